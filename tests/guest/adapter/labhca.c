@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0
+// An InfiniBand adapter with no wire, bound to QEMU's pci-testdev. It is enough of a verbs provider for the real
+// ib_core, ib_umad and ib_ipoib to attach. Tests steer it through /sys/module/labhca/parameters.
+#include <linux/module.h>
+#include <linux/pci.h>
+#include <linux/version.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_verbs.h>
+
+#define PKEYS 2
+
+struct lab_hca {
+    struct ib_device ib;
+    struct list_head link;
+};
+
+struct lab_cq {
+    struct ib_cq ib;
+    struct list_head flushed;
+};
+
+struct lab_qp {
+    struct ib_qp ib;
+    enum ib_qp_state state;
+    struct list_head posted;
+};
+
+struct lab_receive {
+    struct list_head link;
+    struct ib_qp* qp;
+    u64 id;
+};
+
+struct lab_pd {
+    struct ib_pd ib;
+};
+
+struct lab_ah {
+    struct ib_ah ib;
+};
+
+static LIST_HEAD(adapters);
+static DEFINE_MUTEX(adapters_lock);
+static DEFINE_SPINLOCK(receives_lock);
+
+static int writes;
+module_param(writes, int, 0644);
+MODULE_PARM_DESC(writes, "Descriptions written so far; each would be a trap to the subnet manager");
+
+static int fail_writes;
+module_param(fail_writes, int, 0644);
+MODULE_PARM_DESC(fail_writes, "1 fails description writes with EIO; a larger value is the errno to fail with");
+
+static int width = IB_WIDTH_4X;
+module_param(width, int, 0644);
+MODULE_PARM_DESC(width, "Link width: 1 is 1X, 2 is 4X");
+
+static int port_state = IB_PORT_INIT;
+
+static int set_port_state(const char* text, const struct kernel_param* parameter) {
+    struct ib_event event = {.element.port_num = 1};
+    struct lab_hca* hca;
+    int before = port_state;
+    int error = param_set_int(text, parameter);
+
+    if (error || port_state == before)
+        return error;
+    event.event = port_state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
+    mutex_lock(&adapters_lock);
+    list_for_each_entry(hca, &adapters, link) {
+        event.device = &hca->ib;
+        ib_dispatch_event(&event);
+    }
+    mutex_unlock(&adapters_lock);
+    return 0;
+}
+
+static const struct kernel_param_ops port_state_ops = {.set = set_port_state, .get = param_get_int};
+module_param_cb(port_state, &port_state_ops, &port_state, 0644);
+MODULE_PARM_DESC(port_state, "State of every port: 1 is down, 2 is init, 4 is active");
+
+static int query_device(struct ib_device* device, struct ib_device_attr* attr, struct ib_udata* udata) {
+    attr->max_qp = attr->max_cq = attr->max_pd = attr->max_mr = attr->max_ah = 1024;
+    attr->max_qp_wr = attr->max_cqe = 16384;
+    attr->max_send_sge = attr->max_recv_sge = 32;
+    attr->max_pkeys = PKEYS;
+    attr->sys_image_guid = device->node_guid;
+    return 0;
+}
+
+static int modify_device(struct ib_device* device, int mask, struct ib_device_modify* change) {
+    if (fail_writes)
+        return fail_writes == 1 ? -EIO : -fail_writes;
+    mutex_lock(&adapters_lock);
+    memcpy(device->node_desc, change->node_desc, IB_DEVICE_NODE_DESC_MAX);
+    writes++;
+    pr_info("labhca: %s described as \"%*pE\"\n", dev_name(&device->dev),
+            (int)strnlen(device->node_desc, IB_DEVICE_NODE_DESC_MAX), device->node_desc);
+    mutex_unlock(&adapters_lock);
+    return 0;
+}
+
+static int query_port(struct ib_device* device, u32 port, struct ib_port_attr* attr) {
+    attr->state = port_state;
+    attr->phys_state = port_state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING : IB_PORT_PHYS_STATE_LINK_UP;
+    attr->max_mtu = attr->active_mtu = IB_MTU_4096;
+    attr->gid_tbl_len = 1;
+    attr->pkey_tbl_len = PKEYS;
+    attr->active_width = width;
+    attr->active_speed = IB_SPEED_EDR;
+    attr->lid = port_state == IB_PORT_ACTIVE ? 7 : 0;
+    attr->sm_lid = port_state == IB_PORT_ACTIVE;
+    return 0;
+}
+
+static int get_port_immutable(struct ib_device* device, u32 port, struct ib_port_immutable* immutable) {
+    immutable->gid_tbl_len = 1;
+    immutable->pkey_tbl_len = PKEYS;
+    immutable->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+    immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+    return 0;
+}
+
+static int modify_port(struct ib_device* device, u32 port, int mask, struct ib_port_modify* change) {
+    return 0;
+}
+
+static int query_gid(struct ib_device* device, u32 port, int index, union ib_gid* gid) {
+    gid->global.subnet_prefix = cpu_to_be64(0xfe80000000000000ULL);
+    gid->global.interface_id = cpu_to_be64(be64_to_cpu(device->node_guid) + port);
+    return 0;
+}
+
+static int query_pkey(struct ib_device* device, u32 port, u16 index, u16* pkey) {
+    *pkey = index ? 0x8001 : 0xffff;
+    return 0;
+}
+
+static struct lab_cq* to_cq(struct ib_cq* cq) {
+    return container_of(cq, struct lab_cq, ib);
+}
+
+static struct lab_qp* to_qp(struct ib_qp* qp) {
+    return container_of(qp, struct lab_qp, ib);
+}
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 11, 0)
+static int create_cq(struct ib_cq* cq, const struct ib_cq_init_attr* attr, struct uverbs_attr_bundle* user) {
+#else
+static int create_cq(struct ib_cq* cq, const struct ib_cq_init_attr* attr, struct ib_udata* user) {
+#endif
+    INIT_LIST_HEAD(&to_cq(cq)->flushed);
+    return 0;
+}
+
+static int destroy_cq(struct ib_cq* cq, struct ib_udata* udata) {
+    return 0;
+}
+
+// Nothing ever arrives, so the only completions are flushed receives. IPoIB polls for them when a link goes down.
+static int poll_cq(struct ib_cq* cq, int room, struct ib_wc* completions) {
+    struct lab_receive *receive, *next;
+    unsigned long flags;
+    int count = 0;
+
+    spin_lock_irqsave(&receives_lock, flags);
+    list_for_each_entry_safe(receive, next, &to_cq(cq)->flushed, link) {
+        if (count == room)
+            break;
+        completions[count++] = (struct ib_wc){.wr_id = receive->id, .qp = receive->qp, .status = IB_WC_WR_FLUSH_ERR};
+        list_del(&receive->link);
+        kfree(receive);
+    }
+    spin_unlock_irqrestore(&receives_lock, flags);
+    return count;
+}
+
+static int req_notify_cq(struct ib_cq* cq, enum ib_cq_notify_flags flags) {
+    return 0;
+}
+
+static int create_qp(struct ib_qp* qp, struct ib_qp_init_attr* attr, struct ib_udata* udata) {
+    static atomic_t last_number = ATOMIC_INIT(16);
+
+    qp->qp_num = attr->qp_type <= IB_QPT_GSI ? attr->qp_type : atomic_inc_return(&last_number);
+    INIT_LIST_HEAD(&to_qp(qp)->posted);
+    return 0;
+}
+
+static void set_qp_state(struct ib_qp* qp, enum ib_qp_state state) {
+    struct list_head* flushed = &to_cq(qp->recv_cq)->flushed;
+    struct lab_receive *receive, *next;
+    unsigned long flags;
+
+    spin_lock_irqsave(&receives_lock, flags);
+    to_qp(qp)->state = state;
+    if (state == IB_QPS_ERR || state == IB_QPS_RESET)
+        list_splice_tail_init(&to_qp(qp)->posted, flushed);
+    list_for_each_entry_safe(receive, next, flushed, link) {
+        if (state == IB_QPS_RESET && receive->qp == qp) {
+            list_del(&receive->link);
+            kfree(receive);
+        }
+    }
+    spin_unlock_irqrestore(&receives_lock, flags);
+}
+
+static int modify_qp(struct ib_qp* qp, struct ib_qp_attr* attr, int mask, struct ib_udata* udata) {
+    if (mask & IB_QP_STATE)
+        set_qp_state(qp, attr->qp_state);
+    return 0;
+}
+
+static int query_qp(struct ib_qp* qp, struct ib_qp_attr* attr, int mask, struct ib_qp_init_attr* init) {
+    attr->qp_state = to_qp(qp)->state;
+    return 0;
+}
+
+static int destroy_qp(struct ib_qp* qp, struct ib_udata* udata) {
+    set_qp_state(qp, IB_QPS_RESET);
+    return 0;
+}
+
+static int post_send(struct ib_qp* qp, const struct ib_send_wr* request, const struct ib_send_wr** bad) {
+    *bad = request;
+    return -ENETDOWN;
+}
+
+static int post_recv(struct ib_qp* qp, const struct ib_recv_wr* request, const struct ib_recv_wr** bad) {
+    for (; request; request = request->next) {
+        struct lab_receive* receive = kmalloc(sizeof(*receive), GFP_ATOMIC);
+        unsigned long flags;
+
+        if (!receive) {
+            *bad = request;
+            return -ENOMEM;
+        }
+        receive->qp = qp;
+        receive->id = request->wr_id;
+        spin_lock_irqsave(&receives_lock, flags);
+        list_add_tail(&receive->link, &to_qp(qp)->posted);
+        spin_unlock_irqrestore(&receives_lock, flags);
+    }
+    return 0;
+}
+
+static int keep_pd(struct ib_pd* pd, struct ib_udata* udata) {
+    return 0;
+}
+
+static int create_ah(struct ib_ah* ah, struct rdma_ah_init_attr* attr, struct ib_udata* udata) {
+    return 0;
+}
+
+static int destroy_ah(struct ib_ah* ah, u32 flags) {
+    return 0;
+}
+
+static struct ib_mr* get_dma_mr(struct ib_pd* pd, int access) {
+    return kzalloc(sizeof(struct ib_mr), GFP_KERNEL) ?: ERR_PTR(-ENOMEM);
+}
+
+static struct ib_mr* reg_user_mr(struct ib_pd* pd, u64 start, u64 length, u64 address, int access,
+                                 struct ib_udata* udata) {
+    return ERR_PTR(-EOPNOTSUPP);
+}
+
+static int dereg_mr(struct ib_mr* mr, struct ib_udata* udata) {
+    kfree(mr);
+    return 0;
+}
+
+static const struct ib_device_ops ops = {
+    .owner = THIS_MODULE,
+    .query_device = query_device,
+    .modify_device = modify_device,
+    .query_port = query_port,
+    .get_port_immutable = get_port_immutable,
+    .modify_port = modify_port,
+    .query_gid = query_gid,
+    .query_pkey = query_pkey,
+    .create_cq = create_cq,
+    .destroy_cq = destroy_cq,
+    .poll_cq = poll_cq,
+    .req_notify_cq = req_notify_cq,
+    .create_qp = create_qp,
+    .modify_qp = modify_qp,
+    .query_qp = query_qp,
+    .destroy_qp = destroy_qp,
+    .post_send = post_send,
+    .post_recv = post_recv,
+    .alloc_pd = keep_pd,
+    .dealloc_pd = keep_pd,
+    .create_ah = create_ah,
+    .destroy_ah = destroy_ah,
+    .get_dma_mr = get_dma_mr,
+    .reg_user_mr = reg_user_mr,
+    .dereg_mr = dereg_mr,
+    INIT_RDMA_OBJ_SIZE(ib_pd, lab_pd, ib),
+    INIT_RDMA_OBJ_SIZE(ib_cq, lab_cq, ib),
+    INIT_RDMA_OBJ_SIZE(ib_qp, lab_qp, ib),
+    INIT_RDMA_OBJ_SIZE(ib_ah, lab_ah, ib),
+};
+
+static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
+    struct lab_hca* hca = ib_alloc_device(lab_hca, ib);
+    int error;
+
+    if (!hca)
+        return -ENOMEM;
+    hca->ib.node_type = RDMA_NODE_IB_CA;
+    hca->ib.phys_port_cnt = 1;
+    hca->ib.num_comp_vectors = 1;
+    hca->ib.node_guid = cpu_to_be64(0x0200c90300000000ULL | pci->devfn << 8);
+    hca->ib.dev.parent = &pci->dev;
+    strscpy(hca->ib.node_desc, "LH100 LabAdapter   Example Technologies", IB_DEVICE_NODE_DESC_MAX);
+    ib_set_device_ops(&hca->ib, &ops);
+    error = ib_register_device(&hca->ib, "lab_%d", &pci->dev);
+    if (error) {
+        ib_dealloc_device(&hca->ib);
+        return error;
+    }
+    pci_set_drvdata(pci, hca);
+    mutex_lock(&adapters_lock);
+    list_add_tail(&hca->link, &adapters);
+    mutex_unlock(&adapters_lock);
+    return 0;
+}
+
+static void remove(struct pci_dev* pci) {
+    struct lab_hca* hca = pci_get_drvdata(pci);
+
+    mutex_lock(&adapters_lock);
+    list_del(&hca->link);
+    mutex_unlock(&adapters_lock);
+    ib_unregister_device(&hca->ib);
+    ib_dealloc_device(&hca->ib);
+}
+
+static const struct pci_device_id ids[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
+MODULE_DEVICE_TABLE(pci, ids);
+
+static struct pci_driver driver = {.name = "labhca", .id_table = ids, .probe = probe, .remove = remove};
+module_pci_driver(driver);
+
+MODULE_DESCRIPTION("An InfiniBand adapter for tests");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# The guest as a whole. Each scenario starts with no RDMA device, the host name localhost, no watcher, no state,
+# the shipped configuration, and every event path on.
+
+# defer COMMAND: runs this shell text after the scenario, however that ends. The last one deferred runs first.
+defer() { echo "$*" >>/run/guest-deferred; }
+
+# configure LINE...: writes a drop-in for rdma-stack.conf.
+configure() {
+    mkdir -p /etc/rdma/rdma-stack.conf.d
+    printf '%s\n' "$@" >/etc/rdma/rdma-stack.conf.d/50-scenario.conf
+}
+
+# Reboots with the same disk and cards. The scenario then runs again from its top, with $boot one higher.
+reboot_guest() {
+    touch /run/guest-reboot
+    exit
+}
+
+reset_guest() {
+    local command commands=() file
+    [[ ! -e /run/guest-deferred ]] || mapfile -t commands < <(tac /run/guest-deferred)
+    for command in "${commands[@]}"; do
+        eval "$command"
+    done
+    remove_all_devices
+    for file in /sys/class/net/d-*; do
+        [[ ! -e $file ]] || ip link delete "${file##*/}"
+    done
+    path_on watcher "${!path_files[@]}"
+    systemctl stop rdma-stack.service systemd-hostnamed.service
+    systemctl reset-failed
+
+    ! mountpoint -q /run/rdma-stack || umount /run/rdma-stack
+    rm -rf /run/guest-deferred /run/rdma-stack /etc/{hostname,rdma,modprobe.d} /run/modprobe.d
+    cp -a /var/lib/guest/{rdma,modprobe.d} /etc
+    echo localhost >/proc/sys/kernel/hostname
+    if is_loaded labhca; then
+        adapter_knob writes 0
+        adapter_knob fail_writes 0
+        adapter_knob port_state 2
+        adapter_knob width 2
+    fi
+    dmesg --clear
+}

@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Builds the guest's disk, kernel and initramfs. This file and boot/init are the image's cache key.
+
+image_packages=(
+    linux-image-amd64 linux-headers-amd64 make busybox-static
+    systemd systemd-sysv udev dbus libpam-systemd kmod procps psmisc pciutils sudo tmux rpm bash-completion
+    iproute2 iputils-ping ethtool ifupdown isc-dhcp-client dhcpcd network-manager dnsmasq-base
+    openssh-server openssh-client nvme-cli
+    rdma-core ibverbs-providers ibverbs-utils rdmacm-utils infiniband-diags ibacm opensm
+    libinih1 libjansson4 libmnl0
+    jq python3 strace linux-perf hyperfine inotify-tools xz-utils zstd
+)
+
+# Leaving these out makes the image, and every depmod, several times quicker.
+unused_modules=(sound drivers/{gpu,media,iio,staging,comedi,usb,hid,input,isdn,bluetooth,net/wireless}
+    fs/{btrfs,xfs,ocfs2,f2fs,bcachefs})
+
+build_image() {
+    local suite=$1 image=$2 root=$2/root module excludes=()
+    say "Building the Debian $suite guest in $image (once, a few minutes)"
+    for module in "${unused_modules[@]}"; do
+        excludes+=("--dpkgopt=path-exclude=*/lib/modules/*/kernel/$module/*")
+    done
+    # shellcheck disable=SC2016 # mmdebstrap gives its hooks the root as $1
+    bootstrap_debian "$suite" "$root" --include="${image_packages[*]}" "${excludes[@]}" \
+        --dpkgopt='path-exclude=/usr/share/locale/*' \
+        --essential-hook='chroot "$1" dpkg-divert --quiet --no-rename /usr/sbin/update-initramfs' \
+        --essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"'
+
+    as_root chroot "$root" bash -euo pipefail -c "$(declare -f quieten_boot pack_boot_files); quieten_boot; pack_boot_files" \
+        <"$guest/boot/init"
+    cp "$root"/boot/{vmlinux,initramfs} "$image"
+    as_root mke2fs -q -F -t ext4 -O ^has_journal -d "$root" "$image/disk.part" 4G
+    mv "$image/disk.part" "$image/disk"
+}
+
+# In the image: no name, and no service that a scenario did not ask for.
+quieten_boot() {
+    rm -rf /etc/hostname /etc/resolv.conf /var/log/journal /etc/systemd/system/*.wants /etc/rc?.d/S*
+    printf '127.0.0.1 localhost\n::1 localhost\n' >/etc/hosts
+    touch /etc/resolv.conf /etc/.updated /var/.updated
+    systemd-machine-id-setup
+    systemctl --quiet mask getty.target timers.target remote-fs.target cryptsetup.target \
+        systemd-{binfmt,random-seed,pstore,update-utmp,update-utmp-runlevel,remount-fs,sysusers}.service \
+        modprobe@{drm,efi_pstore,fuse,loop,dm_mod}.service {dev-hugepages,dev-mqueue,sys-kernel-debug,sys-kernel-tracing}.mount \
+        proc-sys-fs-binfmt_misc.automount tmp.mount
+    mkdir /share
+}
+
+# In the image: an initramfs around the init on standard input, and the kernel unpacked, since unpacking is slow
+# under emulation.
+pack_boot_files() {
+    local release file number=10 start length
+    release=$(ls /lib/modules)
+    mkdir -p /tmp/initramfs/{bin,dev,modules,root}
+    cd /tmp/initramfs || return
+    install -m 755 /dev/null init
+    cat >init
+    cp /bin/busybox bin
+    for file in $(modprobe -S "$release" -a --show-depends virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p |
+        awk '$1 == "insmod" && !/intel/ && !seen[$2]++ { print $2 }'); do
+        xz -dcf "$file" >"modules/$((number++)).ko"
+    done
+    find . | busybox cpio -o -H newc >/boot/initramfs
+
+    # The x86 boot header gives the sectors of set-up code at 497, and the payload's offset and length at 584.
+    # The payload's last four bytes are its unpacked size.
+    file=/boot/vmlinuz-$release
+    read -r start length <<<"$(od -An -tu4 -j584 -N8 "$file")"
+    start=$((start + ($(od -An -tu1 -j497 -N1 "$file") + 1) * 512))
+    dd if="$file" iflag=skip_bytes,count_bytes skip="$start" count=$((length - 4)) bs=1M status=none | zstd -dq >/boot/vmlinux
+    rm -r /tmp/initramfs
+}
