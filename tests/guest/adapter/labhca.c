@@ -340,8 +340,8 @@ static void remove(struct pci_dev* pci) {
 static const struct pci_device_id ids[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
 MODULE_DEVICE_TABLE(pci, ids);
 
-static struct pci_driver driver = {.name = "labhca", .id_table = ids, .probe = probe, .remove = remove};
-module_pci_driver(driver);
+static struct pci_driver labhca = {.name = "labhca", .id_table = ids, .probe = probe, .remove = remove};
+module_pci_driver(labhca);
 
 MODULE_DESCRIPTION("An InfiniBand adapter for tests");
 MODULE_LICENSE("GPL");
