@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Builds the guest's disk, kernel and initramfs. This file and boot/init are the image's cache key.
+# Builds the guest's disk, and keeps its root as a place to build modules in. This file is the image's cache key.
 
 image_packages=(
     linux-image-amd64 linux-headers-amd64 make busybox-static
@@ -27,9 +27,7 @@ build_image() {
         --essential-hook='chroot "$1" dpkg-divert --quiet --no-rename /usr/sbin/update-initramfs' \
         --essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"'
 
-    as_root chroot "$root" bash -euo pipefail -c "$(declare -f quieten_boot pack_boot_files); quieten_boot; pack_boot_files" \
-        <"$guest/boot/init"
-    cp "$root"/boot/{vmlinux,initramfs} "$image"
+    as_root chroot "$root" bash -euc "$(declare -f quieten_boot); quieten_boot"
     as_root mke2fs -q -F -t ext4 -O ^has_journal -d "$root" "$image/disk.part" 4G
     mv "$image/disk.part" "$image/disk"
 }
@@ -45,29 +43,4 @@ quieten_boot() {
         modprobe@{drm,efi_pstore,fuse,loop,dm_mod}.service {dev-hugepages,dev-mqueue,sys-kernel-debug,sys-kernel-tracing}.mount \
         proc-sys-fs-binfmt_misc.automount tmp.mount
     mkdir /share
-}
-
-# In the image: an initramfs around the init on standard input, and the kernel unpacked, since unpacking is slow
-# under emulation.
-pack_boot_files() {
-    local release file number=10 start length
-    release=$(ls /lib/modules)
-    mkdir -p /tmp/initramfs/{bin,dev,modules,root}
-    cd /tmp/initramfs || return
-    install -m 755 /dev/null init
-    cat >init
-    cp /bin/busybox bin
-    for file in $(modprobe -S "$release" -a --show-depends virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p |
-        awk '$1 == "insmod" && !/intel/ && !seen[$2]++ { print $2 }'); do
-        xz -dcf "$file" >"modules/$((number++)).ko"
-    done
-    find . | busybox cpio -o -H newc >/boot/initramfs
-
-    # The x86 boot header gives the sectors of set-up code at 497, and the payload's offset and length at 584.
-    # The payload's last four bytes are its unpacked size.
-    file=/boot/vmlinuz-$release
-    read -r start length <<<"$(od -An -tu4 -j584 -N8 "$file")"
-    start=$((start + ($(od -An -tu1 -j497 -N1 "$file") + 1) * 512))
-    dd if="$file" iflag=skip_bytes,count_bytes skip="$start" count=$((length - 4)) bs=1M status=none | zstd -dq >/boot/vmlinux
-    rm -r /tmp/initramfs
 }
