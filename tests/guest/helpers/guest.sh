@@ -27,6 +27,7 @@ reset_guest() {
     for file in /sys/class/net/d-*; do
         [[ ! -e $file ]] || ip link delete "${file##*/}"
     done
+    # shellcheck disable=SC2154 # from events.sh
     path_on watcher "${!path_files[@]}"
     systemctl stop rdma-stack.service systemd-hostnamed.service
     systemctl reset-failed

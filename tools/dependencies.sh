@@ -1,0 +1,67 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# The distro packages that each job of ./dev needs. Sourced.
+
+declare -A apt_packages=(
+    [build]='g++ cmake ninja-build pkgconf libsystemd-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
+    [test]='catch2 python3-pytest man-db ibsim-utils libopensm-dev infiniband-diags'
+    [compilers]='g++-11 clang'
+    [lint]='git clang-format clang-tidy shellcheck flake8'
+    [package]='git build-essential debhelper rpm lintian rpmlint'
+    [guest]='qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs'
+    [bench]='hyperfine jq'
+    [fuzz]='clang libclang-rt-dev'
+)
+
+declare -A dnf_packages=(
+    [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel inih-devel rdma-core-devel libmnl-devel jansson-devel'
+    [test]='catch-devel python3-pytest man-db libasan libubsan'
+    [lint]='git clang-tools-extra ShellCheck python3-flake8'
+    [package]='git rpm-build systemd-rpm-macros rpmlint'
+    [bench]='hyperfine jq'
+    [fuzz]='clang compiler-rt'
+)
+
+apt_has() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }
+
+dnf_has() { rpm --quiet --query --whatprovides "$1"; }
+
+apt_install() {
+    as_root apt-get -qq update || say "Some package lists could not be updated; going on with the rest"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "$@" >/dev/null
+}
+
+dnf_install() { as_root dnf --assumeyes --quiet install "$@"; }
+
+# need JOB...: installs what is missing, and says so first.
+need() {
+    local manager job package missing=()
+    if command -v apt-get >/dev/null; then
+        manager=apt
+    elif command -v dnf >/dev/null; then
+        manager=dnf
+    else
+        say "Found neither apt nor dnf; tools/dependencies.sh lists what to install"
+        return
+    fi
+    local -n packages=${manager}_packages
+    for job; do
+        [[ ${packages[$job]-} ]] || die "the $job job needs a Debian machine"
+        for package in ${packages[$job]}; do
+            "${manager}_has" "$package" || missing+=("$package")
+        done
+    done
+    ((${#missing[@]})) || return 0
+    say "Installing with $manager, as root: ${missing[*]}"
+    "${manager}_install" "${missing[@]}"
+}
+
+# borrow PROGRAM PACKAGE: puts a program on the PATH without installing its package, which would enable a daemon.
+# A developer's machine must not become a subnet manager by running the tests.
+borrow() {
+    PATH=$PATH:/usr/sbin:$cache/borrowed/usr/bin:$cache/borrowed/usr/sbin
+    if command -v "$1" >/dev/null || ! command -v apt-get >/dev/null; then return; fi
+    say "Unpacking $2 in $cache/borrowed, for $1"
+    mkdir -p "$cache/borrowed"
+    (cd "$cache/borrowed" && apt-get -qq download "$2" && dpkg-deb --extract "$2"_*.deb . && rm "$2"_*.deb)
+}
