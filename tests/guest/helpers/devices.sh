@@ -20,7 +20,7 @@ ask_qemu() {
 # plug_card [SLOT]: returns once the card is on the bus, while the driver and udev are still at work.
 plug_card() { ask_qemu "plug ${1:-6}" test -e "/sys/bus/pci/devices/$(pci_address "${1:-6}")"; }
 
-# plug_adapter [SLOT]: slots are 6 to 31. rdma-core names the adapter ibp0sSLOT.
+# plug_adapter [SLOT]: slots are 6 to 31. rdma-core names the adapter ibp0sSLOT, and udev its IPoIB interface ibsSLOT.
 plug_adapter() {
     plug_card "${1:-6}"
     eventually compgen -G "/sys/bus/pci/devices/$(pci_address "${1:-6}")/infiniband/*/node_desc"
