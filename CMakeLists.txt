@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.20)
+file(STRINGS VERSION version LIMIT_COUNT 1)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS VERSION)
+project(rdma-stack VERSION ${version} LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests (needs Catch2 and pytest)" OFF)
+option(RDMA_STACK_WERROR "Treat warnings as errors" OFF)
+option(RDMA_STACK_SANITIZE "Build with ASan and UBSan" OFF)
+option(RDMA_STACK_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+    -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections,--as-needed)
+if(RDMA_STACK_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(RDMA_STACK_SANITIZE OR RDMA_STACK_FUZZ)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+if(RDMA_STACK_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=246 inih jansson libmnl)
+# Only the headers: these bring libcrypto and libnl along, so they are opened on first use.
+pkg_check_modules(OPENED REQUIRED libkmod libibverbs)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+add_library(core STATIC ${sources})
+target_include_directories(core PUBLIC src)
+target_include_directories(core SYSTEM PUBLIC ${OPENED_INCLUDE_DIRS})
+target_link_libraries(core PUBLIC PkgConfig::LINKED ${CMAKE_DL_LIBS})
+set_source_files_properties(src/cli/help.cpp PROPERTIES COMPILE_DEFINITIONS RDMA_STACK_VERSION="${PROJECT_VERSION}")
+
+add_executable(rdma-stack src/main.cpp)
+target_link_libraries(rdma-stack PRIVATE core)
+add_custom_command(TARGET rdma-stack POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink rdma-stack rdma-stack-restart)
+
+include(cmake/Install.cmake OPTIONAL)
+
+if(BUILD_TESTING OR RDMA_STACK_FUZZ)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

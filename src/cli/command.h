@@ -1,0 +1,73 @@
+#pragma once
+
+#include "base/clock.h"
+#include "base/root.h"
+#include "config/config.h"
+#include "host/selector.h"
+
+#include <span>
+
+namespace rdma_stack {
+
+inline constexpr int exit_done = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_input = 2;
+inline constexpr int exit_refused = 3;
+
+struct Option {
+    std::string_view name;
+    // What --help calls its value. Empty for a flag.
+    std::string_view value;
+    std::string_view help;
+};
+
+struct Command;
+
+struct Invocation {
+    const Command* command = nullptr;
+    Root root;
+    Strings operands;
+    std::vector<std::pair<std::string_view, std::string>> options;
+
+    // Names have no dashes in front: has("dry-run").
+    bool has(std::string_view option) const;
+    // The last one given.
+    std::optional<std::string> value(std::string_view option) const;
+    // These throw InputError.
+    Milliseconds seconds(std::string_view option, Milliseconds fallback) const;
+    std::vector<Selector> selectors() const;
+};
+
+// One row of the table that drives dispatch, argument checks and --help.
+struct Command {
+    std::string_view name;
+    // As --help shows them. Brackets make them optional, and "..." allows many.
+    std::string_view operands;
+    std::string_view summary;
+    std::span<const Option> options;
+    int (*run)(const Invocation&);
+};
+
+inline constexpr Option dry_run_option{"dry-run", "", "Show what would change, and change nothing"};
+
+inline constexpr Option common_options[] = {
+    {"json", "", "Print the result as JSON"}, {"quiet", "", "Print only what is wrong"},
+    {"verbose", "", "Print more detail"},     {"root", "DIR", "Use the files under DIR, and change nothing outside it"},
+    {"help", "", "Show this help"},           {"version", "", "Show the version"},
+};
+
+extern const Command status_command, find_command, wait_command, check_command, audit_command, apply_command,
+    describe_command, load_command, restart_command, config_command, watch_command;
+
+inline constexpr const Command* commands[] = {
+    &status_command,   &find_command, &wait_command,    &check_command,  &audit_command, &apply_command,
+    &describe_command, &load_command, &restart_command, &config_command, &watch_command,
+};
+
+// With no command named, `command` is null. Throws InputError.
+Invocation parse_arguments(std::string_view program, std::span<const std::string_view> arguments);
+
+// Logs each error of the configuration. Returns exit_bad_input if there is one, else `exit_code`.
+int report_config_errors(const Config& config, int exit_code);
+
+} // namespace rdma_stack

@@ -1,0 +1,51 @@
+#include "host/kmod.h"
+
+#include "host/modules.h"
+
+namespace rdma_stack {
+
+void release_kmod_context(kmod_ctx* context) {
+    KMOD(kmod_unref)(context);
+}
+
+void release_kmod_module(kmod_module* module) {
+    KMOD(kmod_module_unref)(module);
+}
+
+void release_kmod_modules(kmod_list* list) {
+    KMOD(kmod_module_unref_list)(list);
+}
+
+KmodContext open_kmod(const Root& root) {
+    KmodContext context;
+    if (root.live()) {
+        context.reset(KMOD(kmod_new)(nullptr, nullptr));
+    } else {
+        const auto real = [&](std::string_view path) { return root.outside(root.resolve(path).value_or("/missing")); };
+        const std::string directories[] = {real("/etc/modprobe.d"), real("/run/modprobe.d"),
+                                           real("/usr/lib/modprobe.d"), real("/lib/modprobe.d")};
+        const char* const paths[] = {directories[0].c_str(), directories[1].c_str(), directories[2].c_str(),
+                                     directories[3].c_str(), nullptr};
+        context.reset(KMOD(kmod_new)(real(modules_directory(root)).c_str(), paths));
+    }
+    if (!context)
+        throw Error("cannot read the module configuration in modprobe.d");
+    // Its own messages would bypass our log, and every failure also comes back as a result.
+    KMOD(kmod_set_log_priority)(context.get(), 0);
+    return context;
+}
+
+std::vector<KmodModule> kmod_modules(const KmodModuleList& list) {
+    std::vector<KmodModule> modules;
+    for (kmod_list* entry = list.get(); entry != nullptr; entry = KMOD(kmod_list_next)(list.get(), entry))
+        modules.emplace_back(KMOD(kmod_module_get_module)(entry));
+    return modules;
+}
+
+std::vector<KmodModule> look_up_module(const KmodContext& context, const std::string& name) {
+    KmodModuleList list;
+    KMOD(kmod_module_new_from_lookup)(context.get(), name.c_str(), Out(list));
+    return kmod_modules(list);
+}
+
+} // namespace rdma_stack

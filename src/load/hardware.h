@@ -1,0 +1,34 @@
+#pragma once
+
+#include "host/devices.h"
+#include "host/selector.h"
+
+#include <map>
+
+namespace rdma_stack {
+
+// A driver whose RDMA half is a module of its own.
+struct CoreDriver {
+    std::string_view driver;
+    std::string_view rdma_module;
+};
+
+struct BoundDriver {
+    CoreDriver core;
+    Strings pci_addresses;
+};
+
+// What decides which modules a host needs.
+struct Hardware {
+    std::vector<BoundDriver> drivers;
+    // Of the ports of the devices, each once.
+    std::vector<Protocol> protocols;
+    // rdma-core's files in /etc/rdma/modules, by name without ".conf".
+    std::map<std::string, Strings, std::less<>> site_lists;
+    bool openibd_enabled = false;
+};
+
+// With selectors, only the devices and PCI functions that match.
+Hardware read_hardware(const Root& root, std::span<const Selector> selectors);
+
+} // namespace rdma_stack

@@ -1,0 +1,26 @@
+if(RDMA_STACK_FUZZ)
+    file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
+    foreach(source ${fuzzers})
+        cmake_path(GET source STEM name)
+        add_executable(fuzz-${name} ${source})
+        target_link_libraries(fuzz-${name} PRIVATE core -fsanitize=fuzzer)
+        set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    endforeach()
+    return()
+endif()
+
+find_package(Catch2 REQUIRED)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE core Catch2::Catch2)
+# Optimising Catch2's macros takes far longer than running them.
+target_compile_options(unit-tests PRIVATE -O0 -Wp,-U_FORTIFY_SOURCE)
+set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME unit COMMAND unit-tests)
+
+# The distro's Python first: that is where its pytest package lands.
+find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
+set(pytest ${CMAKE_COMMAND} -E env RDMA_STACK=$<TARGET_FILE:rdma-stack> ${PYTHON} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+add_test(NAME cli COMMAND ${pytest} -m "not fabric and not tools")
+add_test(NAME cli-extra COMMAND ${pytest} -m "fabric or tools")
+set_tests_properties(cli-extra PROPERTIES LABELS extra)
