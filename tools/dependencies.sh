@@ -3,7 +3,7 @@
 
 declare -A apt_packages=(
     [build]='g++ cmake ninja-build pkgconf libsystemd-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
-    [test]='catch2 python3-pytest man-db ibsim-utils libopensm-dev infiniband-diags'
+    [test]='catch2 python3-pytest man-db ibsim-utils libopensm-dev infiniband-diags clustershell'
     [compilers]='g++-11 clang'
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
