@@ -33,6 +33,10 @@ bool is_deleted(const Fd& file) {
 
 } // namespace
 
+bool can_change_run_directory() {
+    return access(run_directory, W_OK) == 0 || (errno == ENOENT && access("/run", W_OK) == 0);
+}
+
 Lock::Lock(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
     held_paths().push_back(path_);
 }

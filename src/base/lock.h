@@ -8,6 +8,9 @@ namespace rdma_stack {
 // Everything that we keep, and all of it lasts for one boot.
 inline constexpr const char* run_directory = "/run/rdma-stack";
 
+// False in a sandbox, such as dhcpcd's.
+bool can_change_run_directory();
+
 // An exclusive POSIX record lock on a file in run_directory. The kernel frees it when its holder dies, and a forked
 // child does not inherit it. Only the file's owner can open it, so no other user can hold us up.
 class Lock {

@@ -4,6 +4,8 @@
 #include "config/config.h"
 #include "host/node_descriptions.h"
 
+#include <unordered_set>
+
 namespace rdma_stack {
 
 // Why a description reads as it does.
@@ -44,14 +46,18 @@ struct Description {
 // How every device stands, in natural order. Changes nothing, takes no lock and needs no root.
 std::vector<Description> read_descriptions(const Root& root, const Config& config);
 
+// Only a person's call ignores back-off.
+enum class Caller { person, hook, watcher };
+
 struct DescribeRequest {
     std::vector<Selector> selectors;
     // Already checked.
     std::optional<std::string> lease_name;
     bool force = false;
     bool dry_run = false;
-    // Started by an event, not by a person. It honours back-off, and waits for udev to rename a new device.
-    bool automatic = false;
+    Caller caller = Caller::person;
+    // In place of selectors: the ids of the devices to cover.
+    std::optional<std::unordered_set<std::uint64_t>> only;
 };
 
 struct DescribeResult {
@@ -66,8 +72,8 @@ struct DescribeResult {
 
 // One pass, under the lock, with the configuration, host name and devices as they are inside it. Throws Error.
 DescribeResult describe(const Root& root, const DescribeRequest& request);
-// The same, for a caller that keeps the files open between passes.
-DescribeResult describe(NodeDescriptions& files, const DescribeRequest& request);
+// The same, for a caller that keeps the files open between passes. The descriptions come in no order.
+DescribeResult describe(NodeDescriptions& files, DescribeRequest request);
 
 // Puts back an override that a driver reload lost, so that it counts as one again. Throws Error.
 void restore_override(const Root& root, const std::string& device, const std::string& text);

@@ -26,6 +26,8 @@ struct Hardware {
     // rdma-core's files in /etc/rdma/modules, by name without ".conf".
     std::map<std::string, Strings, std::less<>> site_lists;
     bool openibd_enabled = false;
+
+    bool present() const { return !drivers.empty() || !protocols.empty(); }
 };
 
 // With selectors, only the devices and PCI functions that match.

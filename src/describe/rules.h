@@ -1,0 +1,42 @@
+#pragma once
+
+#include "describe/describe.h"
+#include "describe/state.h"
+
+namespace rdma_stack {
+
+// What holds for every device of one pass.
+struct Circumstances {
+    // Every name that this host has had in this boot.
+    Strings names;
+    // What it is called now: in the configuration, and by the kernel or a lease.
+    Strings current_names;
+    Strings placeholders;
+    bool config_valid = true;
+    bool force = false;
+    Caller caller = Caller::person;
+    Milliseconds now = 0;
+};
+
+struct Decision {
+    Reason reason = Reason::unknown;
+    // To be stored before the write. Its `intended` is the text.
+    Record record;
+    bool write = false;
+    // When a write that has to wait is due.
+    std::optional<Milliseconds> due;
+};
+
+Record first_sight(std::string_view text, Milliseconds now);
+
+// Whether the text is what another boot script leaves, rather than someone's choice.
+bool is_boot_script_mark(std::string_view text, std::string_view device, const Circumstances& circumstances);
+
+// `wanted` is nothing while the host has no name.
+Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,
+                const Circumstances& circumstances);
+
+// `error` is the write's errno, or zero.
+Record after_write(Record record, int error, Milliseconds now);
+
+} // namespace rdma_stack

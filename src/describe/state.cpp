@@ -1,0 +1,164 @@
+#include "describe/state.h"
+
+#include "base/error.h"
+
+#include <fcntl.h>
+
+namespace rdma_stack {
+namespace {
+
+constexpr const char* state_path = "/run/rdma-stack/descriptions";
+constexpr std::string_view header = "rdma-stack descriptions 1\n";
+constexpr std::size_t max_file_size = 16 << 20;
+constexpr std::size_t max_names = 64;
+
+std::string name_line(const std::string& name) {
+    return cat("name\t", name, '\n');
+}
+
+std::string lease_line(const std::string& note) {
+    return cat("lease\t", note, '\n');
+}
+
+std::string record_line(std::uint64_t id, const Record& r) {
+    return cat("device\t", id, '\t', r.written ? 1 : 0, '\t', r.error, '\t', r.failures, '\t', r.repairs, '\t',
+               r.first_seen, '\t', r.not_before, '\t', r.known, '\t', r.intended, '\n');
+}
+
+// Takes the text up to the separator off the front.
+std::string_view take(std::string_view& text, char separator) {
+    const std::string_view field = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(field.size() + 1, text.size()));
+    return field;
+}
+
+// The limit keeps damaged numbers from overflowing when we add to them.
+template <class Number>
+bool take_number(std::string_view& text, Number& number, Number limit) {
+    const auto parsed = parse_number<Number>(take(text, '\t'));
+    number = parsed.value_or(0);
+    return parsed && std::clamp<Number>(number, 0, limit) == number;
+}
+
+bool parse_record(std::string_view line, State& state) {
+    constexpr int most = 1 << 30;
+    constexpr Milliseconds latest = Milliseconds{1} << 60;
+    std::uint64_t id = 0;
+    int written = 0;
+    Record r;
+    if (!take_number(line, id, ~std::uint64_t{0}) || !take_number(line, written, 1) ||
+        !take_number(line, r.error, most) || !take_number(line, r.failures, most) ||
+        !take_number(line, r.repairs, most) || !take_number(line, r.first_seen, latest) ||
+        !take_number(line, r.not_before, latest) || !contains(line, '\t'))
+        return false;
+    r.written = written == 1;
+    r.known = take(line, '\t');
+    r.intended = take(line, '\t');
+    state.records[id] = std::move(r);
+    return line.empty();
+}
+
+} // namespace
+
+void State::remember_name(const std::string& name) {
+    std::erase(names, name);
+    if (names.size() == max_names)
+        names.erase(names.begin());
+    names.push_back(name);
+}
+
+std::optional<State> parse_state(std::string_view text) {
+    const auto is_damage = [](char c) { return (c < ' ' || c > '~') && c != '\t' && c != '\n'; };
+    if (!text.starts_with(header) || std::any_of(text.begin(), text.end(), is_damage))
+        return std::nullopt;
+    text = text.substr(header.size(), text.rfind('\n') + 1 - header.size());
+    State state;
+    while (!text.empty()) {
+        std::string_view line = take(text, '\n');
+        const std::string_view subject = take(line, '\t');
+        if (subject == "name")
+            state.remember_name(std::string(line));
+        else if (subject == "lease")
+            state.lease = line;
+        else if (subject != "device" || !parse_record(line, state))
+            return std::nullopt;
+    }
+    return state;
+}
+
+std::string format_state(const State& state) {
+    std::string text = cat(header, lease_line(state.lease));
+    for (const std::string& name : state.names)
+        text += name_line(name);
+    for (const auto& [id, record] : state.records)
+        text += record_line(id, record);
+    return text;
+}
+
+StateFile::StateFile(Root root) : root_(std::move(root)) {
+    const std::string text = root_.read(state_path, max_file_size).value_or("");
+    if (auto parsed = parse_state(text)) {
+        state_ = std::move(*parsed);
+        size_ = text.ends_with('\n') ? text.size() : 0;
+    }
+}
+
+void StateFile::remember_name(const std::string& name) {
+    if (!state_.names.empty() && state_.names.back() == name)
+        return;
+    state_.remember_name(name);
+    changes_ += name_line(name);
+}
+
+void StateFile::set_lease(const std::string& note) {
+    if (std::exchange(state_.lease, note) != note)
+        changes_ += lease_line(note);
+}
+
+void StateFile::set_record(std::uint64_t id, const Record& record) {
+    const auto [stored, is_new] = state_.records.try_emplace(id);
+    if (!is_new && stored->second == record)
+        return;
+    stored->second = record;
+    changes_ += record_line(id, record);
+}
+
+void StateFile::keep_only(const std::vector<DeviceEntry>& devices) {
+    decltype(state_.records) kept(devices.size());
+    for (const DeviceEntry& device : devices)
+        kept.insert(state_.records.extract(device.id));
+    state_.records = std::move(kept);
+}
+
+void StateFile::save() {
+    if (!changes_.empty() && !append())
+        rewrite();
+    changes_.clear();
+}
+
+void StateFile::plan_compaction() {
+    constexpr std::size_t usual_line = 64;
+    if (size_ > (state_.records.size() + state_.names.size() + 4) * usual_line * 3 / 2)
+        size_ = 0;
+}
+
+bool StateFile::append() {
+    const Fd file = size_ == 0 ? Fd() : root_.open(state_path, O_WRONLY | O_APPEND);
+    size_ += changes_.size();
+    return file && write(file.get(), changes_.data(), changes_.size()) == static_cast<ssize_t>(changes_.size());
+}
+
+void StateFile::rewrite() {
+    const std::string text = format_state(state_);
+    size_ = 0;
+    try {
+        root_.replace(state_path, text);
+    } catch (const Error&) {
+        // Outdated state would make our own text look like an override. On a full /run this also makes room.
+        root_.remove(state_path);
+        root_.replace(state_path, text);
+    }
+    size_ = text.size();
+}
+
+} // namespace rdma_stack

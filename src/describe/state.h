@@ -1,0 +1,73 @@
+#pragma once
+
+#include "base/clock.h"
+#include "host/node_descriptions.h"
+
+#include <unordered_map>
+
+namespace rdma_stack {
+
+// What we remember of one device. Texts are kept as printable() gives them.
+struct Record {
+    // The text that is ours to replace: what we found at first sight, or last wrote.
+    std::string known;
+    // Stored before a write, and dropped once that has worked.
+    std::string intended;
+    bool written = false;
+    // The errno of the last write, and how many have failed in a row.
+    int error = 0;
+    int failures = 0;
+    int repairs = 0;
+    Milliseconds first_seen = 0;
+    // No retry or repair that an event causes comes before this.
+    Milliseconds not_before = 0;
+
+    bool operator==(const Record&) const = default;
+};
+
+struct State {
+    // The real names that this host has had in this boot, the latest last.
+    Strings names;
+    // The lease note that was last taken into account.
+    std::string lease;
+    // By DeviceEntry::id.
+    std::unordered_map<std::uint64_t, Record> records;
+
+    void remember_name(const std::string& name);
+};
+
+// The file is a log in which the last line on a subject wins, so that a change costs one append.
+// A line that a kill cut short is ignored. Any other damage gives nothing.
+std::optional<State> parse_state(std::string_view text);
+std::string format_state(const State& state);
+
+// The state in /run. It outlives a package upgrade, so later releases must read it too.
+class StateFile {
+public:
+    // Missing or damaged state is empty.
+    explicit StateFile(Root root);
+
+    const State& state() const { return state_; }
+    void remember_name(const std::string& name);
+    void set_lease(const std::string& note);
+    void set_record(std::uint64_t id, const Record& record);
+    // Forgets the other devices. The file follows at its next rewrite.
+    void keep_only(const std::vector<DeviceEntry>& devices);
+
+    // Stores the changes so far. Throws Error, and then leaves no outdated file behind.
+    void save();
+    // Has the next save rewrite the file, if it is mostly outdated lines.
+    void plan_compaction();
+
+private:
+    bool append();
+    void rewrite();
+
+    Root root_;
+    State state_;
+    std::string changes_;
+    // Zero if the file cannot be appended to.
+    std::size_t size_ = 0;
+};
+
+} // namespace rdma_stack

@@ -1,0 +1,96 @@
+#include "load/hardware.h"
+
+#include "host/modules.h"
+
+namespace rdma_stack {
+namespace {
+
+// Keep the udev rules in step with this.
+constexpr CoreDriver core_drivers[] = {
+    {"be2net", "ocrdma"},       {"bnxt_en", "bnxt_re"}, {"cxgb4", "iw_cxgb4"}, {"enic", "usnic_verbs"},
+    {"hns3", "hns_roce_hw_v2"}, {"i40e", "irdma"},      {"ice", "irdma"},      {"mlx4_core", "mlx4_ib"},
+    {"mlx5_core", "mlx5_ib"},   {"qede", "qedr"},
+};
+
+constexpr const char* pci_drivers_directory = "/sys/bus/pci/drivers";
+
+std::vector<BoundDriver> read_bound_drivers(const Root& root, std::span<const Selector> selectors) {
+    const auto is_selected = [&](const std::string& address) {
+        return selectors.empty() || std::any_of(selectors.begin(), selectors.end(), [&](const Selector& selector) {
+                   return pci_address_of(selector) == address;
+               });
+    };
+    const std::vector<DirectoryEntry> registered = root.entries(pci_drivers_directory);
+    std::vector<BoundDriver> drivers;
+    for (const CoreDriver& core : core_drivers) {
+        if (std::none_of(registered.begin(), registered.end(), [&](const auto& e) { return e.name == core.driver; }))
+            continue;
+        Strings addresses = root.list(cat(pci_drivers_directory, '/', core.driver));
+        std::erase_if(addresses,
+                      [&](const std::string& name) { return !parse_pci_address(name) || !is_selected(name); });
+        if (!addresses.empty())
+            drivers.push_back({core, std::move(addresses)});
+    }
+    return drivers;
+}
+
+std::vector<Protocol> read_protocols(const Root& root, const Strings& devices) {
+    std::vector<Protocol> protocols;
+    const auto add = [&](Protocol protocol) {
+        if (!contains(protocols, protocol))
+            protocols.push_back(protocol);
+    };
+    for (const std::string& device : devices) {
+        const std::vector<int> ports = list_ports(root, device);
+        for (const int port : ports)
+            add(read_protocol(root, device, port));
+        if (ports.empty())
+            add(Protocol::unknown);
+    }
+    std::sort(protocols.begin(), protocols.end());
+    return protocols;
+}
+
+// In the format of modules-load.d.
+void read_site_list(const Root& root, std::string_view name, Hardware& hardware) {
+    const auto text = root.read(cat("/etc/rdma/modules/", name, ".conf"));
+    if (!text)
+        return;
+    Strings& modules = hardware.site_lists[std::string(name)];
+    for (const std::string_view line : words(without_bom(*text), "\r\n"))
+        if (const std::string_view module = trim(line.substr(0, line.find_first_of("#;"))); !module.empty())
+            modules.push_back(module_name(module));
+}
+
+bool is_openibd_enabled(const Root& root) {
+    const auto is_wanted_by = [&](std::string_view target) {
+        return root.link_target(cat("/etc/systemd/system/", target, ".target.wants/openibd.service")).has_value();
+    };
+    const auto is_started_by_init = [&] {
+        const Strings links = root.exists("/etc/init.d/openibd") ? root.list("/etc/rc3.d") : Strings();
+        return std::any_of(links.begin(), links.end(),
+                           [](const auto& link) { return glob_matches("S*openibd", link); });
+    };
+    if (!is_wanted_by("sysinit") && !is_wanted_by("multi-user") && !is_started_by_init())
+        return false;
+    const std::string settings = root.read("/etc/infiniband/openib.conf").value_or("");
+    for (const std::string_view line : split(settings, '\n'))
+        if (const auto parts = words(line, " \t\r=\"'"); parts.size() >= 2 && parts[0] == "ONBOOT" && parts[1] == "no")
+            return false;
+    return root.link_target("/etc/systemd/system/openibd.service") != "/dev/null";
+}
+
+} // namespace
+
+Hardware read_hardware(const Root& root, std::span<const Selector> selectors) {
+    Hardware hardware{.drivers = read_bound_drivers(root, selectors),
+                      .protocols = read_protocols(root, select_devices(root, list_devices(root), selectors))};
+    if (!hardware.protocols.empty())
+        read_site_list(root, "rdma", hardware);
+    for (const Protocol protocol : hardware.protocols)
+        read_site_list(root, protocol_name(protocol), hardware);
+    hardware.openibd_enabled = hardware.present() && is_openibd_enabled(root);
+    return hardware;
+}
+
+} // namespace rdma_stack
