@@ -3,7 +3,7 @@
 
 declare -A apt_packages=(
     [build]='g++ cmake ninja-build pkgconf libsystemd-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
-    [test]='catch2 python3-pytest man-db ibsim-utils libopensm-dev infiniband-diags clustershell'
+    [test]='catch2 python3-pytest ibsim-utils libopensm-dev infiniband-diags clustershell'
     [compilers]='g++-11 clang'
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
@@ -14,7 +14,7 @@ declare -A apt_packages=(
 
 declare -A dnf_packages=(
     [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel inih-devel rdma-core-devel libmnl-devel jansson-devel'
-    [test]='catch-devel python3-pytest man-db libasan libubsan'
+    [test]='catch-devel python3-pytest libasan libubsan'
     [lint]='git clang-tools-extra ShellCheck python3-flake8'
     [package]='git rpm-build systemd-rpm-macros rpmlint'
     [bench]='hyperfine jq'
