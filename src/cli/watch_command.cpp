@@ -1,15 +1,20 @@
-#include "base/error.h"
+#include "base/log.h"
 #include "cli/command.h"
+#include "watch/watch.h"
 
 namespace rdma_stack {
 namespace {
 
-int run(const Invocation&) {
-    throw Error("watch is not built yet");
+int run(const Invocation& invocation) {
+    if (stderr_is_journal())
+        log_to_system("");
+    watch(invocation.root);
+    return exit_done;
 }
 
 } // namespace
 
-constinit const Command watch_command{"watch", "", "watch", {}, run};
+constinit const Command watch_command{
+    "watch", "", "Keep the descriptions right as things change (rdma-stack.service)", {}, run};
 
 } // namespace rdma_stack

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/root.h"
+
+namespace rdma_stack {
+
+struct FileEvent {
+    // What watch_file() or watch_directory() returned, or -1 if the kernel's queue overflowed.
+    int watch = -1;
+    // For a directory: the entry. Empty if the watched thing itself is gone.
+    std::string name;
+};
+
+// inotify.
+class FileEvents {
+public:
+    // Throws Error.
+    explicit FileEvents(Root root);
+
+    int fd() const { return fd_.get(); }
+    // Reports a writer when it closes the file. So a process that keeps the file open does not hear its own writes.
+    // On failure the result is -1 and errno is set.
+    int watch_file(const std::string& path);
+    // Reports entries that come, go or are renamed. Under --root, also those that are written.
+    int watch_directory(const std::string& path);
+    void unwatch(int watch);
+    // All that are queued.
+    std::vector<FileEvent> take();
+
+private:
+    int add(const std::string& path, std::uint32_t mask);
+
+    Root root_;
+    Fd fd_;
+};
+
+} // namespace rdma_stack

@@ -1,0 +1,70 @@
+#include "watch/changes.h"
+
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "describe/notes.h"
+#include "host/devices.h"
+
+namespace rdma_stack {
+
+void Changes::take_events(Work& work) {
+    for (const FileEvent& event : events_.take()) {
+        const bool directory_gone = event.watch == run_watch_ && event.name.empty();
+        const bool note_left = event.watch == run_watch_ &&
+                               (event.name == base_name(lease_note_path) || event.name == base_name(pending_mark_path));
+        const bool overflow = event.watch < 0;
+        if (directory_gone || overflow)
+            run_watch_ = -1;
+        if (directory_gone || note_left || overflow || contains(copy_watches_, event.watch))
+            work.everything = true;
+        else if (const auto id = ids_by_watch_.find(event.watch); id != ids_by_watch_.end())
+            work.devices.insert(id->second);
+    }
+}
+
+int Changes::watch_description(const std::string& device) {
+    const int watch = events_.watch_file(device_path(device, "node_desc"));
+    if (const int code = errno; watch < 0 && !is_gone(code) && !std::exchange(warned_, true))
+        log_warning(Error(cat("cannot watch the description of ", device), code).what(),
+                    "; raise fs.inotify.max_user_watches, or writes by others go unnoticed until the next event");
+    return watch;
+}
+
+void Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
+    decltype(devices_) present(devices.size());
+    for (const DeviceEntry& device : devices) {
+        present.insert(devices_.extract(device.id));
+        Watched& watched = present[device.id];
+        if (watched.name == device.name)
+            continue;
+        watched = {device.name, watched.watch >= 0 ? watched.watch : watch_description(device.name)};
+        if (watched.watch >= 0)
+            ids_by_watch_[watched.watch] = device.id;
+        work.devices.insert(device.id);
+    }
+    for (const auto& [id, gone] : std::exchange(devices_, std::move(present))) {
+        // A device that was replaced between the listing and the watch shares the watch with its successor.
+        if (const auto owner = ids_by_watch_.find(gone.watch); owner != ids_by_watch_.end() && owner->second == id) {
+            events_.unwatch(gone.watch);
+            ids_by_watch_.erase(owner);
+        }
+    }
+}
+
+void Changes::watch_directories() {
+    if (run_watch_ < 0) {
+        root_.make_directory(run_directory);
+        run_watch_ = events_.watch_directory(run_directory);
+        if (const int code = errno; run_watch_ < 0 && code == ENOENT)
+            throw Error(cat("cannot watch ", run_directory), code);
+    }
+    if (root_.live())
+        return;
+    // A copy has no udev and no kernel to tell us.
+    copy_watches_.clear();
+    for (const char* directory : {"/proc/sys/kernel", "/sys", "/sys/class", devices_directory})
+        copy_watches_.push_back(events_.watch_directory(directory));
+}
+
+} // namespace rdma_stack
