@@ -112,7 +112,10 @@ std::optional<std::string> Root::link_target(const std::string& path) const {
 }
 
 std::optional<std::string> Root::link_name(const std::string& path) const {
-    const auto target = link_target(path);
+    auto target = link_target(path);
+    // Tools that copy a tree may shorten a link to "../..".
+    if (target && base_name(*target) == "..")
+        target = resolve(path);
     return target ? std::optional<std::string>(base_name(*target)) : std::nullopt;
 }
 

@@ -1,0 +1,115 @@
+"""Many callers, the lock between them, and the watcher."""
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from conftest import BINARY, FIRMWARE_TEXT, eventually
+
+LOCK = "run/rdma-stack/lock"
+
+
+def start(host, *arguments):
+    return subprocess.Popen([BINARY, "--root", host.root, "--quiet", *arguments])
+
+
+@contextlib.contextmanager
+def locked(host, path=LOCK):
+    host.write(path, "")
+    with open(host.root / path, "r+") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        yield
+
+
+@pytest.fixture
+def watched(host):
+    host.add_device("mlx5_0")
+    host.watcher = start(host, "watch")
+    try:
+        eventually(lambda: host.text("mlx5_0") == "node07 mlx5_0")
+        yield host
+    finally:
+        host.watcher.terminate()
+        assert host.watcher.wait() == 0
+
+
+def test_200_calls_while_the_name_changes_end_with_the_last_name(host):
+    devices = [f"mlx5_{number}" for number in range(8)]
+    for device in devices:
+        host.add_device(device)
+    # Empty is what a plain file reads as in the middle of a write.
+    whole = {device: {"", FIRMWARE_TEXT + "\n"} for device in devices}
+    calls = []
+    for number in range(200):
+        name = f"node{number}" + "x" * (number % 7 * 5)
+        host.write("proc/sys/kernel/next", name + "\n")
+        os.replace(host.root / "proc/sys/kernel/next", host.root / "proc/sys/kernel/hostname")
+        calls.append(start(host, "describe"))
+        for device in devices:
+            whole[device].add(f"{name} {device}")
+            assert host.text(device) in whole[device]
+    assert [call.wait() for call in calls] == [0] * 200
+    assert [host.text(device) for device in devices] == [f"{name} {device}" for device in devices]
+
+
+def test_a_killed_holder_blocks_no_one(host):
+    host.add_device("mlx5_0")
+    host.write(LOCK, "")
+    code = "import fcntl, sys; f = open(sys.argv[1], 'r+'); fcntl.lockf(f, fcntl.LOCK_EX); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code, host.root / LOCK], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        holder.kill()
+    assert host.json("describe")["deferred"] is False
+    assert host.text("mlx5_0") == "node07 mlx5_0"
+
+
+def test_the_next_holder_does_the_work_of_a_caller_that_gave_up(host):
+    host.set_hostname("localhost")
+    host.add_device("mlx5_0")
+    host.add_device("mlx5_1")
+    with locked(host):
+        assert host.json("apply", "--lease-name", "node08")["deferred"] is True
+    assert host.text("mlx5_1") == FIRMWARE_TEXT + "\n"
+    host.run("describe", "mlx5_0")
+    assert host.text("mlx5_1") == "node08 mlx5_1"
+    assert not (host.root / "run/rdma-stack/pending").exists()
+
+
+@pytest.mark.parametrize("umask", [0, 0o077])
+def test_others_can_read_the_state_but_not_open_the_lock(host, umask):
+    host.run("describe", umask=umask)
+    modes = [(host.root / path).stat().st_mode & 0o777 for path in ("run/rdma-stack", "run/rdma-stack/descriptions", LOCK)]
+    assert modes == [0o755, 0o644, 0o600]
+
+
+def test_load_skips_while_a_restart_runs(host):
+    host.add_device("mlx5_0")
+    with locked(host, "run/rdma-stack/restart.lock"):
+        result = host.json("apply")
+    assert (result["modules"], result["skipped_for_restart"]) == ([], True)
+    assert host.text("mlx5_0") == "node07 mlx5_0"
+
+
+def test_the_watcher_follows_names_devices_and_marks(watched):
+    watched.set_hostname("node08")
+    eventually(lambda: watched.text("mlx5_0") == "node08 mlx5_0")
+    watched.add_device("mlx5_1")
+    eventually(lambda: watched.text("mlx5_1") == "node08 mlx5_1")
+    for _ in range(2):
+        watched.set_text("mlx5_1", "localhost HCA-2")
+        eventually(lambda: watched.text("mlx5_1") == "node08 mlx5_1")
+
+
+def test_the_watcher_outlives_a_bad_configuration(watched):
+    watched.configure("[description]\nformat = %h new\ntypo")
+    watched.watcher.send_signal(signal.SIGHUP)
+    watched.add_device("mlx5_1")
+    eventually(lambda: watched.text("mlx5_1") == "node07 new")
+    assert watched.text("mlx5_0") == "node07 mlx5_0"
+    watched.configure("[description]\nformat = %h new")
+    watched.watcher.send_signal(signal.SIGHUP)
+    eventually(lambda: watched.text("mlx5_0") == "node07 new")

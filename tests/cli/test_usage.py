@@ -1,0 +1,47 @@
+import os
+import subprocess
+
+import pytest
+from conftest import BINARY, SOURCE, run
+
+
+def test_version_is_the_one_in_the_source():
+    assert run("--version").stdout == "rdma-stack " + (SOURCE / "VERSION").read_text()
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["aply"], 'did you mean "apply"?'),
+    (["describe", "--froce"], 'did you mean "--force"?'),
+    (["load", "--force"], 'load has no option "--force"'),
+    (["config", "--dry-run"], 'config has no option "--dry-run"'),
+    (["apply", "--lease-name"], "--lease-name needs a value"),
+    (["apply", "--json=yes"], "--json takes no value"),
+    (["config", "extra"], 'unexpected argument "extra"'),
+    (["find"], "find needs an argument"),
+    (["wait", "--timeout", "soon"], "number of seconds"),
+    (["apply", "--root", "/no/such/directory"], "as the root: No such file"),
+    (["apply", "--root", ""], "as the root"),
+    (["\033[2J"], '"\\x1b[2J"'),
+])
+def test_bad_usage_names_the_mistake(host, arguments, message):
+    result = host.run(*arguments, code=2)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_options_may_stand_on_either_side_of_the_command(host):
+    host.set_hostname("localhost")
+    host.add_device("mlx5_0")
+    run("--lease-name", "load", "describe", f"--root={host.root}", "-q", "--", "mlx5_0")
+    assert host.text("mlx5_0") == "load mlx5_0"
+
+
+def test_the_link_is_the_restart_command(tmp_path):
+    os.symlink(BINARY, tmp_path / "rdma-stack-restart")
+    linked = subprocess.run([tmp_path / "rdma-stack-restart", "--help"], capture_output=True, text=True, check=True)
+    assert linked.stdout == run("restart", "--help").stdout
+
+
+def test_a_result_that_cannot_be_printed_is_a_failure(host):
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([BINARY, "config", "--root", host.root], stdout=full).returncode == 1
