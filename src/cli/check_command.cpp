@@ -1,15 +1,117 @@
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "describe/describe.h"
+#include "inspect/findings.h"
+#include "load/plan.h"
 
 namespace rdma_stack {
 namespace {
 
-int run(const Invocation&) {
-    throw Error("check is not built yet");
+constexpr Option options[] = {
+    {"strict", "", "Fail on warnings too"},
+    {"format", "FORMAT", "Print text, json or prometheus"},
+    {"ignore", "ID,...", "Leave out the findings with these ids"},
+};
+
+std::string output_format(const Invocation& invocation) {
+    const std::vector<std::string_view> formats{"text", "json", "prometheus"};
+    std::string format = lower(invocation.value("format").value_or(invocation.has("json") ? "json" : "text"));
+    if (!contains(formats, format))
+        throw InputError(
+            cat("--format takes text, json or prometheus, not ", quote(format), suggestion(format, formats)));
+    if (invocation.has("json") && format != "json")
+        throw InputError(cat("--json and --format=", format, " contradict each other"));
+    return format;
+}
+
+Strings ignored_ids(const Invocation& invocation) {
+    const auto known = finding_ids();
+    Strings ids;
+    for (const auto& [option, value] : invocation.options)
+        if (option == "ignore")
+            for (const std::string_view id : words(value, ", "))
+                if (!contains(known, ids.emplace_back(lower(id))))
+                    throw InputError(cat("there is no finding ", quote(id), suggestion(ids.back(), known),
+                                         "\nFindings: ", join(known, " ")));
+    return ids;
+}
+
+Expectations read_expectations(const Root& root, std::span<const Selector> selectors) {
+    const Config config = read_config(root);
+    const Hardware hardware = read_hardware(root, selectors);
+    Expectations expected{config.errors};
+    for (const Description& each : read_descriptions(root, config))
+        expected.descriptions[each.device] = {std::string(reason_name(each.reason)), each.text, each.wanted,
+                                              each.error};
+    for (const WantedModule& module : plan_modules(config, hardware))
+        expected.modules.push_back({module.name, module.needed_for, module.required});
+    for (const BoundDriver& bound : hardware.drivers)
+        for (const std::string& address : bound.pci_addresses)
+            expected.bound_functions.push_back(
+                {{address, std::string(bound.core.driver)}, cat(bound.core.rdma_module)});
+    return expected;
+}
+
+void print_as_json(const std::vector<Finding>& findings) {
+    Json list = Json::array();
+    for (const Finding& finding : findings)
+        list.push(Json::object({{"id", finding.id},
+                                {"severity", severity_name(finding.severity)},
+                                {"device", finding.device},
+                                {"port", finding.port},
+                                {"message", finding.message},
+                                {"advice", finding.advice}}));
+    print_json(json_result().set("findings", list));
+}
+
+void print_finding(const Finding& finding) {
+    constexpr Colour colours[] = {Colour::red, Colour::yellow, Colour::none};
+    std::string place;
+    if (finding.device)
+        place = cat(*finding.device, finding.port ? cat(':', *finding.port) : "", ": ");
+    print_line(coloured(colours[static_cast<int>(finding.severity)], severity_name(finding.severity)), ": ",
+               printable(place + finding.message), " [", finding.id, ']');
+}
+
+// A healthy host prints one fixed line, whatever its hardware, so that a fleet's output folds.
+void print_report(const std::vector<Finding>& findings, bool verbose) {
+    for (const Finding& finding : findings) {
+        if (finding.severity == Severity::info && !verbose)
+            continue;
+        print_finding(finding);
+        print_line("  ", printable(finding.advice));
+    }
+    if (findings.empty() || findings.front().severity == Severity::info)
+        print_line("No problems found.");
+}
+
+int run(const Invocation& invocation) {
+    const std::string format = output_format(invocation);
+    const Strings ignored = ignored_ids(invocation);
+    const auto selectors = invocation.selectors();
+    auto findings =
+        find_problems(read_facts(invocation.root, selectors, read_expectations(invocation.root, selectors)));
+    std::erase_if(findings, [&](const Finding& finding) { return contains(ignored, finding.id); });
+
+    const Severity mildest_failure = invocation.has("strict") ? Severity::warning : Severity::error;
+    const auto fails = [&](const Finding& finding) { return finding.severity <= mildest_failure; };
+    if (format == "json") {
+        print_as_json(findings);
+    } else if (format == "prometheus") {
+        print(format_metrics(findings));
+    } else if (invocation.has("quiet")) {
+        for (const Finding& finding : findings)
+            if (fails(finding))
+                print_finding(finding);
+    } else {
+        print_report(findings, invocation.has("verbose"));
+    }
+    return std::any_of(findings.begin(), findings.end(), fails) ? exit_failed : exit_done;
 }
 
 } // namespace
 
-constinit const Command check_command{"check", "[SELECTOR...]", "Find what is wrong on this host", {}, run};
+constinit const Command check_command{"check", "[SELECTOR...]", "Find what is wrong on this host", options, run};
 
 } // namespace rdma_stack

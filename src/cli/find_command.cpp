@@ -1,15 +1,97 @@
-#include "base/error.h"
+#include "base/log.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "inspect/fields.h"
 
 namespace rdma_stack {
 namespace {
 
-int run(const Invocation&) {
-    throw Error("find is not built yet");
+constexpr Option options[] = {
+    {"first", "", "Print only the first match"},
+    {"print", "FIELD,...", "Print device, port, netdev, ip, port-guid, node-guid, gid, gid-index, lid, pci or others"},
+    {"join", "SEPARATOR", "Print the matches on one line"},
+};
+
+struct Match {
+    PortId port;
+    const Selector* selector;
+};
+
+// In natural order, each port once, with the first selector that matches it.
+std::vector<Match> find_matches(const Root& root, const std::vector<Selector>& selectors) {
+    std::vector<Match> matches;
+    const auto before = [](const Match& match, const PortId& port) {
+        return match.port.device == port.device ? match.port.number < port.number
+                                                : natural_less(match.port.device, port.device);
+    };
+    for (const Selector& selector : selectors) {
+        for (const SelectedDevice& device : select_ports(root, {&selector, 1})) {
+            for (const int number : device.ports) {
+                const PortId port{device.name, number};
+                const auto place = std::lower_bound(matches.begin(), matches.end(), port, before);
+                if (place == matches.end() || place->port != port)
+                    matches.insert(place, {port, &selector});
+            }
+        }
+    }
+    return matches;
+}
+
+// One match, both ways.
+struct Result {
+    Json json;
+    Strings values;
+};
+
+Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
+    Result result{Json::object({{"device", port.id.device}, {"port", port.id.number}})};
+    for (const Field& field : fields) {
+        const auto value = field.read(port);
+        if (value)
+            result.values.push_back(printable(*value));
+        else
+            log_error(port_name(port.id), " has no ", field.name, " for ", quote(port.selector.text));
+        if (field.name != "device:port")
+            result.json.set(join(split(field.name, '-'), "_").c_str(),
+                            field.numeric ? Json(parse_number<std::int64_t>(value.value_or(""))) : Json(value));
+    }
+    return result;
+}
+
+int run(const Invocation& invocation) {
+    const auto fields = parse_fields(invocation.value("print").value_or("device:port"));
+    const auto selectors = invocation.selectors();
+    std::vector<Match> matches = find_matches(invocation.root, selectors);
+    if (matches.empty())
+        log_error(no_match_message(invocation.root, selectors));
+    if (invocation.has("first") && !matches.empty())
+        matches.resize(1);
+
+    const bool per_device =
+        std::all_of(fields.begin(), fields.end(), [](const Field& field) { return field.of_device; });
+    Netdevs netdevs(invocation.root);
+    Json ports = Json::array();
+    Strings lines;
+    bool complete = !matches.empty();
+    std::string_view last_device;
+    for (const Match& match : matches) {
+        const Result result = read_fields({invocation.root, netdevs, match.port, *match.selector}, fields);
+        const bool repeated = std::exchange(last_device, match.port.device) == match.port.device && per_device;
+        ports.push(result.json);
+        if (result.values.size() < fields.size())
+            complete = false;
+        else if (!repeated)
+            lines.push_back(join(result.values, " "));
+    }
+    if (invocation.has("json"))
+        print_json(json_result().set("ports", ports));
+    else if (!lines.empty() && !invocation.has("quiet"))
+        print_line(join(lines, invocation.value("join").value_or("\n")));
+    return complete ? exit_done : exit_failed;
 }
 
 } // namespace
 
-constinit const Command find_command{"find", "SELECTOR...", "Print device:port for each match", {}, run};
+constinit const Command find_command{"find", "SELECTOR...", "Print device:port for each match", options, run};
 
 } // namespace rdma_stack

@@ -1,11 +1,49 @@
-#include "base/error.h"
+#include "base/log.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "cli/status_output.h"
 
 namespace rdma_stack {
 namespace {
 
-int run(const Invocation&) {
-    throw Error("status is not built yet");
+// Both lists are in natural order, but a device may have come or gone between the two readings.
+std::vector<DescribedDevice> with_descriptions(std::vector<DeviceStatus> devices,
+                                               std::vector<Description> descriptions) {
+    std::vector<DescribedDevice> described;
+    auto next = descriptions.begin();
+    for (DeviceStatus& device : devices) {
+        while (next != descriptions.end() && natural_less(next->device, device.name))
+            ++next;
+        const bool found = next != descriptions.end() && next->device == device.name;
+        described.push_back({std::move(device), found ? std::move(*next++) : Description()});
+    }
+    return described;
+}
+
+int run(const Invocation& invocation) {
+    const Root& root = invocation.root;
+    const auto selectors = invocation.selectors();
+    const Config config = read_config(root);
+    const Detail detail = invocation.has("json") || invocation.has("verbose") ? Detail::tables : Detail::row;
+    const auto devices =
+        with_descriptions(read_inventory(root, select_ports(root, selectors), detail), read_descriptions(root, config));
+    const bool restart_pending = is_restart_pending(root);
+    const bool no_match = devices.empty() && !selectors.empty();
+
+    if (invocation.has("json"))
+        print_status_json(devices, restart_pending);
+    else if (invocation.has("verbose"))
+        print_status_details(devices);
+    else if (!devices.empty() && !invocation.has("quiet"))
+        print_status_table(devices);
+
+    if (no_match)
+        log_error(no_match_message(root, selectors));
+    else if (devices.empty())
+        log_info("this host has no RDMA device; if it should, see rdma-stack check");
+    if (restart_pending)
+        log_warning("a restart is pending: it began and has not finished; run rdma-stack restart to finish it");
+    return report_config_errors(config, no_match ? exit_failed : exit_done);
 }
 
 } // namespace

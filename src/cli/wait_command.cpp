@@ -1,15 +1,45 @@
-#include "base/error.h"
+#include "base/log.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "inspect/readiness.h"
 
 namespace rdma_stack {
 namespace {
 
-int run(const Invocation&) {
-    throw Error("wait is not built yet");
+constexpr Milliseconds default_timeout = 60'000;
+constexpr std::size_t most_obstacles_shown = 16;
+
+constexpr Option options[] = {
+    {"timeout", "SECONDS", "Give up after this long (default 60; 0 looks once)"},
+    {"all", "", "Wait for every port that matches, not just one"},
+    {"address", "", "Also wait for an IP address on the port's interface"},
+};
+
+void report_timeout(const Invocation& invocation, const Strings& obstacles) {
+    const std::size_t shown = std::min(obstacles.size(), most_obstacles_shown);
+    log_error("timed out after ", invocation.value("timeout").value_or(cat(default_timeout / 1000)), " s\n",
+              join(std::span(obstacles).first(shown), "\n"),
+              shown < obstacles.size() ? cat("\nand ", obstacles.size() - shown, " more") : "");
+}
+
+int run(const Invocation& invocation) {
+    const WaitRequest request{invocation.selectors(), invocation.has("all"), invocation.has("address")};
+    const Readiness seen = wait_for_ports(invocation.root, request, invocation.seconds("timeout", default_timeout));
+    Json ports = Json::array();
+    for (const PortId& port : seen.ready_ports) {
+        log_debug(port_name(port), " is ready");
+        ports.push(Json::object({{"device", port.device}, {"port", port.number}}));
+    }
+    const bool ready = seen.obstacles.empty();
+    if (invocation.has("json"))
+        print_json(json_result().set("ready", ready).set("ports", ports).set("obstacles", seen.obstacles));
+    if (!ready)
+        report_timeout(invocation, seen.obstacles);
+    return ready ? exit_done : exit_failed;
 }
 
 } // namespace
 
-constinit const Command wait_command{"wait", "[SELECTOR...]", "Return when ports are active", {}, run};
+constinit const Command wait_command{"wait", "[SELECTOR...]", "Return when ports are active", options, run};
 
 } // namespace rdma_stack

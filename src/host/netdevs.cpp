@@ -82,7 +82,7 @@ const Netdevs::IpoibIndex& Netdevs::ipoib() {
             names_by_index[*own_index] = link;
         if (const auto hardware = root_.link_name(netdev_path(link, "device")))
             index.parents_by_hardware.emplace(*hardware, link);
-        else if (const std::uint64_t guid = guid_of_link(root_, link))
+        if (const std::uint64_t guid = guid_of_link(root_, link))
             index.parents_by_guid.emplace(guid, link);
     }
     for (const std::string& child : children) {

@@ -1,0 +1,189 @@
+#include "cli/status_output.h"
+
+#include "cli/output.h"
+
+namespace rdma_stack {
+namespace {
+
+using Value = std::optional<std::string>;
+
+constexpr std::size_t table_width = 100;
+constexpr std::size_t narrowest_description = 15;
+constexpr std::size_t label_width = 21;
+
+Value known(std::string_view name) {
+    return name.empty() || name == "unknown" ? std::nullopt : Value(name);
+}
+
+template <class T>
+Value text_of(const std::optional<T>& value) {
+    return value ? Value(cat(*value)) : std::nullopt;
+}
+
+std::string pkey_text(const PkeyEntry& entry) {
+    return "0x" + hex(entry.pkey, 4);
+}
+
+const char* membership(const PkeyEntry& entry) {
+    return (entry.pkey & full_member_bit) != 0 ? "full" : "limited";
+}
+
+Colour state_colour(PortState state) {
+    return is_active(state) ? Colour::green : state == PortState::down ? Colour::red : Colour::yellow;
+}
+
+// The host is at the start of a description and the device at its end.
+std::string without_middle(const std::string& text, std::size_t room) {
+    if (text.size() <= room)
+        return text;
+    const std::size_t kept = room - 3;
+    return cat(text.substr(0, kept - kept / 2), "...", text.substr(text.size() - kept / 2));
+}
+
+void fit_last_column(std::vector<Row>& rows) {
+    std::size_t used = 0;
+    for (std::size_t column = 0; column + 1 < rows[0].size(); ++column) {
+        std::size_t width = 0;
+        for (const Row& row : rows)
+            width = std::max(width, printable(row[column].text).size());
+        used += width + 2;
+    }
+    const std::size_t room = table_width - std::min(used, table_width - narrowest_description);
+    for (Row& row : rows)
+        row.back().text = without_middle(printable(row.back().text), room);
+}
+
+void print_field(std::size_t indent, std::string_view label, const Value& value) {
+    print_line(std::string(indent, ' '), label, std::string(label_width - indent - label.size(), ' '),
+               printable(value.value_or("-")));
+}
+
+Value rate_details(const PortStatus& port) {
+    if (!port.rate || port.state == PortState::down)
+        return std::nullopt;
+    if (!port.rate->lanes || !port.is_managed())
+        return cat(format_gbps(port.rate->gbps), " Gb/s");
+    return cat(format_gbps(port.rate->gbps), " Gb/s (", trim(cat(*port.rate->lanes, "X ", port.rate->speed)), ')');
+}
+
+void print_port_details(const PortStatus& port) {
+    const auto field = [](std::string_view label, const Value& value) { print_field(4, label, value); };
+    print_line("  Port ", port.id.number);
+    field("State", known(state_name(port.state)));
+    field("Physical state", known(state_name(port.physical)));
+    field("Rate", rate_details(port));
+    field("Protocol", known(protocol_name(port.protocol)));
+    field("Interface", port.netdev);
+    field("Port GUID", guid_text(port.guid));
+    if (port.link_layer != "Ethernet") {
+        field("LID", text_of(port.lid));
+        field("SM LID", text_of(port.sm_lid));
+    }
+    field("Active MTU", port.mtu.active ? Value(cat(*port.mtu.active, " (the largest UD message)")) : std::nullopt);
+    for (const GidEntry& entry : port.gids)
+        field(cat("GID ", entry.index),
+              cat(format_gid(entry.gid), "  ", entry.type.value_or("-"), entry.netdev ? "  " + *entry.netdev : "",
+                  entry.gid.is_ipv4() ? "  " + format_address(entry.gid) : ""));
+    for (const PkeyEntry& entry : port.pkeys)
+        field(cat("P_Key ", entry.index), cat(pkey_text(entry), "  ", membership(entry), " member"));
+}
+
+Json port_json(const PortStatus& port) {
+    Json gids = Json::array();
+    for (const GidEntry& entry : port.gids)
+        gids.push(Json::object(
+            {{"index", entry.index}, {"gid", format_gid(entry.gid)}, {"type", entry.type}, {"netdev", entry.netdev}}));
+    Json pkeys = Json::array();
+    for (const PkeyEntry& entry : port.pkeys)
+        pkeys.push(
+            Json::object({{"index", entry.index}, {"pkey", pkey_text(entry)}, {"membership", membership(entry)}}));
+    const Rate rate = port.rate.value_or(Rate());
+    return Json::object({{"number", port.id.number},
+                         {"state", known(state_name(port.state))},
+                         {"physical_state", known(state_name(port.physical))},
+                         {"link_layer", port.link_layer},
+                         {"protocol", known(protocol_name(port.protocol))},
+                         {"rate_gbps", port.rate ? Json(rate.gbps) : Json()},
+                         {"width", rate.lanes},
+                         {"speed", known(rate.speed)},
+                         {"netdev", port.netdev},
+                         {"port_guid", guid_text(port.guid)},
+                         {"lid", port.lid},
+                         {"sm_lid", port.sm_lid},
+                         {"active_mtu", port.mtu.active},
+                         {"max_mtu", port.mtu.most},
+                         {"gids", gids},
+                         {"pkeys", pkeys}});
+}
+
+Json device_json(const DescribedDevice& device) {
+    Json ports = Json::array();
+    for (const PortStatus& port : device.ports)
+        ports.push(port_json(port));
+    return Json::object({{"name", device.name},
+                         {"description", device.description.text},
+                         {"description_reason", known(reason_name(device.description.reason))},
+                         {"wanted_description", device.description.wanted},
+                         {"node_guid", guid_text(device.node_guid)},
+                         {"system_image_guid", guid_text(device.system_image_guid)},
+                         {"driver", device.driver},
+                         {"firmware", device.firmware},
+                         {"board_id", device.board_id},
+                         {"pci_address", device.pci_address},
+                         {"numa_node", device.numa_node},
+                         {"ports", ports}});
+}
+
+} // namespace
+
+void print_status_table(const std::vector<DescribedDevice>& devices) {
+    std::vector<Row> rows(1);
+    for (const char* heading : {"PORT", "STATE", "RATE", "PROTOCOL", "NETDEV", "NAMING", "DESCRIPTION"})
+        rows[0].emplace_back(heading, Colour::bold);
+    for (const DescribedDevice& device : devices) {
+        const std::string reason = known(reason_name(device.description.reason)).value_or("-");
+        const std::string text = device.description.text.value_or("-");
+        if (device.ports.empty())
+            rows.push_back({device.name, "-", "-", "-", "-", reason, text});
+        for (const PortStatus& port : device.ports)
+            rows.push_back({port_name(port.id),
+                            {known(state_name(port.state)).value_or("-"), state_colour(port.state)},
+                            port.rate && port.state != PortState::down ? format_gbps(port.rate->gbps) + " Gb/s" : "-",
+                            known(protocol_name(port.protocol)).value_or("-"),
+                            port.netdev.value_or("-"),
+                            reason,
+                            text});
+    }
+    fit_last_column(rows);
+    print_table(rows);
+}
+
+void print_status_details(const std::vector<DescribedDevice>& devices) {
+    const auto field = [](std::string_view label, const Value& value) { print_field(2, label, value); };
+    for (const DescribedDevice& device : devices) {
+        const Description& description = device.description;
+        print_line(&device == devices.data() ? "" : "\n", coloured(Colour::bold, printable(device.name)));
+        field("Description", description.text ? Value(quote(*description.text)) : std::nullopt);
+        field("Naming", cat(reason_text(description.reason), description.error.empty() ? "" : ": ", description.error));
+        if (description.wanted && description.wanted != description.text)
+            field("Wanted", quote(*description.wanted));
+        field("Node GUID", guid_text(device.node_guid));
+        field("System image GUID", guid_text(device.system_image_guid));
+        field("Driver", device.driver);
+        field("Firmware", device.firmware);
+        field("Board", device.board_id);
+        field("PCI address", device.pci_address);
+        field("NUMA node", text_of(device.numa_node));
+        for (const PortStatus& port : device.ports)
+            print_port_details(port);
+    }
+}
+
+void print_status_json(const std::vector<DescribedDevice>& devices, bool restart_pending) {
+    Json list = Json::array();
+    for (const DescribedDevice& device : devices)
+        list.push(device_json(device));
+    print_json(json_result().set("restart_pending", restart_pending).set("devices", list));
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/root.h"
+
+namespace rdma_stack {
+
+struct PcieLink {
+    int lanes = 0;
+    // GT/s on each lane.
+    double speed = 0;
+
+    // What is left for data after the line code, in Gb/s.
+    double gbps() const { return lanes * speed * (speed <= 5 ? 0.8 : 128.0 / 130); }
+};
+
+struct PcieStatus {
+    PcieLink now;
+    PcieLink card;
+    // What the other end can do.
+    std::optional<PcieLink> slot;
+};
+
+struct PciFunction {
+    std::string address;
+    std::optional<std::string> driver;
+    // By its PCI class it is an InfiniBand or Omni-Path adapter, and so of no use without an RDMA device.
+    bool fabric_adapter = false;
+    bool virtual_function = false;
+};
+
+// Takes the function's directory in sysfs. Nothing where the link is hidden, as from a virtual function.
+std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& directory);
+Strings list_pci_functions(const Root& root);
+PciFunction read_pci_function(const Root& root, const std::string& address);
+
+} // namespace rdma_stack

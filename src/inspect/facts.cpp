@@ -1,0 +1,227 @@
+#include "inspect/facts.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "host/hostname.h"
+#include "host/module_builds.h"
+
+#include <linux/capability.h>
+#include <net/if.h>
+#include <set>
+
+namespace rdma_stack {
+namespace {
+
+// The first word after `label` on a line of a file in /proc.
+std::string word_after(const std::string& text, std::string_view label) {
+    for (const std::string_view line : split(text, '\n'))
+        if (const auto rest = words(line.substr(std::min(label.size(), line.size())));
+            line.starts_with(label) && !rest.empty())
+            return std::string(rest[0]);
+    return "";
+}
+
+std::optional<Memlock> read_memlock(const Root& root) {
+    const std::string limits = root.read("/proc/self/limits").value_or("");
+    const auto bytes = parse_number<std::uint64_t>(word_after(limits, "Max locked memory"));
+    if (!bytes)
+        return std::nullopt;
+    const std::string status = root.read("/proc/self/status").value_or("");
+    const auto capabilities = parse_number<std::uint64_t>(word_after(status, "CapEff:"), 16).value_or(0);
+    return Memlock{*bytes, (capabilities >> CAP_IPC_LOCK & 1) == 0};
+}
+
+std::optional<bool> is_watcher_running(const Root& root) {
+    // With hidepid, other users' processes are hidden, and PID 1 with them.
+    if (!root.live() || foreign_environment() || !root.value("/proc/1/comm"))
+        return std::nullopt;
+    for (const DirectoryEntry& entry : root.entries("/proc")) {
+        if (!parse_number<int>(entry.name) || root.value(cat("/proc/", entry.name, "/comm")) != "rdma-stack")
+            continue;
+        const std::string command_line = root.read(cat("/proc/", entry.name, "/cmdline")).value_or("");
+        if (contains(split(command_line, '\0'), "watch") && command_line.find("--root") == std::string::npos)
+            return true;
+    }
+    return false;
+}
+
+void read_module_states(const Root& root, std::vector<ModuleFacts>& modules) {
+    if (!root.exists("/proc/modules") && !root.exists("/sys/module"))
+        return;
+    for (ModuleFacts& module : modules) {
+        try {
+            module.state = read_module_state(root, module.name);
+            if (module.state == ModuleState::available || module.state == ModuleState::not_found)
+                module.built_for = read_foreign_release(root, module.name);
+        } catch (const Error& error) {
+            log_debug(error.what());
+        }
+    }
+}
+
+// Every part of every device's path, since a support bundle may keep only the link in /sys/class.
+std::set<std::string> hardware_in_use(const Root& root, const std::vector<DeviceFacts>& devices) {
+    std::set<std::string> names;
+    for (const DeviceFacts& device : devices) {
+        const std::string path = root.link_target(cat(devices_directory, '/', device.status.name)).value_or("");
+        for (const std::string_view part : words(path, "/"))
+            names.emplace(part);
+        names.insert(device.status.pci_address.value_or(""));
+    }
+    return names;
+}
+
+std::vector<IdleFunction> read_idle_functions(const Root& root, std::span<const Selector> selectors,
+                                              const std::vector<IdleFunction>& bound,
+                                              const std::vector<DeviceFacts>& devices) {
+    // A container or another network namespace may be shown only some of the devices.
+    if (root.live() && foreign_environment())
+        return {};
+    std::map<std::string, IdleFunction> candidates;
+    for (const std::string& address : list_pci_functions(root))
+        candidates[address];
+    for (const IdleFunction& function : bound)
+        candidates[function.address] = function;
+
+    const std::set<std::string> in_use = hardware_in_use(root, devices);
+    std::vector<IdleFunction> idle;
+    for (const auto& [address, known] : candidates) {
+        const auto is_it = [&wanted = address](const Selector& selector) { return pci_address_of(selector) == wanted; };
+        if (in_use.contains(address) || (!selectors.empty() && std::none_of(selectors.begin(), selectors.end(), is_it)))
+            continue;
+        IdleFunction function{read_pci_function(root, address), known.rdma_module};
+        if (known.driver)
+            function.driver = known.driver;
+        // Bonded Ethernet functions share one device, which sits on the card's first function.
+        const bool bonded = in_use.contains(address.substr(0, address.size() - 1) + '0');
+        if (function.fabric_adapter || (!function.rdma_module.empty() && !bonded))
+            idle.push_back(std::move(function));
+    }
+    return idle;
+}
+
+IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string& name) {
+    const auto value = [&](std::string_view file) { return root.value(netdev_path(name, file)).value_or(""); };
+    IpoibLink link{name, !netdevs.lowers(name).empty()};
+    // A child made through netlink has no pkey file. Bytes 8 and 9 of its broadcast address are the P_Key.
+    const std::string broadcast = value("broadcast");
+    auto pkey = parse_hex(value("pkey"));
+    if (!pkey && broadcast.size() == 59)
+        pkey = parse_hex(broadcast.substr(24, 2) + broadcast.substr(27, 2));
+    if (pkey && *pkey <= 0xffff)
+        link.pkey = static_cast<std::uint16_t>(*pkey);
+    const std::string carrier = value("carrier");
+    if ((parse_hex(value("flags")).value_or(IFF_UP) & IFF_UP) != 0 && (carrier == "0" || carrier == "1"))
+        link.carrier = carrier == "1";
+    link.mtu = parse_number<int>(value("mtu"));
+    link.datagram_mode = value("mode") == "datagram";
+    return link;
+}
+
+std::vector<IpoibLink> read_ipoib_links(const Root& root, Netdevs& netdevs, const PortId& port) {
+    std::vector<IpoibLink> links;
+    for (const std::string& name : netdevs.links_above(port))
+        if (is_ipoib(root, name) && !root.exists(netdev_path(name, "bonding")))
+            links.push_back(read_ipoib_link(root, netdevs, name));
+    return links;
+}
+
+std::optional<std::string> read_model(const Root& root, const DeviceStatus& device) {
+    if (device.board_id)
+        return device.board_id;
+    const auto value = [&](std::string_view file) { return root.value(device_path(device.name, file)); };
+    const auto vendor = value("device/vendor");
+    const auto product = value("device/device");
+    if (!vendor || !product)
+        return std::nullopt;
+    return cat(*vendor, ':', *product, ':', value("device/subsystem_device").value_or(""));
+}
+
+// Whether a port with no interface that we can find really has none.
+bool can_see_all_links(const Root& root) {
+    const Strings links = list_netdevs(root);
+    const auto readable = [&](const std::string& link) { return root.exists(netdev_path(link, "")); };
+    if (root.live())
+        return !foreign_environment();
+    return root.exists(netdevs_directory) && std::all_of(links.begin(), links.end(), readable);
+}
+
+// All devices, also with selectors: a port is judged against its siblings.
+void read_devices(const Root& root, std::span<const Selector> selectors, Facts& facts) {
+    std::map<std::string, std::vector<int>> matches;
+    for (const Selector& selector : selectors) {
+        const auto found = select_ports(root, {&selector, 1});
+        if (found.empty())
+            facts.unmatched.push_back(no_match_message(root, {&selector, 1}));
+        for (const SelectedDevice& device : found)
+            matches[device.name].insert(matches[device.name].end(), device.ports.begin(), device.ports.end());
+    }
+
+    Netdevs netdevs(root);
+    const bool links_visible = can_see_all_links(root);
+    for (const SelectedDevice& each : select_ports(root, {})) {
+        DeviceFacts device{read_device(root, netdevs, each, Detail::identity)};
+        device.selected = matches.contains(each.name);
+        device.covered = device.selected || selectors.empty();
+        device.model = read_model(root, device.status);
+        device.virtual_function = root.link_target(device_path(each.name, "device/physfn")).has_value();
+        device.pcie = read_pcie_status(root, device_path(each.name, "device"));
+        for (PortStatus& status : std::exchange(device.status.ports, {})) {
+            PortFacts port{std::move(status)};
+            port.selected = device.selected && contains(matches[each.name], port.id.number);
+            port.covered = port.selected || selectors.empty();
+            port.lacks_netdev = !port.netdev && links_visible && root.exists(device_path(each.name, "device/"));
+            port.addresses = addresses_of(netdevs, port.id, facts.addresses);
+            if (port.covered && port.is_managed())
+                port.ipoib = read_ipoib_links(root, netdevs, port.id);
+            if (port.ipoib.size() > 1)
+                port.pkeys = read_pkeys(root, port.id);
+            device.ports.push_back(std::move(port));
+        }
+        facts.devices.push_back(std::move(device));
+    }
+}
+
+void add_verbs(const Root& root, Facts& facts) {
+    Strings with_ipoib;
+    for (const DeviceFacts& device : facts.devices)
+        for (const PortFacts& port : device.ports)
+            if (is_active(port.state) && !port.ipoib.empty())
+                with_ipoib.push_back(device.status.name);
+    VerbsView verbs = read_verbs(root, with_ipoib);
+    facts.verbs_library_missing = verbs.access == VerbsView::Access::no_library;
+    if (verbs.access != VerbsView::Access::listed)
+        return;
+    // libibverbs also omits a device whose node is missing from /dev, as in most containers.
+    const bool conclusive = !foreign_environment();
+    for (DeviceFacts& device : facts.devices) {
+        if (conclusive)
+            device.has_verbs_provider = verbs.devices.contains(device.status.name);
+        for (PortFacts& port : device.ports)
+            port.mtu = verbs.devices[device.status.name][port.id.number];
+    }
+}
+
+} // namespace
+
+Facts read_facts(const Root& root, std::span<const Selector> selectors, Expectations expected) {
+    Facts facts;
+    facts.config_errors = std::move(expected.config_errors);
+    facts.restart_pending = is_restart_pending(root);
+    facts.kernel_release = root.value("/proc/sys/kernel/osrelease");
+    facts.modules = std::move(expected.modules);
+    read_module_states(root, facts.modules);
+    facts.addresses = read_link_addresses(root);
+    read_devices(root, selectors, facts);
+    facts.idle_functions = read_idle_functions(root, selectors, expected.bound_functions, facts.devices);
+    for (DeviceFacts& device : facts.devices)
+        device.description = std::move(expected.descriptions[device.status.name]);
+    if (!facts.devices.empty()) {
+        facts.watcher_running = is_watcher_running(root);
+        facts.memlock = read_memlock(root);
+        add_verbs(root, facts);
+    }
+    return facts;
+}
+
+} // namespace rdma_stack

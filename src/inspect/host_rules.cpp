@@ -1,0 +1,160 @@
+#include "inspect/rules.h"
+
+namespace rdma_stack {
+namespace {
+
+// Distros default to 64 KiB, 8 MiB or 64 MiB. A job registers far more.
+constexpr std::uint64_t largest_low_memlock = 64 << 20;
+
+Verdict bad_configuration(const Facts&, const std::string& error) {
+    return Finding{Severity::error, error, "Correct that line, and confirm it with rdma-stack config."};
+}
+
+Verdict no_match(const Facts&, const std::string& message) {
+    const auto lines = split(message, '\n');
+    Strings existing;
+    for (const std::string_view line : std::span(lines).subspan(1))
+        existing.emplace_back(trim(line));
+    return Finding{
+        Severity::error, cat(lines[0], existing.empty() ? "" : " ", join(existing, ", ")),
+        "If the selector is right, an adapter is missing: run rdma-stack check with no selector, and lspci."};
+}
+
+Verdict restart_pending(const Facts& facts) {
+    if (!facts.restart_pending)
+        return std::nullopt;
+    return Finding{Severity::warning, "a restart began and has not finished, so the stack may be partly down",
+                   "Run rdma-stack restart to finish it."};
+}
+
+std::string module_subject(const ModuleFacts& module) {
+    return cat(module.name, ", needed for ", module.needed_for, ',');
+}
+
+Verdict module_not_loaded(const Facts&, const ModuleFacts& module) {
+    if (module.state != ModuleState::available || module.built_for)
+        return std::nullopt;
+    return Finding{module.required ? Severity::error : Severity::warning, module_subject(module) + " is not loaded",
+                   "Run rdma-stack load. If that fails, dmesg has the cause."};
+}
+
+Verdict module_denied(const Facts&, const ModuleFacts& module) {
+    if (module.state != ModuleState::deny_listed)
+        return std::nullopt;
+    return Finding{module.required ? Severity::warning : Severity::info, module_subject(module) + " is deny-listed",
+                   cat("Remove it from modprobe.d or the kernel's command line. If it is meant, add ", module.name,
+                       " to skip in [modules].")};
+}
+
+Verdict module_missing(const Facts& facts, const ModuleFacts& module) {
+    if (module.state != ModuleState::not_found || module.built_for || !module.required)
+        return std::nullopt;
+    return Finding{
+        Severity::error,
+        cat(module_subject(module), " is not installed for kernel ", facts.kernel_release.value_or("unknown")),
+        "Install this kernel's extra modules, and run rdma-stack load."};
+}
+
+Verdict module_for_other_kernel(const Facts& facts, const ModuleFacts& module) {
+    if (!module.built_for)
+        return std::nullopt;
+    return Finding{module.required ? Severity::error : Severity::warning,
+                   cat(module_subject(module), " is not loaded: it was built for kernel ", *module.built_for, ", and ",
+                       facts.kernel_release.value_or("another"), " is running"),
+                   "Install or rebuild the modules for the running kernel, or boot the other one."};
+}
+
+Verdict hardware_without_device(const Facts& facts, const IdleFunction& function) {
+    // These are meant for virtual machines and containers.
+    if (function.virtual_function ||
+        (function.driver && (function.driver == "pci-stub" || function.driver->find("vfio") != std::string::npos)))
+        return std::nullopt;
+    const std::string seen = cat("the adapter at ", function.address, " has no RDMA device");
+    if (!function.driver)
+        return Finding{Severity::error, seen + ", and no driver is bound to it",
+                       cat("Install and load its driver. If that is loaded, see dmesg | grep ", function.address, '.')};
+    // Most Ethernet cards of the other core drivers cannot do RDMA, or have it switched off in firmware.
+    const bool expected = function.rdma_module.starts_with("mlx") && !is_unwanted(facts, function.rdma_module);
+    const Severity severity = function.fabric_adapter ? Severity::error : expected ? Severity::warning : Severity::info;
+    return Finding{severity, cat(seen, ", though ", *function.driver, " is bound to it"),
+                   cat("Run rdma-stack load, then see dmesg | grep ", function.address,
+                       function.fabric_adapter ? "." : ". RDMA may be switched off in the card's firmware.")};
+}
+
+Verdict watcher_not_running(const Facts& facts) {
+    if (facts.watcher_running.value_or(true))
+        return std::nullopt;
+    return Finding{Severity::warning, "the watcher is not running, so descriptions will not follow the host name",
+                   "Run systemctl start rdma-stack.service, and see journalctl -u rdma-stack.service."};
+}
+
+Verdict description_waiting(const Facts&, const DeviceFacts& device) {
+    if (device.description.reason != "waiting")
+        return std::nullopt;
+    return Finding{Severity::warning,
+                   cat("the description reads ", quote(device.description.text.value_or("")),
+                       ", because the host has no name yet"),
+                   "Name the host with hostnamectl or through DHCP, or set hostname in [description]."};
+}
+
+Verdict description_wrong(const Facts&, const DeviceFacts& device) {
+    const DescriptionFacts& description = device.description;
+    const bool failed = description.reason == "failed";
+    if (!failed && description.reason != "pending")
+        return std::nullopt;
+    return Finding{Severity::warning,
+                   cat("the description reads ", quote(description.text.value_or("")), ", not ",
+                       quote(description.wanted.value_or("")), failed ? "; the last write failed" : "",
+                       description.error.empty() ? "" : ": ", description.error),
+                   failed ? "See dmesg for the driver's reason, then run rdma-stack describe."
+                          : "Run rdma-stack describe."};
+}
+
+Verdict verbs_library_missing(const Facts& facts) {
+    if (!facts.verbs_library_missing)
+        return std::nullopt;
+    return Finding{Severity::info, "libibverbs is not installed, so only the kernel can use RDMA",
+                   "For MPI, NCCL or other programs, install ibverbs-providers (Debian) or libibverbs (Red Hat)."};
+}
+
+Verdict verbs_provider_missing(const Facts&, const DeviceFacts& device) {
+    if (device.has_verbs_provider.value_or(true))
+        return std::nullopt;
+    return Finding{Severity::warning, "libibverbs has no provider for this device, so programs do not see it",
+                   "Install ibverbs-providers (Debian), libibverbs (Red Hat) or the vendor's provider."};
+}
+
+Verdict memlock_low(const Facts& facts) {
+    if (!facts.memlock || facts.memlock->bytes > largest_low_memlock)
+        return std::nullopt;
+    return Finding{facts.memlock->binds ? Severity::warning : Severity::info,
+                   cat("this process may lock only ", facts.memlock->bytes / 1024, " KiB of memory",
+                       facts.memlock->binds ? "" : "; root is exempt, but a job that inherits the limit is not"),
+                   "Set memlock to unlimited in /etc/security/limits.d, and LimitMEMLOCK=infinity for slurmd and "
+                   "other services."};
+}
+
+constexpr Rule rules[] = {
+    {"config-invalid", each<&Facts::config_errors, bad_configuration>},
+    {"restart-pending", once<restart_pending>},
+    {"module-not-loaded", each<&Facts::modules, module_not_loaded>},
+    {"module-denied", each<&Facts::modules, module_denied>},
+    {"module-missing", each<&Facts::modules, module_missing>},
+    {"module-wrong-kernel", each<&Facts::modules, module_for_other_kernel>},
+    {"hardware-without-device", each<&Facts::idle_functions, hardware_without_device>},
+    {"no-match", each<&Facts::unmatched, no_match>},
+    {"watcher-not-running", once<watcher_not_running>},
+    {"description-waiting", each_device<description_waiting>},
+    {"description-wrong", each_device<description_wrong>},
+    {"verbs-library-missing", once<verbs_library_missing>},
+    {"verbs-provider-missing", each_device<verbs_provider_missing>},
+    {"memlock-low", once<memlock_low>},
+};
+
+} // namespace
+
+std::span<const Rule> host_rules() {
+    return rules;
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,119 @@
+#include "inspect/inventory.h"
+
+#include "host/restart_marks.h"
+
+namespace rdma_stack {
+namespace {
+
+Explanation explain_down(const PortStatus& port) {
+    const std::string link = port.netdev.value_or("its network interface");
+    if (!port.is_managed() && port.protocol != Protocol::unknown)
+        return {cat("is down: ", link, " is down or has no carrier"),
+                cat("Bring ", link, " up, and check the cable and the switch port.")};
+    switch (port.physical) {
+    case PhysicalState::polling:
+    case PhysicalState::sleep:
+        return {cat("is down (", state_name(port.physical), "): nothing answers on the cable"),
+                "Check that a cable is seated at both ends, and that the switch port is enabled."};
+    case PhysicalState::disabled:
+        return {"is down (disabled): the port is switched off, or has no cable that it accepts",
+                "Check the cable, then enable the port with ibportstate."};
+    case PhysicalState::training:
+    case PhysicalState::error_recovery:
+        return {cat("is down (", state_name(port.physical), "): there is a peer, but the link does not hold"),
+                "Reseat or replace the cable, and check that both ends allow a common speed."};
+    default:
+        return {"is down", "Check the cable and the switch port."};
+    }
+}
+
+} // namespace
+
+PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail) {
+    const auto value = [&](std::string_view file) { return root.value(port_path(id.device, id.number, file)); };
+    PortStatus port{id, read_port_state(root, id), read_protocol(root, id.device, id.number), read_rate(root, id),
+                    netdevs.main_link(id)};
+    if (detail == Detail::row)
+        return port;
+    port.physical = read_physical_state(root, id);
+    port.link_layer = value("link_layer");
+    if (port.link_layer == "Unknown")
+        port.link_layer.reset();
+    port.guid = read_port_guid(root, id);
+    port.lid = parse_hex(value("lid").value_or(""));
+    port.sm_lid = parse_hex(value("sm_lid").value_or(""));
+    if (detail == Detail::tables) {
+        port.gids = read_gids(root, id);
+        port.pkeys = read_pkeys(root, id);
+    }
+    return port;
+}
+
+DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevice& selected, Detail detail) {
+    const auto value = [&](std::string_view file) { return root.value(device_path(selected.name, file)); };
+    DeviceStatus device{selected.name};
+    for (const int number : selected.ports)
+        device.ports.push_back(read_port(root, netdevs, {device.name, number}, detail));
+    if (detail == Detail::row)
+        return device;
+    device.node_guid = read_node_guid(root, device.name);
+    device.system_image_guid = parse_guid(value("sys_image_guid").value_or(""));
+    device.driver = root.link_name(device_path(device.name, "device/driver"));
+    device.firmware = value("fw_ver");
+    device.board_id = value("board_id");
+    device.pci_address = read_pci_address(root, device.name);
+    // It reads -1 on a machine with one node.
+    device.numa_node = parse_number<std::uint16_t>(value("device/numa_node").value_or(""));
+    return device;
+}
+
+std::vector<DeviceStatus> read_inventory(const Root& root, const std::vector<SelectedDevice>& selected, Detail detail) {
+    Netdevs netdevs(root);
+    std::vector<DeviceStatus> devices;
+    Strings names;
+    for (const SelectedDevice& each : selected) {
+        devices.push_back(read_device(root, netdevs, each, detail));
+        names.push_back(each.name);
+    }
+    if (detail == Detail::tables && !devices.empty()) {
+        VerbsView verbs = read_verbs(root, names);
+        for (DeviceStatus& device : devices)
+            for (PortStatus& port : device.ports)
+                port.mtu = verbs.devices[device.name][port.id.number];
+    }
+    return devices;
+}
+
+std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid) {
+    return guid && *guid != 0 ? std::optional(format_guid(*guid)) : std::nullopt;
+}
+
+std::vector<LinkAddress> addresses_of(Netdevs& netdevs, const PortId& port, const std::vector<LinkAddress>& all) {
+    std::vector<LinkAddress> found;
+    if (all.empty())
+        return found;
+    for (const std::string& link : netdevs.links_above(port))
+        for (const LinkAddress& address : all)
+            if (address.link == link && !address.subnet.address.is_link_local())
+                found.push_back(address);
+    return found;
+}
+
+bool is_restart_pending(const Root& root) {
+    return root.exists(restart_journal_path) && Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
+}
+
+Explanation explain_inactive(const PortStatus& port) {
+    if (port.state == PortState::down)
+        return explain_down(port);
+    if (port.state == PortState::unknown)
+        return {"has no readable state", "Look for errors from its driver in dmesg."};
+    if (port.state == PortState::armed)
+        return {"is in ARMED: a subnet manager began to configure it, and has not finished",
+                "Look for errors about this port in the subnet manager's log."};
+    return {"is in INIT: the link is up, but no subnet manager has configured it",
+            cat("Start a subnet manager (", port.protocol == Protocol::opa ? "opafm" : "opensm",
+                ", or the one in a switch). If one runs, read its log.")};
+}
+
+} // namespace rdma_stack

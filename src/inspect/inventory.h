@@ -1,0 +1,73 @@
+#pragma once
+
+#include "host/netdevs.h"
+#include "host/selector.h"
+#include "host/verbs.h"
+
+namespace rdma_stack {
+
+struct PortStatus {
+    PortId id;
+    PortState state = PortState::unknown;
+    Protocol protocol = Protocol::unknown;
+    std::optional<Rate> rate;
+    std::optional<std::string> netdev;
+
+    // From Detail::identity on.
+    PhysicalState physical = PhysicalState::unknown;
+    std::optional<std::string> link_layer;
+    std::optional<std::uint64_t> guid;
+    std::optional<std::uint32_t> lid;
+    std::optional<std::uint32_t> sm_lid;
+
+    // With Detail::tables.
+    std::vector<GidEntry> gids;
+    std::vector<PkeyEntry> pkeys;
+    PortMtu mtu;
+
+    // Whether a subnet manager runs the link.
+    bool is_managed() const { return protocol == Protocol::infiniband || protocol == Protocol::opa; }
+    // The rate of a port with no link is only a default.
+    bool has_link() const { return state != PortState::unknown && state != PortState::down; }
+};
+
+struct DeviceStatus {
+    std::string name;
+    std::vector<PortStatus> ports;
+
+    // From Detail::identity on. A GUID may be zero.
+    std::optional<std::uint64_t> node_guid;
+    std::optional<std::uint64_t> system_image_guid;
+    std::optional<std::string> driver;
+    std::optional<std::string> firmware;
+    std::optional<std::string> board_id;
+    std::optional<std::string> pci_address;
+    std::optional<int> numa_node;
+};
+
+// How much to read. The tables take a thousand reads for a port, and the MTU takes libibverbs.
+enum class Detail { row, identity, tables };
+
+PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail);
+DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevice& selected, Detail detail);
+std::vector<DeviceStatus> read_inventory(const Root& root, const std::vector<SelectedDevice>& selected, Detail detail);
+
+// As the fabric tools print it. Nothing for zero, which identifies nothing.
+std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid);
+
+// The addresses on a port's interfaces and on those above them, without the link-local ones that every link gets.
+std::vector<LinkAddress> addresses_of(Netdevs& netdevs, const PortId& port, const std::vector<LinkAddress>& all);
+
+// Whether a restart left its journal behind and is not known to be running.
+bool is_restart_pending(const Root& root);
+
+struct Explanation {
+    // Follows the port's name: "is down (polling): ..."
+    std::string cause;
+    std::string advice;
+};
+
+// Why a port is not active. Needs Detail::identity.
+Explanation explain_inactive(const PortStatus& port);
+
+} // namespace rdma_stack

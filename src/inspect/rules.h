@@ -1,0 +1,64 @@
+#pragma once
+
+#include "inspect/findings.h"
+
+namespace rdma_stack {
+
+using Findings = std::vector<Finding>;
+using Verdict = std::optional<Finding>;
+
+// An id is a promise. docs/findings.md lists them all.
+struct Rule {
+    std::string_view id;
+    void (*apply)(const Facts&, Findings&);
+};
+
+std::span<const Rule> host_rules();
+std::span<const Rule> adapter_rules();
+std::span<const Rule> ipoib_rules();
+
+// These make a rule of a function that judges one thing.
+
+template <Verdict (*judge)(const Facts&)>
+void once(const Facts& facts, Findings& findings) {
+    if (Verdict verdict = judge(facts))
+        findings.push_back(std::move(*verdict));
+}
+
+// For each item of a list in Facts.
+template <auto list, auto judge>
+void each(const Facts& facts, Findings& findings) {
+    for (const auto& item : facts.*list)
+        if (Verdict verdict = judge(facts, item))
+            findings.push_back(std::move(*verdict));
+}
+
+void add_verdict(Findings& findings, Verdict verdict, const std::string& device, std::optional<int> port);
+
+template <Verdict (*judge)(const Facts&, const DeviceFacts&)>
+void each_device(const Facts& facts, Findings& findings) {
+    for (const DeviceFacts& device : facts.devices)
+        if (device.covered)
+            add_verdict(findings, judge(facts, device), device.status.name, std::nullopt);
+}
+
+template <Verdict (*judge)(const Facts&, const DeviceFacts&, const PortFacts&)>
+void each_port(const Facts& facts, Findings& findings) {
+    for (const DeviceFacts& device : facts.devices)
+        for (const PortFacts& port : device.ports)
+            if (port.covered)
+                add_verdict(findings, judge(facts, device, port), port.id.device, port.id.number);
+}
+
+template <Verdict (*judge)(const PortFacts&, const IpoibLink&)>
+void each_ipoib_link(const Facts& facts, Findings& findings) {
+    for (const DeviceFacts& device : facts.devices)
+        for (const PortFacts& port : device.ports)
+            for (const IpoibLink& link : port.ipoib)
+                add_verdict(findings, judge(port, link), port.id.device, port.id.number);
+}
+
+// Whether the site keeps a module out: by a deny list, or by leaving it off the modules to load.
+bool is_unwanted(const Facts& facts, std::string_view module);
+
+} // namespace rdma_stack
