@@ -45,7 +45,8 @@ Expectations read_expectations(const Root& root, std::span<const Selector> selec
         expected.descriptions[each.device] = {std::string(reason_name(each.reason)), each.text, each.wanted,
                                               each.error};
     for (const WantedModule& module : plan_modules(config, hardware))
-        expected.modules.push_back({module.name, module.needed_for, module.required});
+        expected.modules.push_back(
+            {module.name, module.needed_for, module.required, contains(config.extra_modules.value, module.name)});
     for (const BoundDriver& bound : hardware.drivers)
         for (const std::string& address : bound.pci_addresses)
             expected.bound_functions.push_back(

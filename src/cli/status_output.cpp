@@ -164,7 +164,7 @@ void print_status_details(const std::vector<DescribedDevice>& devices) {
         const Description& description = device.description;
         print_line(&device == devices.data() ? "" : "\n", coloured(Colour::bold, printable(device.name)));
         field("Description", description.text ? Value(quote(*description.text)) : std::nullopt);
-        field("Naming", cat(reason_text(description.reason), description.error.empty() ? "" : ": ", description.error));
+        field("Naming", description.error.empty() ? cat(reason_text(description.reason)) : description.error);
         if (description.wanted && description.wanted != description.text)
             field("Wanted", quote(*description.wanted));
         field("Node GUID", guid_text(device.node_guid));

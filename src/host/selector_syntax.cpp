@@ -158,6 +158,8 @@ bool looks_numeric(std::string_view text) {
 void add_bare(Selector& selector, std::string_view text) {
     if (lower(text) == "active")
         return add_keyed(selector, "state", text);
+    if (const Parsed prefix = prefix_value(text); prefix && text.ends_with("::"))
+        return selector.conditions.push_back(*prefix);
     // A GUID in eight groups is a valid IPv6 address too, so the order matters.
     for (const auto parse : {protocol_value, pci_value, guid_value<Kind::guid>, address_value})
         if (const Parsed condition = parse(text))

@@ -217,6 +217,7 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors, Expectat
     for (DeviceFacts& device : facts.devices)
         device.description = std::move(expected.descriptions[device.status.name]);
     if (!facts.devices.empty()) {
+        facts.hostname_visible = root.exists("/proc/sys/kernel/hostname") && read_hostname(root);
         facts.watcher_running = is_watcher_running(root);
         facts.memlock = read_memlock(root);
         add_verbs(root, facts);

@@ -56,6 +56,8 @@ struct ModuleFacts {
     std::string needed_for;
     // False for a driver's RDMA half.
     bool required = true;
+    // Listed in [modules] extra.
+    bool configured = false;
     std::optional<ModuleState> state;
     std::optional<std::string> built_for;
 };
@@ -77,6 +79,7 @@ struct Facts {
     // For each selector that matches nothing, what exists instead.
     Strings unmatched;
     Strings config_errors;
+    bool hostname_visible = false;
     std::optional<bool> watcher_running;
     bool restart_pending = false;
     std::optional<std::string> kernel_release;

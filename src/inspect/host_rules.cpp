@@ -31,10 +31,16 @@ std::string module_subject(const ModuleFacts& module) {
     return cat(module.name, ", needed for ", module.needed_for, ',');
 }
 
+// rdma-core's lists also name storage protocols, which most hosts never use.
+Severity severity_of_absence(const ModuleFacts& module) {
+    const bool essential = contains(words("ib_uverbs rdma_ucm ib_umad ib_ipoib"), module.name);
+    return essential || module.configured ? Severity::error : Severity::warning;
+}
+
 Verdict module_not_loaded(const Facts&, const ModuleFacts& module) {
     if (module.state != ModuleState::available || module.built_for)
         return std::nullopt;
-    return Finding{module.required ? Severity::error : Severity::warning, module_subject(module) + " is not loaded",
+    return Finding{severity_of_absence(module), module_subject(module) + " is not loaded",
                    "Run rdma-stack load. If that fails, dmesg has the cause."};
 }
 
@@ -58,7 +64,7 @@ Verdict module_missing(const Facts& facts, const ModuleFacts& module) {
 Verdict module_for_other_kernel(const Facts& facts, const ModuleFacts& module) {
     if (!module.built_for)
         return std::nullopt;
-    return Finding{module.required ? Severity::error : Severity::warning,
+    return Finding{severity_of_absence(module),
                    cat(module_subject(module), " is not loaded: it was built for kernel ", *module.built_for, ", and ",
                        facts.kernel_release.value_or("another"), " is running"),
                    "Install or rebuild the modules for the running kernel, or boot the other one."};
@@ -88,8 +94,8 @@ Verdict watcher_not_running(const Facts& facts) {
                    "Run systemctl start rdma-stack.service, and see journalctl -u rdma-stack.service."};
 }
 
-Verdict description_waiting(const Facts&, const DeviceFacts& device) {
-    if (device.description.reason != "waiting")
+Verdict description_waiting(const Facts& facts, const DeviceFacts& device) {
+    if (device.description.reason != "waiting" || !facts.hostname_visible)
         return std::nullopt;
     return Finding{Severity::warning,
                    cat("the description reads ", quote(device.description.text.value_or("")),
@@ -104,8 +110,7 @@ Verdict description_wrong(const Facts&, const DeviceFacts& device) {
         return std::nullopt;
     return Finding{Severity::warning,
                    cat("the description reads ", quote(description.text.value_or("")), ", not ",
-                       quote(description.wanted.value_or("")), failed ? "; the last write failed" : "",
-                       description.error.empty() ? "" : ": ", description.error),
+                       quote(description.wanted.value_or("")), failed ? "; " : "", description.error),
                    failed ? "See dmesg for the driver's reason, then run rdma-stack describe."
                           : "Run rdma-stack describe."};
 }
