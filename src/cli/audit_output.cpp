@@ -1,0 +1,225 @@
+#include "cli/audit_output.h"
+
+#include "audit/csv.h"
+#include "cli/output.h"
+#include "host/devices.h"
+
+namespace rdma_stack {
+namespace {
+
+using namespace audit;
+
+// Where a port is plugged in.
+struct Place {
+    const Node* fabric_switch = nullptr;
+    int port = 0;
+
+    std::string_view name() const { return fabric_switch != nullptr ? fabric_switch->description : std::string_view(); }
+    std::uint64_t guid() const {
+        return fabric_switch != nullptr && fabric_switch->kind == Kind::fabric_switch ? fabric_switch->guid : 0;
+    }
+};
+
+Place place_of(const Fabric& fabric, const NodePort& port) {
+    if (port.peer == no_node)
+        return {};
+    // A repeat is one of several switches that the input does not tell apart.
+    const Node& peer = fabric.nodes[port.peer];
+    return peer.kind == Kind::fabric_switch || peer.kind == Kind::repeat ? Place{&peer, port.peer_port} : Place{};
+}
+
+Place place_of(const Fabric& fabric, const Node& node) {
+    for (const NodePort& port : node.ports.all())
+        if (const Place place = place_of(fabric, port); place.fabric_switch != nullptr)
+            return place;
+    return {};
+}
+
+std::vector<Adapter> in_guid_order(const Verdict& verdict) {
+    std::vector<Adapter> adapters = verdict.adapters;
+    std::ranges::sort(adapters, {},
+                      [](const Adapter& adapter) { return std::pair(adapter.node->best_guid(), adapter.node); });
+    return adapters;
+}
+
+std::string guid_or(std::uint64_t guid, const char* unknown) {
+    return guid != 0 ? format_guid(guid) : unknown;
+}
+
+std::string counted(std::size_t count, std::string_view one, std::string_view many) {
+    return cat(count, ' ', count == 1 ? one : many);
+}
+
+struct Advice {
+    std::string_view meaning;
+    std::string_view fix;
+};
+
+Advice advice_for(Problem problem) {
+    constexpr std::string_view name_it = "install rdma-stack on each host, or run 'rdma-stack describe --force' there.";
+    switch (problem) {
+    case Problem::empty:
+        return {"no description", name_it};
+    case Problem::firmware:
+        return {"the factory's text", name_it};
+    case Problem::placeholder:
+        return {"no real host name", "set each host's name, then run 'rdma-stack describe --force' there."};
+    case Problem::duplicate:
+        return {"the same text as another adapter",
+                "give each host a name of its own; on a host with several adapters, keep %d in the format."};
+    default:
+        return {"a newer text than the fabric holds",
+                "run 'rdma-stack describe --force' on each host, or 'update_desc' in OpenSM's console."};
+    }
+}
+
+struct Listed {
+    const Adapter* adapter;
+    Place place;
+};
+
+// By switch and port, as one walks along the racks. Duplicates stay together.
+bool listed_before(const Listed& a, const Listed& b) {
+    const Node& left = *a.adapter->node;
+    const Node& right = *b.adapter->node;
+    if (a.adapter->problem == Problem::duplicate && left.description != right.description)
+        return natural_less(left.description, right.description);
+    if (a.place.name() != b.place.name())
+        return natural_less(a.place.name(), b.place.name());
+    return std::tuple(a.place.guid(), a.place.port, left.best_guid(), &left) <
+           std::tuple(b.place.guid(), b.place.port, right.best_guid(), &right);
+}
+
+void print_group(Problem problem, std::vector<Listed> group) {
+    std::ranges::sort(group, listed_before);
+    const bool any_place = std::ranges::any_of(group, [](const Listed& row) { return row.place.port != 0; });
+    const bool any_current =
+        std::ranges::any_of(group, [](const Listed& row) { return row.adapter->current_description != nullptr; });
+
+    std::vector<Row> rows{{"  GUID", "DESCRIPTION"}};
+    if (any_place)
+        rows[0].insert(rows[0].end(), {"SWITCH", "SWITCH GUID", "PORT"});
+    if (any_current)
+        rows[0].emplace_back("NOW SAYS");
+    for (const auto& [adapter, place] : group) {
+        Row row;
+        row.reserve(rows[0].size());
+        row.emplace_back("  " + guid_or(adapter->node->best_guid(), "-"));
+        row.emplace_back(cat('"', adapter->node->description, '"'));
+        if (any_place) {
+            row.emplace_back(place.name().empty() ? "-" : std::string(place.name()));
+            row.emplace_back(guid_or(place.guid(), "-"));
+            row.emplace_back(place.port != 0 ? cat(place.port) : "-");
+        }
+        if (adapter->current_description != nullptr)
+            row.emplace_back(cat('"', *adapter->current_description, '"'));
+        rows.push_back(std::move(row));
+    }
+
+    const Advice advice = advice_for(problem);
+    print_line('\n', coloured(Colour::bold, to_string(problem)), ": ",
+               counted(group.size(), "adapter has ", "adapters have "), advice.meaning);
+    print_line("  Fix: ", advice.fix);
+    if (any_current && problem != Problem::stale)
+        print_line("  Where an adapter now says something else, the subnet manager is behind: ",
+                   advice_for(Problem::stale).fix);
+    print_table(rows);
+}
+
+Json json_guid(std::uint64_t guid) {
+    return guid != 0 ? Json(format_guid(guid)) : Json();
+}
+
+Json json_number(int number) {
+    return number != 0 ? Json(number) : Json();
+}
+
+void set_place(Json& object, const Place& place) {
+    object.set("switch", place.fabric_switch != nullptr ? Json(place.name()) : Json());
+    object.set("switch_guid", json_guid(place.guid())).set("switch_port", json_number(place.port));
+}
+
+Json json_adapter(const Fabric& fabric, const Adapter& adapter) {
+    const Node& node = *adapter.node;
+    Json row = Json::object({
+        {"guid", json_guid(node.best_guid())},
+        {"node_guid", json_guid(node.guid)},
+        {"description", node.description},
+        {"problem", adapter.problem != Problem::none ? Json(to_string(adapter.problem)) : Json()},
+        {"current_description", adapter.current_description != nullptr ? Json(*adapter.current_description) : Json()},
+    });
+    set_place(row, place_of(fabric, node));
+    Json ports = Json::array();
+    for (const NodePort& port : node.ports.all()) {
+        Json object = Json::object(
+            {{"number", json_number(port.number)}, {"guid", json_guid(port.guid)}, {"lid", json_number(port.lid)}});
+        set_place(object, place_of(fabric, port));
+        ports.push(object);
+    }
+    return row.set("ports", ports);
+}
+
+} // namespace
+
+void print_audit_text(const Fabric& fabric, const Verdict& verdict) {
+    const std::string summary =
+        cat(verdict.with_problem, " of ", counted(verdict.adapters.size(), "adapter", "adapters"),
+            verdict.with_problem == 1 || verdict.adapters.size() == 1 ? " needs" : " need", " a name");
+    print_line(coloured(verdict.with_problem == 0 ? Colour::green : Colour::red, summary));
+    print_line("Not counted: ", counted(verdict.switches, "switch", "switches"), ", ",
+               counted(verdict.routers, "router", "routers"), ", ",
+               counted(verdict.aggregation_nodes, "aggregation node", "aggregation nodes"),
+               ". Format: ", join(fabric.formats, ", "), '.');
+    if (fabric.unreadable_count > 0)
+        print_line(counted(fabric.unreadable_count, "line", "lines"),
+                   " could not be read, so adapters may be missing.");
+
+    for (const Problem problem : all_problems) {
+        std::vector<Listed> group;
+        for (const Adapter& adapter : verdict.adapters)
+            if (adapter.problem == problem)
+                group.push_back({&adapter, place_of(fabric, *adapter.node)});
+        if (!group.empty())
+            print_group(problem, std::move(group));
+    }
+    if (verdict.absent_hosts.empty())
+        return;
+    print_line('\n', coloured(Colour::bold, "absent"), ": ",
+               counted(verdict.absent_hosts.size(), "expected host is", "expected hosts are"), " in no description");
+    print_line("  Fix: check that each is up and cabled.",
+               verdict.with_problem > 0 ? " It may be one of the adapters above." : "");
+    for (const std::string& host : verdict.absent_hosts)
+        print_line("  ", printable(host));
+}
+
+void print_audit_json(const Fabric& fabric, const Verdict& verdict) {
+    Json unreadable = Json::array();
+    for (const UnreadableLine& line : fabric.unreadable)
+        unreadable.push(line.number);
+    Json result = json_result();
+    result.set("formats", fabric.formats);
+    result.set("summary", Json::object({{"adapters", verdict.adapters.size()},
+                                        {"problems", verdict.with_problem},
+                                        {"switches", verdict.switches},
+                                        {"routers", verdict.routers},
+                                        {"aggregation_nodes", verdict.aggregation_nodes},
+                                        {"unreadable_lines", fabric.unreadable_count}}));
+    result.set("absent_hosts", verdict.absent_hosts).set("unreadable_lines", unreadable);
+    const std::vector<Adapter> adapters = in_guid_order(verdict);
+    print_json_rows(result, "adapters", adapters.size(),
+                    [&](std::size_t i) { return json_adapter(fabric, adapters[i]); });
+}
+
+void print_audit_csv(const Fabric& fabric, const Verdict& verdict) {
+    print_line("guid,description,problem,switch,switch_guid,switch_port,current_description");
+    for (const auto& [node, current, problem] : in_guid_order(verdict)) {
+        const Place place = place_of(fabric, *node);
+        print_line(guid_or(node->best_guid(), ""), ',', csv_field(node->description), ',', to_string(problem), ',',
+                   csv_field(place.name()), ',', guid_or(place.guid(), ""), ',', place.port != 0 ? cat(place.port) : "",
+                   ',', current != nullptr ? csv_field(*current) : "");
+    }
+    for (const std::string& host : verdict.absent_hosts)
+        print_line(',', csv_field(host), ",absent,,,,");
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,229 @@
+"""audit FILE: saved dumps, as the programs print them and as people save them."""
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import random
+import re
+import subprocess
+
+import pytest
+
+import fabrics
+from conftest import BINARY
+
+PLANTED = fabrics.planted()
+BANNER = ("Last login: Mon Jan  5 09:14:02 from 192.0.2.7\n*** Authorised use only ***\n"
+          "\x1b[?2004h[root@sm1 ~]# ibtool | tee fabric.txt\n\x1b[?2004l\r")
+WARNINGS = [
+    "ibwarn: [4242] _do_madrpc: recv failed: Connection timed out",
+    "src/query_smp.c:197; umad (DR path slid 0; dlid 0; 0,1,7 Attr 0x11:0) bad status 110; Connection timed out",
+    "DR path slid 0; dlid 0; 0,1 -> new remote switch {0002c90400000000} portnum 0 base lid 1",
+    "",
+]
+
+
+def with_warnings(text):
+    return "".join(f"{line}\n{WARNINGS[index % len(WARNINGS)]}\n" for index, line in enumerate(text.split("\n")))
+
+
+SAVED_AS = {
+    "printed": lambda text: text,
+    "terminal log": lambda text: BANNER + text + "[root@sm1 ~]# exit\n",
+    "warnings": with_warnings,
+    "tabs as spaces": lambda text: text.expandtabs(),
+    "tabs lost": lambda text: text.replace("\t", ""),
+    "indented": lambda text: re.sub(r"(?m)^", "    ", text),
+    "quoted in a mail": lambda text: re.sub(r"(?m)^", "> ", text),
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
+    "short GUIDs": lambda text: re.sub(r"(0x|(?<=[HSR]-))000(?=2c9)", "", text),
+    "upper-case GUIDs": lambda text: re.sub(r"2c90[0-9a-f]{9}", lambda guid: guid[0].upper(), text),
+    "run twice": lambda text: text + "\n" + text,
+    "no final newline": lambda text: text.rstrip("\n"),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "stray CRs": lambda text: text.replace("\n", "\r\r\n\r"),
+    "CR only": lambda text: text.replace("\n", "\r"),
+}
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+
+
+def audit(host, data, *arguments, code=1):
+    return host.json("audit", "-", *arguments, input=data, code=code)
+
+
+def ibhosts(*descriptions):
+    return "".join(f'Ca\t: {index + 1:#018x} ports 1 "{text}"\n' for index, text in enumerate(descriptions))
+
+
+@pytest.mark.parametrize("program", fabrics.WRITERS)
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+def test_each_format_reads_the_same_however_it_was_saved(host, program, saved_as):
+    report = audit(host, SAVED_AS[saved_as](fabrics.dump(PLANTED, program)).encode())
+    assert fabrics.found_rows(report) == fabrics.expected_rows(PLANTED, program)
+    assert report["formats"] == ["ibnodes" if program == "ibhosts" else program]
+    assert report["summary"] == {
+        "adapters": 14, "problems": 9, "switches": 0 if program == "ibhosts" else 2,
+        "routers": 0 if program in ("ibhosts", "ibnodes") else 1, "aggregation_nodes": 1, "unreadable_lines": 0}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_encodings(host, encoding):
+    assert [row[1] for row in fabrics.found_rows(audit(host, ibhosts("a", "é€").encode(encoding), code=0))] == ["a", "é€"]
+
+
+@pytest.mark.parametrize("first", fabrics.WRITERS)
+def test_a_log_with_two_formats_lists_each_adapter_once(host, first):
+    for second in fabrics.WRITERS:
+        report = audit(host, fabrics.dump(PLANTED, first) + fabrics.dump(PLANTED, second))
+        assert [row[1:3] for row in fabrics.found_rows(report)] == [
+            row[1:3] for row in fabrics.expected_rows(PLANTED, first)], second
+        assert report["summary"]["switches"] == (0 if first == second == "ibhosts" else 2), second
+
+
+@pytest.mark.parametrize("program", sorted(fabrics.WITH_SWITCHES))
+def test_a_fabric_without_a_manager_has_no_lids(host, program):
+    fabric = fabrics.planted()
+    for node in fabric.nodes:
+        node.lids = dict.fromkeys(node.lids, 0)
+    assert fabrics.found_rows(audit(host, fabrics.dump(fabric, program))) == fabrics.expected_rows(fabric, program)
+
+
+def random_fabric(rng):
+    fabric = fabrics.Fabric()
+    switches = [fabric.switch(rng.choice([f"leaf {index}", "Quantum Mellanox Technologies"]), 64)
+                for index in range(rng.randint(1, 4))]
+    for near, far in zip(switches, switches[1:]):
+        fabric.cable(near, far)
+    bad = [("", "empty"), ("MT4129 ConnectX7   Mellanox Technologies", "firmware"), ("localhost HCA-1", "placeholder")]
+    for index in range(rng.randint(1, 12)):
+        odd = "".join(rng.choices("ab #'\"[]():-.\\,=", k=rng.randint(0, 12)))
+        text, problem = rng.choice(bad + [(f"n{index} {odd}", None)] * 3 + [(f"twin{index} mlx5_0", "duplicate")])
+        for _ in range(2 if problem == "duplicate" else 1):
+            fabric.adapter(text, *rng.choices(switches, k=rng.randint(1, 2)), problem=problem)
+    rng.shuffle(fabric.nodes)
+    return fabric
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_fabric_is_read_back_from_any_format(host, seed):
+    rng = random.Random(seed)
+    fabric = random_fabric(rng)
+    for program in fabrics.WRITERS:
+        text, ways = fabrics.dump(fabric, program), rng.sample(list(SAVED_AS), 3)
+        for way in SAVED_AS:
+            text = SAVED_AS[way](text) if way in ways else text
+        report = audit(host, text.encode(rng.choice(ENCODINGS)), code=None)
+        assert fabrics.found_rows(report) == sorted(fabrics.expected_rows(fabric, program)), (program, ways)
+        assert report["unreadable_lines"] == [], (program, ways)
+
+
+def test_text_leads_with_the_summary_and_groups_by_problem(host, tmp_path):
+    (tmp_path / "dump").write_text(fabrics.dump(PLANTED, "ibnetdiscover"))
+    summary, *groups = host.run("audit", tmp_path / "dump", code=1).stdout.split("\n\n")
+    assert summary.splitlines() == ["9 of 14 adapters need a name",
+                                    "Not counted: 2 switches, 1 router, 1 aggregation node. Format: ibnetdiscover."]
+    assert [group.split(" adapter")[0] for group in groups] == ["empty: 1", "firmware: 4", "placeholder: 2", "duplicate: 2"]
+    assert all(group.splitlines()[1].startswith("  Fix: ") for group in groups)
+    assert groups[3].splitlines()[2:] == [
+        "  GUID                DESCRIPTION      SWITCH                         SWITCH GUID         PORT",
+        '  0x0002c903000000e0  "node07 mlx5_0"  MF0;leaf1:MQM8700/U1           0x0002c90400000000  10',
+        '  0x0002c903000000f0  "node07 mlx5_0"  Quantum Mellanox Technologies  0x0002c90400000010  8']
+
+
+def test_a_clean_fabric_is_exit_0(host):
+    assert host.run("audit", "-", input=ibhosts("a HCA-1", "a HCA-2")).stdout.startswith("0 of 2 adapters need a name\n")
+    assert host.run("audit", "--quiet", "-", input=ibhosts("a")).stdout == ""
+    assert host.run("audit", "--quiet", "-", input=ibhosts(""), code=1).stdout.startswith("1 of 1 adapter needs a name")
+
+
+def test_json_and_csv_give_every_adapter(host):
+    dump = fabrics.dump(PLANTED, "ibnetdiscover")
+    adapters = audit(host, dump)["adapters"]
+    place = {"switch": "MF0;leaf1:MQM8700/U1", "switch_guid": "0x0002c90400000000", "switch_port": 2}
+    assert adapters[0] == {
+        "guid": "0x0002c90300000020", "node_guid": "0x0002c90300000020", "description": "node01 mlx5_0", "problem": None,
+        "current_description": None, **place, "ports": [{"number": 1, "guid": "0x0002c90300000021", "lid": 3, **place}]}
+    rows = list(csv.DictReader(io.StringIO(host.run("audit", "--format=csv", "-", input=dump, code=1).stdout)))
+    assert rows == [{key: str(adapter[key] or "") for key in rows[0]} for adapter in adapters]
+
+
+def test_descriptions_stay_text(host):
+    dump = b'Ca : 0x1 ports 1 "=cmd()\x1b]0;x\x07\x9b"\n'
+    dump += dump.replace(b"0x1", b"0x2") + b'Ca : 0x3 ports 1 "\x1b[2J'
+    results = {form: host.run("audit", "--format", form, "-", input=dump, code=1) for form in ("text", "json", "csv")}
+    for result in results.values():
+        assert re.fullmatch(rb"[ -~\n]+", result.stdout + result.stderr)
+    assert rb'"=cmd()\x1b]0;x\x07\x9b"' in results["text"].stdout
+    assert rb'''"'=cmd()\x1b]0;x''' in results["csv"].stdout
+    assert json.loads(results["json"].stdout)["adapters"][0]["description"] == "=cmd()\x1b]0;x\x07\ufffd"
+
+
+def test_configured_placeholders(host):
+    assert audit(host, ibhosts("ubuntu mlx5_0"), code=0)["adapters"][0]["problem"] is None
+    host.configure("[description]\nplaceholders = ubuntu\n")
+    assert audit(host, ibhosts("ubuntu mlx5_0"))["adapters"][0]["problem"] == "placeholder"
+    host.configure("[description]\nplaceholder = ubuntu\n")
+    assert "rdma-stack.conf:2" in host.run("audit", "-", input=ibhosts("a"), code=2).stderr
+
+
+def test_expected_hosts(host, tmp_path):
+    hosts, dump = tmp_path / "hosts", ibhosts("node1 mlx5_0", "node2 mlx5_0")
+    hosts.write_bytes(b"\xef\xbb\xbfNODE1.example \r\n\r\n# spare\r\n node3 # new\r\nnode2")
+    assert audit(host, dump, "--hosts", hosts)["absent_hosts"] == ["node3"]
+    assert host.run("audit", "-", "--hosts", hosts, input=dump, code=1).stdout.endswith("\n  node3\n")
+    as_csv = host.run("audit", "-", "--hosts", hosts, "--format=csv", input=dump, code=1).stdout
+    assert as_csv.endswith("\n,node3,absent,,,,\n")
+    hosts.write_text("node1\n")
+    assert audit(host, dump, "--hosts", hosts, code=0)["absent_hosts"] == []
+    for text, message in [("a\nnode[1-4]\n", 'hosts:2: "node[1-4]" is not a host name'), ("# none\n", "no host names")]:
+        hosts.write_text(text)
+        assert message in host.run("audit", "-", "--hosts", hosts, input=dump, code=2).stderr
+
+
+def test_unreadable_lines_are_counted_and_never_a_clean_result(host):
+    dump = ibhosts("a") + 'Ca\t: 0x2 ports 1 "cut\n' * 12
+    result = host.run("audit", "-", input=dump, code=1)
+    assert "12 lines could not be read" in result.stdout
+    assert "line 2 looks like a record" in result.stderr and "2 more lines" in result.stderr
+    assert audit(host, dump)["unreadable_lines"] == list(range(2, 14))
+
+
+@pytest.mark.parametrize("data, message", [
+    (b"", "no fabric record; expected the output of ibnetdiscover, ibnetdiscover -p, ibhosts, ibnodes, iblinkinfo"),
+    (BANNER.encode() + WARNINGS[0].encode(), "no fabric record"),
+    (b'Switch : 0x1 ports 8 "leaf" base port 0 lid 1 lmc 0\n', "no host adapter"),
+    (gzip.compress(b"x"), "gzip; pass it through 'zcat'"),
+    (bz2.compress(b"x"), "bzip2"),
+    (lzma.compress(b"x"), "xz"),
+    (b"\x28\xb5\x2f\xfd\0", "zstd"),
+    (ibhosts("a").encode("utf-32"), "UTF-32"),
+    (ibhosts("a").encode() + b"x" * 65537, "standard input:2: the line is longer than the limit of 64 KiB"),
+], ids=lambda value: value[:16] if isinstance(value, str) else "")
+def test_bad_input_is_named(host, data, message):
+    result = host.run("audit", "-", input=data, code=2)
+    assert message in result.stderr.decode()
+    assert result.stdout == b""
+
+
+def test_more_than_256_mib_is_refused(host, tmp_path):
+    with open(tmp_path / "sparse", "wb") as file:
+        file.truncate((256 << 20) + 1)
+    assert "256 MiB" in host.run("audit", tmp_path / "sparse", code=2).stderr
+    with subprocess.Popen(["yes", "#" * 4000], stdout=subprocess.PIPE) as endless:
+        result = subprocess.run([BINARY, "--root", host.root, "audit", "-"], stdin=endless.stdout, capture_output=True,
+                                timeout=120)
+    assert (result.returncode, b"256 MiB" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["missing"], "cannot open missing: No such file"),
+    (["."], "cannot read .: Is a directory"),
+    (["-", "--format=xml"], "text, json or csv"),
+    (["-", "--format=csv", "--json"], "either --json or --format=csv"),
+    (["-", "--via", "mlx5_0"], "--via is for the live fabric"),
+    (["-", "--hosts", "-"], "cannot both"),
+])
+def test_bad_usage(host, tmp_path, arguments, message):
+    assert message in host.run("audit", *arguments, input="", code=2, cwd=tmp_path).stderr
