@@ -101,10 +101,11 @@ Decision decide(std::string_view device, std::string_view text, std::optional<st
 }
 
 Record after_write(Record record, int error, Milliseconds now) {
-    if (error != 0) {
+    // Hooks try again out of turn, which must not push the watcher's retry further off.
+    if (error != 0 && (record.error == 0 || now >= record.not_before)) {
         record.not_before = now + back_off(record.failures, longest_retry_delay);
         record.failures = std::min(record.failures + 1, most_counted);
-    } else {
+    } else if (error == 0) {
         if (record.error != 0)
             record.not_before = now;
         record.known = std::exchange(record.intended, "");

@@ -51,6 +51,8 @@ TEST_CASE("a failed write is retried, also where the driver shows the text all t
         CHECK(early.due == 1000);
         CHECK(decide("mlx5_0", shown, wanted, early.record, at(10, Caller::hook)).write);
         CHECK(decide("mlx5_0", shown, "node08 mlx5_0", early.record, at(10)).write);
+        CHECK(after_write(early.record, EIO, 10).not_before == 1000);
+        CHECK(after_write(early.record, EIO, 1000).not_before == 3000);
         const Decision retry = decide("mlx5_0", shown, wanted, early.record, at(1000));
         CHECK(retry.write);
         CHECK_FALSE(decide("mlx5_0", wanted, wanted, after_write(retry.record, 0, 1000), at(1001)).write);

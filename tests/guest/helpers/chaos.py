@@ -1,0 +1,259 @@
+#!/usr/bin/python3
+"""chaos.py SEED EVENTS: bursts of random events, after each of which every device must match a model of the rules.
+
+Where the order of racing events decides, the model keeps every outcome that the rules allow.
+"""
+import collections
+import contextlib
+import os
+import random
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+DEVICES = Path("/sys/class/infiniband")
+RUN = Path("/run/rdma-stack")
+DRIVER = Path("/sys/bus/pci/drivers/labhca")
+FAIL_WRITES = Path("/sys/module/labhca/parameters/fail_writes")
+SLOTS = (6, 7)
+
+
+def run(*command):
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def settle():
+    run("bash", "-c", 'for file in /opt/tests/helpers/*.sh; do . "$file"; done; '
+        "eventually is_active rdma-stack.service; settle")
+
+
+class Device:
+    def __init__(self, name, slot=None):
+        self.name, self.slot, self.link = name, slot, f"d-{name}"
+        self.override = None
+        # Texts that may or may not have become an override, because the state was lost.
+        self.maybe = set()
+        self.former_names = set()
+        self.marks = 0
+
+    def text(self):
+        return (DEVICES / self.name / "node_desc").read_text()[:-1]
+
+    def write(self, text):
+        (DEVICES / self.name / "node_desc").write_text(text)
+
+
+class Chaos:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.serial = 0
+        self.devices = []
+        self.hooks = []
+        self.history = []
+        self.kernel_name = "localhost"
+        # One of these is the name in force.
+        self.names = set()
+        self.burst_names = set()
+        self.state_lost = self.failing = False
+
+    def fresh(self, prefix):
+        self.serial += 1
+        return f"{prefix}{self.serial}"
+
+    def real_name(self):
+        self.kernel_name = self.fresh("node")
+        self.names.add(self.kernel_name)
+        self.burst_names.add(self.kernel_name)
+        return self.kernel_name
+
+    # The events. One that does not fit the moment returns False.
+
+    def hostname(self):
+        socket.sethostname(self.real_name())
+
+    def hostnamectl(self):
+        run("hostnamectl", "--transient", "hostname", self.real_name())
+
+    def fall_back(self):
+        self.kernel_name = "localhost"
+        socket.sethostname("localhost")
+
+    def start_hook(self, *options):
+        self.hooks.append(subprocess.Popen(["rdma-stack", "apply", "--hook", "chaos", *options]))
+
+    def lease(self):
+        name = self.fresh("lease")
+        self.names.add(name)
+        self.burst_names.add(name)
+        self.start_hook("--lease-name", name)
+
+    def hook(self):
+        self.start_hook()
+
+    def kill_hook(self):
+        self.random.choice((self.lease, self.hook))()
+        time.sleep(self.random.uniform(0, 0.06))
+        self.hooks[-1].kill()
+
+    def kill_watcher(self):
+        subprocess.run(["systemctl", "kill", "--signal=KILL", "rdma-stack.service"], stderr=subprocess.DEVNULL)
+
+    def restart_dbus(self):
+        run("systemctl", "reset-failed")
+        run("systemctl", "restart", "dbus.service")
+        run("systemctl", "stop", "systemd-hostnamed.service")
+
+    def plug(self):
+        free = [slot for slot in SLOTS if slot not in [device.slot for device in self.devices]]
+        if free and self.random.random() < 0.5:
+            (DRIVER / "bind").write_text(f"0000:00:{free[0]:02x}.0")
+            self.devices.append(Device(f"ibp0s{free[0]}", free[0]))
+        elif len(self.devices) < 6:
+            name = self.fresh("rxe")
+            run("ip", "link", "add", f"d-{name}", "type", "dummy")
+            run("rdma", "link", "add", name, "type", "rxe", "netdev", f"d-{name}")
+            self.devices.append(Device(name))
+        else:
+            return False
+
+    def unplug(self):
+        if len(self.devices) < 3:
+            return False
+        device = self.devices.pop(self.random.randrange(len(self.devices)))
+        if device.slot:
+            (DRIVER / "unbind").write_text(f"0000:00:{device.slot:02x}.0")
+        else:
+            run("ip", "link", "delete", device.link)
+            while (DEVICES / device.name).exists():
+                time.sleep(0.01)
+
+    def rename(self):
+        device = self.random.choice(self.devices)
+        if device.slot:
+            run("udevadm", "settle")
+        device.former_names.add(device.name)
+        name = self.fresh("dev")
+        run("rdma", "dev", "set", device.name, "name", name)
+        device.name = name
+
+    def fail_writes(self):
+        self.failing = True
+        FAIL_WRITES.write_text("1")
+
+    def wipe(self):
+        self.state_lost = True
+        for file in RUN.iterdir():
+            file.unlink(missing_ok=True)
+
+    def fill(self):
+        self.state_lost = True
+        with contextlib.suppress(OSError), open(RUN / "ballast", "ab", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(4096))
+
+    def restart(self):
+        if self.failing or self.state_lost:
+            return False
+        run("udevadm", "settle")
+        run("rdma-stack-restart", "--quiet")
+
+    # These open a burst. No tool can tell a write that lands between its own read and write, so they need quiet.
+
+    def override(self):
+        device = self.random.choice(self.devices)
+        device.override = self.fresh("by hand ")
+        device.write(device.override)
+
+    def mark(self):
+        device = self.random.choice(self.devices)
+        # Each repair doubles the wait for the next.
+        if device.marks == 3:
+            return False
+        device.marks += 1
+        device.override = None
+        device.write(self.random.choice(("@ HCA-1", "\n", " HCA-2")))
+
+    def force(self):
+        device = self.random.choice(self.devices)
+        device.override = None
+        run("rdma-stack", "describe", "--quiet", "--force", device.name)
+
+    OPENERS = {override: 3, mark: 2, force: 2, hook: 3}
+    EVENTS = {hostname: 20, hostnamectl: 3, fall_back: 8, lease: 10, hook: 5, kill_hook: 8, kill_watcher: 3, plug: 10,
+              unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 1}
+
+    def burst(self, counts):
+        self.burst_names = set(self.names)
+        for table in [self.OPENERS] + [self.EVENTS] * self.random.randint(3, 12):
+            event, = self.random.choices(list(table), table.values())
+            if event(self) is not False:
+                counts[event.__name__] += 1
+                self.history.append(event.__name__)
+        for hook in self.hooks:
+            assert hook.wait() in (0, -9), "a hook failed"
+        self.hooks = []
+        FAIL_WRITES.write_text("0")
+        (RUN / "ballast").unlink(missing_ok=True)
+        if self.state_lost:
+            self.allow_for_lost_state()
+        self.state_lost = self.failing = False
+
+    def allow_for_lost_state(self):
+        for device in self.devices:
+            device.maybe = {f"{host} {name}" for host in self.burst_names for name in device.former_names}
+            if device.override:
+                device.maybe.add(device.override)
+                device.override = None
+        # The last real name was part of the state.
+        if self.kernel_name == "localhost":
+            self.hostname()
+
+    def matches(self, host):
+        return all(device.text() in device.maybe | {device.override or f"{host} {device.name}"}
+                   for device in self.devices)
+
+    def names_in_force(self):
+        """The names that all devices agree with: one, unless all are overridden."""
+        with contextlib.suppress(OSError):
+            names = self.names if self.kernel_name == "localhost" else {self.kernel_name}
+            return {host for host in names if self.matches(host)}
+
+    def check(self):
+        deadline = time.monotonic() + 90
+        while True:
+            settle()
+            if names := self.names_in_force():
+                break
+            assert time.monotonic() < deadline, "the devices do not match the model"
+        self.names = names
+        assert sorted(os.listdir(DEVICES)) == sorted(device.name for device in self.devices)
+        for device in self.devices:
+            if device.maybe:
+                run("rdma-stack", "describe", "--quiet", "--force", device.name)
+            device.maybe, device.former_names = set(), set()
+
+    def play(self, events):
+        counts = collections.Counter()
+        self.hostname()
+        self.plug()
+        self.check()
+        while sum(counts.values()) < events:
+            self.history = []
+            self.burst(counts)
+            self.check()
+        return counts
+
+
+if __name__ == "__main__":
+    chaos = Chaos(int(sys.argv[1]))
+    try:
+        played = chaos.play(int(sys.argv[2]))
+    except BaseException:
+        print(f"FAILED with seed {sys.argv[1]}, after the burst: {' '.join(chaos.history)}")
+        print(f"The kernel's name is {chaos.kernel_name}; the name in force is one of {chaos.names}")
+        for each in chaos.devices:
+            print(f"{each.name}: {each.text()!r}, override {each.override!r}")
+        raise
+    print(f"Seed {sys.argv[1]}: {sum(played.values())} events:", *(f"{n} {name}," for name, n in played.most_common()))
