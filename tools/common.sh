@@ -3,6 +3,9 @@
 
 cache=${RDMA_STACK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-stack}
 
+# Lets builds in different directories and locales share what they compile. Each sets CCACHE_BASEDIR to its sources.
+! command -v ccache >/dev/null || export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=locale
+
 say() { printf '==> %s\n' "$*" >&2; }
 
 die() {
