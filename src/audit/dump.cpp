@@ -9,6 +9,7 @@ constexpr std::size_t max_unreadable_listed = 1000;
 constexpr std::size_t max_excerpt = 80;
 constexpr std::size_t max_record_line = 1024;
 constexpr std::string_view no_break_space = "\xc2\xa0";
+constexpr std::string_view end_of_grep_colour = "\x1b[m\x1b[K";
 constexpr std::string_view cut_record = "NodeRecord dump: (it has no NodeDescription)";
 
 bool has_decoration(std::string_view line) {
@@ -43,6 +44,11 @@ DumpReader::DumpReader(std::string source)
               read(line);
       }) {}
 
+void DumpReader::feed(std::string_view bytes) {
+    seen_escape_ = seen_escape_ || bytes.find('\x1b') != std::string_view::npos;
+    lines_.feed(bytes);
+}
+
 void DumpReader::read(const Line& line) {
     if (!broken_line_.empty()) {
         if (continue_broken_line(line))
@@ -70,7 +76,9 @@ bool DumpReader::continue_broken_line(const Line& line) {
 
 inline Outcome DumpReader::parse(std::string_view text, std::size_t number) {
     const bool was_in_record = parser_.in_node_record();
-    Outcome outcome = parser_.parse(text);
+    // grep colours words inside a description. Other control characters there are kept, to be shown.
+    const bool coloured = seen_escape_ && text.find(end_of_grep_colour) != std::string_view::npos;
+    Outcome outcome = coloured ? Outcome::noise : parser_.parse(text);
     if (outcome != Outcome::read && has_decoration(text))
         outcome = parser_.parse(without_decoration(text));
     const bool cut = parser_.take_cut_record();

@@ -13,7 +13,7 @@ public:
     DumpReader(const DumpReader&) = delete;
     DumpReader& operator=(const DumpReader&) = delete;
 
-    void feed(std::string_view bytes) { lines_.feed(bytes); }
+    void feed(std::string_view bytes);
     Fabric finish();
 
 private:
@@ -25,6 +25,7 @@ private:
 
     LineSplitter lines_;
     FormatParser parser_;
+    bool seen_escape_ = false;
     std::string broken_line_; // unreadable so far; a stray CR may have cut it in two
     std::size_t broken_number_ = 0;
     std::size_t record_number_ = 0; // where the open saquery record began

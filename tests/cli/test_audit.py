@@ -40,6 +40,7 @@ SAVED_AS = {
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "short GUIDs": lambda text: re.sub(r"(0x|(?<=[HSR]-))000(?=2c9)", "", text),
     "upper-case GUIDs": lambda text: re.sub(r"2c90[0-9a-f]{9}", lambda guid: guid[0].upper(), text),
+    "coloured by grep": lambda text: re.sub("localhost|Ca|SW", "\x1b[01;31m\x1b[K\\g<0>\x1b[m\x1b[K", text),
     "run twice": lambda text: text + "\n" + text,
     "no final newline": lambda text: text.rstrip("\n"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),

@@ -208,6 +208,10 @@ TEST_CASE("a stray CR may end a line or fall inside one") {
     CHECK(audit_of("banner\rCa : 0x1\rCa : 0x2\rCa : 0x3 ports 1 \"c\"\r") == Strings{"03|c||", "line 2", "line 3"});
 }
 
+TEST_CASE("a line pasted from a terminal or a web page is read") {
+    CHECK(audit_of("\x1b[0m\x1b[KCa\xc2\xa0: 0x1 ports 1 \"a\"\n") == Strings{"01|a||"});
+}
+
 TEST_CASE("input past a limit is refused") {
     const std::string longest(max_line_bytes, 'x');
     CHECK(audit_of(longest + "\n" + longest).empty());
