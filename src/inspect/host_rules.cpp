@@ -56,7 +56,7 @@ Verdict module_missing(const Facts& facts, const ModuleFacts& module) {
     if (module.state != ModuleState::not_found || module.built_for || !module.required)
         return std::nullopt;
     return Finding{
-        Severity::error,
+        severity_of_absence(module),
         cat(module_subject(module), " is not installed for kernel ", facts.kernel_release.value_or("unknown")),
         "Install this kernel's extra modules, and run rdma-stack load."};
 }
