@@ -10,7 +10,7 @@ namespace {
 
 constexpr Option options[] = {
     {"strict", "", "Fail on warnings too"},
-    {"format", "FORMAT", "Print text, json or prometheus"},
+    {"format", "text|json|prometheus", "Print the findings in this form"},
     {"ignore", "ID,...", "Leave out the findings with these ids"},
 };
 

@@ -42,7 +42,7 @@ int run(const Invocation& invocation) {
     else if (devices.empty())
         log_info("this host has no RDMA device; if it should, see rdma-stack check");
     if (restart_pending)
-        log_warning("a restart is pending: it began and has not finished; run rdma-stack restart to finish it");
+        log_warning("a restart is pending; finish it with rdma-stack restart --resume, or undo it with --rollback");
     return report_config_errors(config, no_match ? exit_failed : exit_done);
 }
 

@@ -24,7 +24,7 @@ Verdict restart_pending(const Facts& facts) {
     if (!facts.restart_pending)
         return std::nullopt;
     return Finding{Severity::warning, "a restart began and has not finished, so the stack may be partly down",
-                   "Run rdma-stack restart to finish it."};
+                   "Finish it with rdma-stack restart --resume, or undo it with --rollback."};
 }
 
 std::string module_subject(const ModuleFacts& module) {

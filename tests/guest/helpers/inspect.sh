@@ -29,7 +29,7 @@ fields_from_ibv_devinfo() {
         { $0 = tolower($0); sub(/:$/, "", $1) }
         $1 == "hca_id" { of = device = $2 }
         $1 == "port" { of = device ":" $2 }
-        $1 ~ /_guid$/ { gsub(/:/, "", $2); sub(/sys_/, "system_", $1); print of, $1, "0x" $2 }
+        $1 ~ /_guid$/ { guid = $2; gsub(/:/, "", guid); sub(/sys_/, "system_", $1); print of, $1, "0x" guid }
         $1 == "state" { print of, $1, substr($2, 6) }
         $1 == "phys_state" { print of, "physical_state", $2 }
         $1 == "port_lid" { print of, "lid", $2 }
@@ -39,18 +39,14 @@ fields_from_ibv_devinfo() {
 }
 
 fields_from_ibstat() {
-    ibstat | awk -F ': ' '
-        { $0 = tolower($0); sub(/^\t+/, "", $1) }
-        $1 ~ /^ca .[^ ]*.$/ && $1 != "ca type" { of = device = substr($1, 5, length($1) - 5) }
-        $1 ~ /^port [0-9]+:$/ { of = device ":" (substr($1, 6) + 0) }
-        { gsub(/ /, "_", $1); sub(/^base_/, "", $1); sub(/^rate$/, "rate_gbps", $1) }
-        { sub(/^linkup$/, "link_up", $2); sub(/^initializing$/, "init", $2) }
-        $1 ~ /(guid|state|lid|gbps|layer)$/ { print of, $1, $2 }'
+    ibstat | tr -d "\t'" | sed 's/.*/\L&/; s/^base //; s/^rate/rate_gbps/; s/linkup/link_up/; s/initializing/init/' |
+        awk -F ': ' '
+            /^ca [^ :]*$/ { of = device = substr($0, 4) }
+            /^port [0-9]+:$/ { of = device ":" (substr($0, 6) + 0) }
+            $1 ~ /(guid|state|lid|gbps|layer)$/ { field = $1; gsub(/ /, "_", field); print of, field, $2 }'
 }
 
 fields_from_rdma_link() {
-    rdma link | awk '{
-        $0 = tolower($0); sub(/\//, ":", $2)
-        for (i = 3; i < NF; i += 2) if ($i ~ /(lid|state|netdev)$/) print $2, $i, $(i + 1)
-    }'
+    rdma link | tr '[:upper:]/' '[:lower:]:' |
+        awk '{ for (i = 3; i < NF; i += 2) if ($i ~ /(lid|state|netdev)$/) print $2, $i, $(i + 1) }'
 }

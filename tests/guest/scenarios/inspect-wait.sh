@@ -10,7 +10,7 @@ add_job() {
 
 # set_wait_options UNIT OPTIONS
 set_wait_options() {
-    defer "rm -r /run/systemd/system/$1.d; systemctl daemon-reload"
+    defer "rm -r '/run/systemd/system/$1.d'; systemctl daemon-reload"
     mkdir "/run/systemd/system/$1.d"
     printf '[Service]\nEnvironment="WAIT_OPTIONS=%s"\n' "$2" >"/run/systemd/system/$1.d/options.conf"
 }
@@ -29,7 +29,8 @@ sleeps_of() { sed -n 's/^voluntary_ctxt_switches:\s*//p' "/proc/$1/status"; }
 has_slept() { (($(sleeps_of "$1") >= $2)); }
 
 step "The units are off by default"
-expect equal "$(systemctl is-enabled rdma-stack-wait.service rdma-stack-wait@.service | xargs)" 'disabled disabled'
+expect_exit 1 systemctl is-enabled rdma-stack-wait.service rdma-stack-wait@.service
+expect_output '^disabled.disabled$'
 
 escaped=$(systemd-escape --template rdma-stack-wait@.service infiniband,port=1)
 add_job any-job rdma-stack-wait.service
