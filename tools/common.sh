@@ -4,7 +4,10 @@
 cache=${RDMA_STACK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-stack}
 
 # Lets builds in different directories and locales share what they compile. Each sets CCACHE_BASEDIR to its sources.
-! command -v ccache >/dev/null || export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=locale
+# The cache is named here because debhelper changes HOME.
+if CCACHE_DIR=$(ccache --get-config cache_dir 2>/dev/null); then
+    export CCACHE_DIR CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=locale
+fi
 
 say() { printf '==> %s\n' "$*" >&2; }
 
