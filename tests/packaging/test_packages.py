@@ -1,4 +1,5 @@
 """What ./dev package wrote to dist/, judged by the distros' own checkers."""
+import re
 import subprocess
 from pathlib import Path
 
@@ -54,3 +55,9 @@ def test_the_binary_is_hardened(binary):
 
 def test_the_binary_is_under_one_mebibyte(binary):
     assert binary.stat().st_size < 1 << 20
+
+
+def test_the_distros_flags_bring_no_compiler_warning():
+    log = (SOURCE / "build-package/deb.log").read_text()
+    assert "-D_FORTIFY_SOURCE" in log
+    assert re.findall(r".*: warning: .*\[-W.*", log) == []

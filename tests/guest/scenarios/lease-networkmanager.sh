@@ -6,7 +6,8 @@ add_soft_roce rxe0
 only_path networkmanager
 offer_lease node07
 
-defer 'systemctl stop NetworkManager{,-dispatcher}.service; rm -rf /run/NetworkManager /var/lib/NetworkManager/*'
+defer 'eventually systemctl stop NetworkManager-dispatcher.service'
+defer 'systemctl stop NetworkManager.service; rm -rf /run/NetworkManager /var/lib/NetworkManager/*'
 mkdir -p /run/NetworkManager/{conf.d,system-connections}
 printf '%s\n' '[main]' dns=none 'no-auto-default=*' '[keyfile]' 'unmanaged-devices=except:interface-name:lan0' \
     '[device]' match-device=interface-name:lan0 managed=1 >/run/NetworkManager/conf.d/scenario.conf
