@@ -1,54 +1,16 @@
 #include "audit/formats.h"
 
+#include "audit/description_text.h"
 #include "audit/names.h"
 
 #include <algorithm>
-#include <cstring>
 
 // gnu::flatten keeps a line's cursor in registers.
 namespace rdma_stack::audit {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
-// A description has 64 bytes, but a node name map can put a longer name in its place.
-constexpr std::size_t max_description = 255;
 // saquery fills a field's name up to this with dots. Any more belong to the value.
 constexpr std::size_t field_width = 24;
-
-// The C library's search, as string_view's goes a byte at a time.
-std::size_t find_last(std::string_view text, char c) {
-    const void* found = memrchr(text.data(), c, text.size());
-    return found == nullptr ? npos : static_cast<const char*>(found) - text.data();
-}
-
-bool is_quote(char c) {
-    return c == '"' || c == '\'';
-}
-
-// The tools pad text with spaces, and editors strip them, so those at the ends carry no meaning.
-bool set_description(Mention& mention, std::string_view text) {
-    while (!text.empty() && (text.front() == ' ' || text.front() == '\t'))
-        text.remove_prefix(1);
-    while (!text.empty() && (text.back() == ' ' || text.back() == '\t'))
-        text.remove_suffix(1);
-    mention.description = text;
-    return text.size() <= max_description;
-}
-
-// The tools do not escape quotes, so the text runs to the last one. Without quotes it runs to what the tool prints
-// next.
-bool set_quoted_description(Mention& mention, std::string_view text) {
-    if (text.empty())
-        return false;
-    if (is_quote(text.front())) {
-        const std::size_t close = find_last(text, text.front());
-        return close != 0 && set_description(mention, text.substr(1, close - 1));
-    }
-    for (const std::string_view next : {" enhanced port ", " base port ", " lid "})
-        text = text.substr(0, text.rfind(next));
-    return set_description(mention, text);
-}
 
 [[gnu::flatten]] Kind take_kind(Cursor& cursor) {
     if (cursor.take("ca"))
@@ -87,18 +49,6 @@ bool take_topology_port(Cursor& cursor, Mention& end) {
 // 3  1 0x0002c90300000011
 bool take_listed_port(Cursor& cursor, Mention& end) {
     return cursor.take_number(end.lid) && cursor.take_number(end.port) && cursor.take_guid(end.port_guid);
-}
-
-// 3    1[  ], perhaps after a port GUID
-bool take_link_end(Cursor& cursor, Mention& end) {
-    const auto lid_and_port = [&end](Cursor& at) {
-        return at.take_number(end.lid) && at.take_number(end.port) && at.take('[') && at.take_past("]");
-    };
-    if (Cursor attempt = cursor; lid_and_port(attempt)) {
-        cursor = attempt;
-        return true;
-    }
-    return cursor.take_guid(end.port_guid) && lid_and_port(cursor);
 }
 
 bool take_field(Cursor& cursor, std::string_view name) {
@@ -277,80 +227,6 @@ Outcome FormatParser::listed_node(Cursor cursor, Kind kind) {
     enter(Section::none);
     builder_.add_record(node);
     return seen(Format::node_list);
-}
-
-// CA: node01 mlx5_0:
-// Switch: 0x0002c90300a00000 leaf1:
-Outcome FormatParser::links_heading(Cursor cursor, Kind kind) {
-    Mention node{.kind = kind};
-    if (kind == Kind::fabric_switch && !cursor.take_guid(node.node_guid))
-        return Outcome::unreadable;
-    const std::string_view rest = cursor.rest();
-    const std::size_t colon = rest.rfind(':');
-    if (colon == npos || Cursor(rest.substr(colon + 1)).peek() != '\0' || !set_description(node, rest.substr(0, colon)))
-        return Outcome::unreadable;
-    enter(Section::links);
-    heading_.kind = kind;
-    heading_text_ = node.description.value_or("");
-    if (kind == Kind::fabric_switch)
-        current_ = builder_.add_record(node);
-    return seen(Format::links);
-}
-
-// NEAR ==( 4X 53.125 Gbps Active/  LinkUp)==>  3  1[  ] "node01 mlx5_0" ( )
-// NEAR ==(                  Down/ Polling)==>      [  ] "" ( )
-[[gnu::flatten]] Outcome FormatParser::link(std::string_view line, std::size_t arrow) {
-    Cursor far_side(line.substr(arrow));
-    // A second arrow is part of a description, and then nothing tells which is the real one.
-    if (!far_side.take_past("==>") || far_side.rest().find("==(") != npos)
-        return Outcome::unreadable;
-    Mention far;
-    const bool unconnected = far_side.peek() == '[' || is_quote(far_side.peek());
-    if (!unconnected) {
-        if (!take_link_end(far_side, far))
-            return Outcome::unreadable;
-        const std::string_view rest = far_side.rest();
-        if (rest.empty() ||
-            !set_quoted_description(far, is_quote(rest.front()) ? rest : rest.substr(0, rest.rfind('('))))
-            return Outcome::unreadable;
-    }
-    const std::string_view near = line.substr(0, arrow);
-    const bool named = near.find('"') != npos || near.find('\'') != npos;
-    return named ? link_on_one_line(Cursor(near), far) : link_under_heading(Cursor(near), far);
-}
-
-// 0x0002c90300000011  3  1[  ]   for an adapter; a switch has no GUID here
-Outcome FormatParser::link_under_heading(Cursor near_side, const Mention& far) {
-    Mention near{.kind = heading_.kind, .description = heading_text_};
-    if (!take_link_end(near_side, near) || near_side.peek() != '\0')
-        return Outcome::unreadable;
-    const bool on_switch = near.port_guid == 0;
-    // Ports count up, so a lower number means that a heading was lost.
-    const bool fits_heading =
-        section_ == Section::links && near.port > heading_.port && on_switch == (heading_.kind == Kind::fabric_switch);
-    if (!fits_heading && !on_switch)
-        return Outcome::unreadable;
-    if (!fits_heading)
-        enter(Section::none);
-    else if (current_ == no_node)
-        current_ = builder_.add_record(near);
-    heading_.port = near.port;
-    connect(current_, near, far);
-    return seen(Format::links);
-}
-
-// 0x0002c90300000011 "      node01 mlx5_0"  3  1[  ]
-Outcome FormatParser::link_on_one_line(Cursor near_side, const Mention& far) {
-    Mention near;
-    if (!near_side.take_guid(near.port_guid) || !is_quote(near_side.peek()))
-        return Outcome::unreadable;
-    const std::string_view rest = near_side.rest();
-    Cursor after_text(rest.substr(rest.rfind(rest.front()) + 1));
-    if (!set_quoted_description(near, rest) || !take_link_end(after_text, near))
-        return Outcome::unreadable;
-    enter(Section::none);
-    connect(builder_.add_record(near), near, far);
-    return seen(Format::link_lines);
 }
 
 // node_guid...............0x0002c90300000010
