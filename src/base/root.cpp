@@ -49,11 +49,15 @@ Fd Root::open(const std::string& path, int flags, mode_t mode) const {
     flags |= O_CLOEXEC | ((flags & O_PATH) != 0 ? 0 : O_NONBLOCK | O_NOCTTY);
     if (live())
         return Fd(::open(path.c_str(), flags, mode));
-    open_how how{.flags = static_cast<unsigned>(flags), .mode = mode, .resolve = RESOLVE_IN_ROOT};
-    Fd file(static_cast<int>(syscall(SYS_openat2, fd_->get(), path.c_str(), &how, sizeof how)));
     // Old kernels and some sandboxes lack openat2, and it gives up when any rename races with it.
-    if (file || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
-        return file;
+    static bool has_openat2 = true;
+    if (has_openat2) {
+        open_how how{.flags = static_cast<unsigned>(flags), .mode = mode, .resolve = RESOLVE_IN_ROOT};
+        Fd file(static_cast<int>(syscall(SYS_openat2, fd_->get(), path.c_str(), &how, sizeof how)));
+        if (file || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
+            return file;
+        has_openat2 = errno != ENOSYS;
+    }
     const auto resolved = resolve(path);
     errno = ELOOP;
     return Fd(resolved ? ::open(outside(*resolved).c_str(), flags, mode) : -1);

@@ -39,7 +39,7 @@ std::string escape(std::string_view text, std::string_view backslashed) {
     std::string result;
     result.reserve(text.size());
     for (const char c : text) {
-        if (c < ' ' || c > '~')
+        if (!is_printable(c))
             result += cat("\\x", hex(static_cast<unsigned char>(c), 2));
         else if (contains(backslashed, c))
             result += {'\\', c};
@@ -123,7 +123,7 @@ bool natural_less(std::string_view left, std::string_view right) {
 }
 
 std::string printable(std::string_view text) {
-    return escape(text, "");
+    return std::all_of(text.begin(), text.end(), is_printable) ? std::string(text) : escape(text, "");
 }
 
 std::string quote(std::string_view text) {

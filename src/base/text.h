@@ -19,15 +19,22 @@ void append(std::string& text, std::string_view part);
 void append(std::string& text, char part);
 template <std::integral Number>
 void append(std::string& text, Number part) {
-    text += std::to_string(part);
+    char digits[24];
+    text.append(digits, std::to_chars(digits, std::end(digits), part).ptr - digits);
 }
 } // namespace detail
 
-// Joins strings, characters and integers.
+// Appends strings, characters and integers.
+template <class... Parts>
+void append(std::string& text, const Parts&... parts) {
+    (detail::append(text, parts), ...);
+}
+
+// The same, as a new string.
 template <class... Parts>
 std::string cat(const Parts&... parts) {
     std::string text;
-    (detail::append(text, parts), ...);
+    append(text, parts...);
     return text;
 }
 
@@ -73,6 +80,7 @@ bool glob_matches(const std::string& pattern, const std::string& text);
 // mlx5_2 before mlx5_10.
 bool natural_less(std::string_view left, std::string_view right);
 
+inline constexpr auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
 // For a terminal or a log: every byte but printable ASCII becomes \xNN.
 std::string printable(std::string_view text);
 // The same in double quotes, with quotes and backslashes escaped.

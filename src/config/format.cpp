@@ -10,7 +10,7 @@ constexpr std::size_t shortest_host = 8;
 
 // A double quote would break ibnetdiscover's output.
 bool is_allowed(char c) {
-    return c >= ' ' && c <= '~' && c != '"';
+    return is_printable(c) && c != '"';
 }
 
 // Hosts of one cluster mostly differ at the end. No dots mark the cut, since readers take a dot for the domain's start.
@@ -23,9 +23,11 @@ std::string without_middle(std::string_view text, std::size_t size) {
 
 // A full name keeps as much of the host as it can: that is the part that tells machines apart.
 std::string fit_host(std::string_view host, std::size_t size) {
+    if (host.size() <= size)
+        return std::string(host);
     const std::string_view name = short_name(host);
     if (name.size() + 3 > size)
-        return without_middle(host.size() <= size ? host : name, size);
+        return without_middle(name, size);
     return cat(name, without_middle(host.substr(name.size()), size - name.size()));
 }
 
@@ -44,7 +46,7 @@ std::string expand(std::string_view format, const FormatFields& fields, std::siz
             text += as_word(fit_host(fields.host, host_size));
             break;
         case 'd':
-            text += as_word(fields.device);
+            text += as_word(std::string(fields.device));
             break;
         case 'p':
             text += fields.pci_address;
@@ -97,12 +99,11 @@ Formatted expand_format(std::string_view format, const FormatFields& fields) {
     return result;
 }
 
-std::string as_word(std::string_view name) {
-    std::string word(name);
-    for (char& c : word)
+std::string as_word(std::string name) {
+    for (char& c : name)
         if (!is_allowed(c) || c == ' ')
             c = '_';
-    return word;
+    return name;
 }
 
 } // namespace rdma_stack

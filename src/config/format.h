@@ -28,6 +28,6 @@ bool format_uses(std::string_view format, char code);
 Formatted expand_format(std::string_view format, const FormatFields& fields);
 
 // Any name as one safe word: spaces, double quotes and unprintable bytes become underscores.
-std::string as_word(std::string_view name);
+std::string as_word(std::string name);
 
 } // namespace rdma_stack

@@ -51,25 +51,30 @@ IniLine parse_setting(std::string_view line) {
     return {.kind = Kind::setting, .name = lower(key), .value = std::string(trim(value.substr(1, close - 1)))};
 }
 
-// With plain newlines and spaces, whichever editor or web page the text went through.
-std::string normalised(std::string_view text) {
-    std::string result;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        const std::string_view pair = text.substr(i, 2);
-        const bool no_break_space = pair == "\xc2\xa0";
-        result += no_break_space ? ' ' : (text[i] == '\r' ? '\n' : text[i]);
-        if (no_break_space || pair == "\r\n")
-            ++i;
+void replace_all(std::string& text, std::string_view old_part, char replacement) {
+    std::size_t kept = std::min(text.find(old_part), text.size());
+    for (std::size_t at = kept; at < text.size(); ++kept) {
+        const bool found = text.compare(at, old_part.size(), old_part) == 0;
+        text[kept] = found ? replacement : text[at];
+        at += found ? old_part.size() : 1;
     }
-    return result;
+    text.resize(kept);
+}
+
+// With plain newlines and spaces, whichever editor or web page the text went through.
+std::string normalised(std::string text) {
+    replace_all(text, "\r\n", '\n');
+    replace_all(text, "\r", '\n');
+    replace_all(text, "\xc2\xa0", ' ');
+    return text;
 }
 
 } // namespace
 
 std::vector<IniLine> parse_ini(std::string_view text) {
-    if (contains(text, '\0'))
+    if (text.find('\0') != std::string_view::npos)
         return {{.number = 1, .value = "the file has NUL bytes, as UTF-16 does; save it as UTF-8"}};
-    const std::string plain = normalised(text);
+    const std::string plain = normalised(std::string(text));
     std::vector<IniLine> lines;
     int number = 0;
     for (const std::string_view raw : split(plain, '\n')) {

@@ -19,38 +19,47 @@ void note_due(DescribeResult& result, std::optional<Milliseconds> due) {
         result.retry_at = std::min(*due, result.retry_at.value_or(*due));
 }
 
-void show_as_written(SurveyedDevice& device) {
+const Record& record_of(const SurveyedDevice& device, const Workspace& workspace) {
+    return workspace.state.state().records.at(device.entry.id);
+}
+
+void show_as_written(SurveyedDevice& device, const Workspace& workspace) {
     Description& description = device.description;
-    description.replaced = std::exchange(description.text, device.decision.record.intended);
+    description.replaced = std::exchange(description.text, record_of(device, workspace).intended);
     description.reason = Reason::ours;
 }
 
-void write_description(NodeDescriptions& files, SurveyedDevice& device, StateFile& state) {
-    int code = 0;
+// Returns the errno, or zero.
+int write_description(const SurveyedDevice& device, Workspace& workspace) {
     try {
-        files.write(device.entry, device.decision.record.intended);
-        show_as_written(device);
+        workspace.files.write(device.entry, record_of(device, workspace).intended);
+        return 0;
     } catch (const Error& error) {
-        code = error.code();
-    }
-    // A rename or a removal brings an event of its own.
-    if (is_gone(code) && !files.root().exists(cat(devices_directory, '/', device.entry.name)))
-        return;
-    const Record record = after_write(device.decision.record, code, monotonic_now());
-    state.set_record(device.entry.id, record);
-    if (code == EOPNOTSUPP) {
-        device.description.reason = Reason::unsupported;
-    } else if (code != 0) {
-        device.description.reason = Reason::failed;
-        device.description.error = Error(cat("cannot write ", quote(record.intended)), code).what();
-        device.decision.due = record.not_before;
+        return error.code();
     }
 }
 
+void record_write(SurveyedDevice& device, int code, Workspace& workspace) {
+    // A rename or a removal brings an event of its own.
+    if (is_gone(code) && !workspace.root.exists(device_path(device.entry.name, "")))
+        return;
+    Record record = after_write(record_of(device, workspace), code, monotonic_now());
+    if (code == 0) {
+        show_as_written(device, workspace);
+    } else if (code == EOPNOTSUPP) {
+        device.description.reason = Reason::unsupported;
+    } else {
+        device.description.reason = Reason::failed;
+        device.description.error = Error(cat("cannot write ", quote(record.intended)), code).what();
+        device.due = record.not_before;
+    }
+    workspace.state.set_record(device.entry.id, std::move(record));
+}
+
 // Naming the adapters matters more than remembering it.
-bool try_to_save(StateFile& state, DescribeResult& result) {
+bool try_to_store(DescribeResult& result, const auto& store) {
     try {
-        state.save();
+        store();
         return true;
     } catch (const Error& error) {
         result.warnings = {cat(error.what(), "; until that works, a description set by hand may be replaced")};
@@ -58,28 +67,33 @@ bool try_to_save(StateFile& state, DescribeResult& result) {
     }
 }
 
-void carry_out(NodeDescriptions& files, std::vector<SurveyedDevice>& devices, StateFile& state,
-               DescribeResult& result) {
-    const bool remembered = try_to_save(state, result);
+// The bookkeeping waits until every write is done.
+void carry_out(std::vector<SurveyedDevice>& devices, Workspace& workspace, DescribeResult& result) {
+    const bool remembered = try_to_store(result, [&] { workspace.state.save(); });
+    std::vector<std::pair<SurveyedDevice*, int>> writes;
     for (SurveyedDevice& device : devices) {
         // Without state every pass is a first sight, and must not write equal text each time.
-        if (device.decision.write && (remembered || device.decision.reason != Reason::ours))
-            write_description(files, device, state);
+        if (device.write && (remembered || device.description.reason != Reason::ours))
+            writes.emplace_back(&device, write_description(device, workspace));
     }
-    state.plan_compaction();
-    try_to_save(state, result);
+    for (const auto& [device, code] : writes)
+        record_write(*device, code, workspace);
+    try_to_store(result, [&] { workspace.state.save(); });
 }
 
-DescribeResult make_pass(NodeDescriptions& files, const Config& config, const DescribeRequest& request) {
+DescribeResult make_pass(Workspace& workspace, const DescribeRequest& request) {
+    const Config config = read_config(workspace.root);
+    const std::vector<DeviceEntry> present = workspace.files.list();
+    std::vector<SurveyedDevice> devices = survey(workspace, config, request, present);
     DescribeResult result{.config_errors = config.errors};
-    StateFile state(files.root());
-    std::vector<SurveyedDevice> devices = survey(files, config, request, state);
-    if (!request.dry_run)
-        carry_out(files, devices, state, result);
+    if (!request.dry_run) {
+        carry_out(devices, workspace, result);
+        try_to_store(result, [&] { workspace.state.compact(present); });
+    }
     for (SurveyedDevice& device : devices) {
-        if (request.dry_run && device.decision.write)
-            show_as_written(device);
-        note_due(result, device.decision.due);
+        if (request.dry_run && device.write)
+            show_as_written(device, workspace);
+        note_due(result, device.due);
         result.descriptions.push_back(std::move(device.description));
     }
     return result;
@@ -103,15 +117,15 @@ void merge(DescribeResult& result, DescribeResult later) {
 }
 
 // Whoever has the lock when we cannot get it comes here after unlocking, too.
-void honour_marks(NodeDescriptions& files, Caller caller, DescribeResult& result) {
-    const Root& root = files.root();
+void honour_marks(Workspace& workspace, Caller caller, DescribeResult& result) {
+    const Root& root = workspace.root;
     while (root.exists(pending_mark_path)) {
         const auto lock = Lock::take(root, lock_path, 0);
         if (!lock)
             return;
         root.remove(pending_mark_path);
         const DescribeRequest everything{.caller = caller == Caller::watcher ? caller : Caller::hook};
-        merge(result, make_pass(files, read_config(root), everything));
+        merge(result, make_pass(workspace, everything));
     }
 }
 
@@ -143,57 +157,56 @@ void sort_by_device(std::vector<Description>& descriptions) {
 } // namespace
 
 std::vector<Description> read_descriptions(const Root& root, const Config& config) {
-    NodeDescriptions files(root, false);
-    StateFile state(root);
+    Workspace workspace(root, false);
     std::vector<Description> descriptions;
-    for (SurveyedDevice& device : survey(files, config, {}, state)) {
+    for (SurveyedDevice& device : survey(workspace, config, {}, workspace.files.list())) {
         if (device.description.reason == Reason::failed)
-            device.description.error = Error("the last write failed", device.decision.record.error).what();
+            device.description.error = Error("the last write failed", record_of(device, workspace).error).what();
         descriptions.push_back(std::move(device.description));
     }
     sort_by_device(descriptions);
     return descriptions;
 }
 
-DescribeResult describe(NodeDescriptions& files, DescribeRequest request) {
-    const Root& root = files.root();
+DescribeResult describe(Workspace& workspace, DescribeRequest request) {
+    const Root& root = workspace.root;
     if (request.dry_run)
-        return make_pass(files, read_config(root), request);
+        return make_pass(workspace, request);
     hand_over_lease(root, request.lease_name);
     DescribeResult result;
     if (const auto lock = request.force ? wait_for_lock(root) : Lock::take(root, lock_path, hook_patience)) {
-        result = make_pass(files, read_config(root), request);
+        result = make_pass(workspace, request);
     } else {
         leave_pending_mark(root);
         result.deferred = true;
     }
-    honour_marks(files, request.caller, result);
+    honour_marks(workspace, request.caller, result);
     return result;
 }
 
 DescribeResult describe(const Root& root, const DescribeRequest& request) {
-    NodeDescriptions files(root, false);
-    DescribeResult result = describe(files, request);
+    Workspace workspace(root, false);
+    DescribeResult result = describe(workspace, request);
     sort_by_device(result.descriptions);
     return result;
 }
 
 void restore_override(const Root& root, const std::string& device, const std::string& text) {
-    NodeDescriptions files(root, false);
+    Workspace workspace(root, false);
     {
         const Lock lock = wait_for_lock(root);
-        const auto devices = files.list();
+        const auto devices = workspace.files.list();
         const auto entry =
             std::find_if(devices.begin(), devices.end(), [&](const auto& e) { return e.name == device; });
         if (entry == devices.end())
             throw Error(cat("cannot restore the description of ", device), ENODEV);
-        files.write(*entry, text);
-        StateFile state(root);
-        state.set_record(entry->id, {.written = true});
-        state.save();
+        workspace.files.write(*entry, text);
+        workspace.state.refresh();
+        workspace.state.set_record(entry->id, {.written = true});
+        workspace.state.save();
     }
     DescribeResult others;
-    honour_marks(files, Caller::hook, others);
+    honour_marks(workspace, Caller::hook, others);
 }
 
 } // namespace rdma_stack

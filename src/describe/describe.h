@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "config/config.h"
-#include "host/node_descriptions.h"
 
 #include <unordered_set>
 
@@ -72,8 +71,9 @@ struct DescribeResult {
 
 // One pass, under the lock, with the configuration, host name and devices as they are inside it. Throws Error.
 DescribeResult describe(const Root& root, const DescribeRequest& request);
-// The same, for a caller that keeps the files open between passes. The descriptions come in no order.
-DescribeResult describe(NodeDescriptions& files, DescribeRequest request);
+// The same, for a caller that makes many. The descriptions come in no order.
+struct Workspace;
+DescribeResult describe(Workspace& workspace, DescribeRequest request);
 
 // Puts back an override that a driver reload lost, so that it counts as one again. Throws Error.
 void restore_override(const Root& root, const std::string& device, const std::string& text);

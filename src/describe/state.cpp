@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 namespace rdma_stack {
 namespace {
@@ -20,9 +21,9 @@ std::string lease_line(const std::string& note) {
     return cat("lease\t", note, '\n');
 }
 
-std::string record_line(std::uint64_t id, const Record& r) {
-    return cat("device\t", id, '\t', r.written ? 1 : 0, '\t', r.error, '\t', r.failures, '\t', r.repairs, '\t',
-               r.first_seen, '\t', r.not_before, '\t', r.known, '\t', r.intended, '\n');
+void append_record(std::string& text, std::uint64_t id, const Record& r) {
+    append(text, "device\t", id, r.written ? "\t1\t" : "\t0\t", r.error, '\t', r.failures, '\t', r.repairs, '\t',
+           r.first_seen, '\t', r.not_before, '\t', r.known, '\t', r.intended, '\n');
 }
 
 // Takes the text up to the separator off the front.
@@ -68,7 +69,7 @@ void State::remember_name(const std::string& name) {
 }
 
 std::optional<State> parse_state(std::string_view text) {
-    const auto is_damage = [](char c) { return (c < ' ' || c > '~') && c != '\t' && c != '\n'; };
+    const auto is_damage = [](char c) { return !is_printable(c) && c != '\t' && c != '\n'; };
     if (!text.starts_with(header) || std::any_of(text.begin(), text.end(), is_damage))
         return std::nullopt;
     text = text.substr(header.size(), text.rfind('\n') + 1 - header.size());
@@ -91,16 +92,25 @@ std::string format_state(const State& state) {
     for (const std::string& name : state.names)
         text += name_line(name);
     for (const auto& [id, record] : state.records)
-        text += record_line(id, record);
+        append_record(text, id, record);
     return text;
 }
 
-StateFile::StateFile(Root root) : root_(std::move(root)) {
-    const std::string text = root_.read(state_path, max_file_size).value_or("");
-    if (auto parsed = parse_state(text)) {
-        state_ = std::move(*parsed);
-        size_ = text.ends_with('\n') ? text.size() : 0;
+void StateFile::refresh() {
+    const Fd file = root_.open(state_path, O_RDONLY);
+    if (appendable_ && changes_.empty() && stamp_of(file) == stamp_)
+        return;
+    changes_.clear();
+    stamp_ = stamp_of(file);
+    std::string text;
+    try {
+        text = file ? read_all(file, max_file_size, state_path) : "";
+    } catch (const Error&) {
+        text.clear();
     }
+    auto parsed = parse_state(text);
+    appendable_ = parsed && text.ends_with('\n');
+    state_ = std::move(parsed).value_or(State{});
 }
 
 void StateFile::remember_name(const std::string& name) {
@@ -115,42 +125,46 @@ void StateFile::set_lease(const std::string& note) {
         changes_ += lease_line(note);
 }
 
-void StateFile::set_record(std::uint64_t id, const Record& record) {
+void StateFile::set_record(std::uint64_t id, Record record) {
     const auto [stored, is_new] = state_.records.try_emplace(id);
     if (!is_new && stored->second == record)
         return;
-    stored->second = record;
-    changes_ += record_line(id, record);
-}
-
-void StateFile::keep_only(const std::vector<DeviceEntry>& devices) {
-    decltype(state_.records) kept(devices.size());
-    for (const DeviceEntry& device : devices)
-        kept.insert(state_.records.extract(device.id));
-    state_.records = std::move(kept);
+    append_record(changes_, id, record);
+    stored->second = std::move(record);
 }
 
 void StateFile::save() {
-    if (!changes_.empty() && !append())
+    if (changes_.empty())
+        return;
+    const Fd file = appendable_ ? root_.open(state_path, O_WRONLY | O_APPEND) : Fd();
+    if (file && write(file.get(), changes_.data(), changes_.size()) == static_cast<ssize_t>(changes_.size()))
+        stamp_ = stamp_of(file);
+    else
         rewrite();
-    changes_.clear();
+    changes_ = {};
 }
 
-void StateFile::plan_compaction() {
-    constexpr std::size_t usual_line = 64;
-    if (size_ > (state_.records.size() + state_.names.size() + 4) * usual_line * 3 / 2)
-        size_ = 0;
+void StateFile::compact(const std::vector<DeviceEntry>& present) {
+    constexpr std::size_t bytes_allowed_each = 128;
+    if (static_cast<std::size_t>(stamp_.size) <= (present.size() + state_.names.size() + 4) * bytes_allowed_each)
+        return;
+    decltype(state_.records) kept(present.size());
+    for (const DeviceEntry& device : present)
+        kept.insert(state_.records.extract(device.id));
+    state_.records = std::move(kept);
+    rewrite();
 }
 
-bool StateFile::append() {
-    const Fd file = size_ == 0 ? Fd() : root_.open(state_path, O_WRONLY | O_APPEND);
-    size_ += changes_.size();
-    return file && write(file.get(), changes_.data(), changes_.size()) == static_cast<ssize_t>(changes_.size());
+StateFile::Stamp StateFile::stamp_of(const Fd& file) {
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0)
+        return {};
+    return {status.st_ino, status.st_size, status.st_mtim.tv_nsec};
 }
 
 void StateFile::rewrite() {
     const std::string text = format_state(state_);
-    size_ = 0;
+    appendable_ = false;
     try {
         root_.replace(state_path, text);
     } catch (const Error&) {
@@ -158,7 +172,8 @@ void StateFile::rewrite() {
         root_.remove(state_path);
         root_.replace(state_path, text);
     }
-    size_ = text.size();
+    stamp_ = stamp_of(root_.open(state_path, O_RDONLY));
+    appendable_ = true;
 }
 
 } // namespace rdma_stack

@@ -44,30 +44,38 @@ std::string format_state(const State& state);
 // The state in /run. It outlives a package upgrade, so later releases must read it too.
 class StateFile {
 public:
-    // Missing or damaged state is empty.
-    explicit StateFile(Root root);
+    explicit StateFile(Root root) : root_(std::move(root)) {}
 
+    // Reads the file, unless it is as we left it. Missing or damaged state is empty.
+    void refresh();
     const State& state() const { return state_; }
     void remember_name(const std::string& name);
     void set_lease(const std::string& note);
-    void set_record(std::uint64_t id, const Record& record);
-    // Forgets the other devices. The file follows at its next rewrite.
-    void keep_only(const std::vector<DeviceEntry>& devices);
+    void set_record(std::uint64_t id, Record record);
 
-    // Stores the changes so far. Throws Error, and then leaves no outdated file behind.
+    // These throw Error, and then leave no outdated file behind.
     void save();
-    // Has the next save rewrite the file, if it is mostly outdated lines.
-    void plan_compaction();
+    // Once the file is mostly outdated lines, rewrites it with the present devices alone.
+    void compact(const std::vector<DeviceEntry>& present);
 
 private:
-    bool append();
+    // Every change of the file is an append or a new file.
+    struct Stamp {
+        ino_t inode = 0;
+        off_t size = 0;
+        long nanoseconds = 0;
+
+        bool operator==(const Stamp&) const = default;
+    };
+
+    static Stamp stamp_of(const Fd& file);
     void rewrite();
 
     Root root_;
     State state_;
     std::string changes_;
-    // Zero if the file cannot be appended to.
-    std::size_t size_ = 0;
+    Stamp stamp_;
+    bool appendable_ = false;
 };
 
 } // namespace rdma_stack

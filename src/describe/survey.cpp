@@ -45,18 +45,18 @@ std::optional<std::string> learn_name(const Root& root, const std::optional<std:
     return std::nullopt;
 }
 
-Circumstances read_circumstances(const Root& root, const Config& config, const DescribeRequest& request,
-                                 StateFile& state) {
-    Circumstances circumstances{.placeholders = read_placeholders(root, config.placeholders.value),
+Circumstances read_circumstances(Workspace& workspace, const Config& config, const DescribeRequest& request) {
+    Circumstances circumstances{.placeholders = config.placeholders.value,
                                 .config_valid = config.errors.empty(),
-                                .force = request.force,
                                 .caller = request.caller,
                                 .now = monotonic_now()};
+    for (const std::string& name : workspace.distro_placeholders)
+        circumstances.placeholders.push_back(name);
     if (!config.hostname.value.empty())
         circumstances.current_names.push_back(without_final_dot(config.hostname.value));
-    if (const auto name = learn_name(root, request.lease_name, circumstances.placeholders, state))
+    if (const auto name = learn_name(workspace.root, request.lease_name, circumstances.placeholders, workspace.state))
         circumstances.current_names.push_back(*name);
-    circumstances.names = state.state().names;
+    circumstances.names = workspace.state.state().names;
     return circumstances;
 }
 
@@ -128,57 +128,61 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
 
 // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
 // udev's own hook comes after the rename, and names its device.
-bool waits_for_udev(const Root& root, const Config& config, const DescribeRequest& request, const DeviceEntry& device,
-                    const Record& record, Milliseconds now) {
-    const bool patient = request.caller == Caller::watcher ||
-                         (request.caller == Caller::hook && request.selectors.empty() && !config.devices.empty());
-    return patient && !record.written && now < record.first_seen + udev_patience && udev_is_handling(root, device.name);
+bool waits_for_udev(const Config& config, const DescribeRequest& request) {
+    return request.caller == Caller::watcher ||
+           (request.caller == Caller::hook && request.selectors.empty() && !config.devices.empty());
+}
+
+void decide_on(SurveyedDevice& device, const Circumstances& circumstances, bool patient, Workspace& workspace) {
+    const std::string& text = *device.description.text;
+    const auto& records = workspace.state.state().records;
+    if (!records.contains(device.entry.id))
+        workspace.state.set_record(device.entry.id, first_sight(text, circumstances.now));
+    const Record& record = records.at(device.entry.id);
+    Decision decision = decide(device.entry.name, text, device.description.wanted, record, circumstances);
+    if (decision.write && patient && !record.written && circumstances.now < record.first_seen + udev_patience &&
+        udev_is_handling(workspace.root, device.entry.name))
+        decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
+    device.description.reason = decision.reason;
+    device.write = decision.write;
+    device.due = decision.due;
+    workspace.state.set_record(device.entry.id, std::move(decision.record));
 }
 
 } // namespace
 
-std::vector<SurveyedDevice> survey(NodeDescriptions& files, const Config& config, const DescribeRequest& request,
-                                   StateFile& state) {
-    const Root& root = files.root();
-    Circumstances circumstances = read_circumstances(root, config, request, state);
-    std::vector<DeviceEntry> devices = files.list();
-    state.keep_only(devices);
+std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, const DescribeRequest& request,
+                                   std::vector<DeviceEntry> devices) {
+    const Root& root = workspace.root;
+    workspace.state.refresh();
+    Circumstances circumstances = read_circumstances(workspace, config, request);
     narrow(root, config, request, devices);
     const std::vector<DeviceSettings> settings = settings_for(root, config, devices);
     // Even where %n widens the pass, --force is for the selected devices alone.
     const auto forced = request.force ? matching(root, devices, request.selectors) : std::unordered_set<std::string>();
 
-    std::vector<SurveyedDevice> surveyed;
-    surveyed.reserve(devices.size());
+    std::vector<SurveyedDevice> surveyed(devices.size());
     for (std::size_t i = 0; i < devices.size(); ++i) {
-        SurveyedDevice& device = surveyed.emplace_back(SurveyedDevice{devices[i], {devices[i].name}});
-        Description& description = device.description;
+        surveyed[i].entry = std::move(devices[i]);
+        const std::string& name = surveyed[i].entry.name;
+        Description& description = surveyed[i].description;
+        description.device = name;
         try {
-            description.text = files.read(device.entry);
+            description.text = workspace.files.read(surveyed[i].entry);
         } catch (const Error& error) {
-            description.error = error.what();
+            description.error = settings[i].manage ? error.what() : "";
         }
-        if (!settings[i].manage) {
-            description = {description.device, Reason::unmanaged, description.text};
-            continue;
-        }
-        if (!description.text)
+        if (!settings[i].manage)
+            description.reason = Reason::unmanaged;
+        if (!settings[i].manage || !description.text)
             continue;
         if (!circumstances.current_names.empty()) {
-            Formatted wanted =
-                wanted_text(root, settings[i].format, circumstances.current_names[0], device.entry.name, i + 1);
+            Formatted wanted = wanted_text(root, settings[i].format, circumstances.current_names[0], name, i + 1);
             description.wanted = std::move(wanted.text);
             description.shortened = wanted.shortened;
         }
-        const auto stored = state.state().records.find(device.entry.id);
-        const Record record =
-            stored != state.state().records.end() ? stored->second : first_sight(*description.text, circumstances.now);
-        circumstances.force = request.force && forced.contains(device.entry.name);
-        device.decision = decide(device.entry.name, *description.text, description.wanted, record, circumstances);
-        if (device.decision.write && waits_for_udev(root, config, request, device.entry, record, circumstances.now))
-            device.decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
-        description.reason = device.decision.reason;
-        state.set_record(device.entry.id, device.decision.record);
+        circumstances.force = request.force && forced.contains(name);
+        decide_on(surveyed[i], circumstances, waits_for_udev(config, request), workspace);
     }
     return surveyed;
 }

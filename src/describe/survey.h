@@ -1,17 +1,20 @@
 #pragma once
 
 #include "describe/rules.h"
+#include "describe/workspace.h"
 
 namespace rdma_stack {
 
 struct SurveyedDevice {
     DeviceEntry entry;
     Description description;
-    Decision decision;
+    bool write = false;
+    std::optional<Milliseconds> due;
 };
 
-// Reads the host name and the selected devices, and decides on each. What it learns goes into `state`, unsaved.
-std::vector<SurveyedDevice> survey(NodeDescriptions& files, const Config& config, const DescribeRequest& request,
-                                   StateFile& state);
+// Reads the host name and those of `devices` that the request covers, and decides on each.
+// What it learns and intends goes into the workspace's state, unsaved.
+std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, const DescribeRequest& request,
+                                   std::vector<DeviceEntry> devices);
 
 } // namespace rdma_stack

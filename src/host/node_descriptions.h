@@ -18,7 +18,6 @@ public:
     // Keeping the files open saves a path walk on each access. It pins no module.
     NodeDescriptions(Root root, bool keep_open) : root_(std::move(root)), keep_open_(keep_open && root_.live()) {}
 
-    const Root& root() const { return root_; }
     // In no order.
     std::vector<DeviceEntry> list();
     // Without the newline that sysfs adds. Nothing if the device is gone. Throws Error.

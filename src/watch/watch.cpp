@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "describe/report.h"
+#include "describe/workspace.h"
 #include "load/load.h"
 #include "watch/changes.h"
 #include "watch/hostnamed.h"
@@ -37,7 +38,7 @@ constexpr auto raise_on_io = raise_flag<sd_event_source*, int, std::uint32_t>;
 
 class Watcher {
 public:
-    explicit Watcher(const Root& root) : root_(root), files_(root, true), changes_(root) {
+    explicit Watcher(const Root& root) : root_(root), workspace_(root, true), changes_(root) {
         check_result(sd_event_new(Out(loop_)), setup_failure);
         listen_to_signals();
         check_result(sd_event_add_io(loop(), nullptr, changes_.fd(), EPOLLIN, raise_on_io, &files_changed_),
@@ -129,13 +130,13 @@ private:
         }
         // A device is read once more after its watch is in place, so no write falls in between.
         if (std::exchange(devices_changed_, false))
-            changes_.compare(files_.list(), work_);
+            changes_.compare(workspace_.files.list(), work_);
         if (!work_.devices.empty())
             make_pass({.caller = Caller::watcher, .only = std::exchange(work_.devices, {})});
     }
 
     void make_pass(DescribeRequest request) {
-        DescribeResult result = describe(files_, std::move(request));
+        DescribeResult result = describe(workspace_, std::move(request));
         // The holder may be killed before it sees our mark.
         if (result.deferred)
             return retry_at(monotonic_now() + busy_delay);
@@ -177,7 +178,7 @@ private:
     }
 
     Root root_;
-    NodeDescriptions files_;
+    Workspace workspace_;
     Changes changes_;
     Fd hostname_file_;
     EventLoop loop_;

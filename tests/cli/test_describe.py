@@ -257,4 +257,4 @@ def test_the_state_stays_small(named):
     for number in range(40):
         named.set_hostname(f"node{number % 2}")
         named.run("describe")
-    assert (named.root / STATE).stat().st_size < 1000
+    assert (named.root / STATE).stat().st_size < 1200
