@@ -188,9 +188,10 @@ void Root::make_directory(const std::string& path) const {
     make_directory(parent_of(real));
     const Fd parent = open(parent_of(real), O_PATH);
     const std::string name(base_name(real));
-    if (parent && mkdirat(parent.get(), name.c_str(), 0755) == 0)
-        fchmodat(parent.get(), name.c_str(), 0755, 0); // whatever the caller's umask
-    else if (errno != EEXIST)
+    // The mode is set again because of the caller's umask.
+    if ((!parent || mkdirat(parent.get(), name.c_str(), 0755) != 0 ||
+         fchmodat(parent.get(), name.c_str(), 0755, 0) != 0) &&
+        errno != EEXIST)
         fail("create", *this, path);
 }
 

@@ -49,7 +49,7 @@ def change_devices(count):
     present = len(os.listdir(DEVICES))
     lines = [f"link add rxe{n} type rxe netdev d-rxe{n}\n" for n in range(present, count)]
     lines += [f"link delete rxe{n}\n" for n in range(count, present)]
-    subprocess.run(["rdma", "-batch", "-"], input="".join(lines), text=True, check=True)
+    subprocess.run(["rdma", "-b", "-"], input="".join(lines), text=True, check=True)
 
 
 def set_devices(count):
