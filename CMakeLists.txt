@@ -24,6 +24,10 @@ add_link_options(LINKER:--gc-sections,--as-needed)
 # A run's time goes into starting and into system calls, and -O2 would double the size that every hook has to map.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_CXX_FLAGS MATCHES "-O0")
     add_compile_options(-Os)
+    # The exception: these read tens of megabytes.
+    set(hot builder dump fabric formats formats_iblinkinfo lines names rules)
+    list(TRANSFORM hot REPLACE ".+" "src/audit/\\0.cpp")
+    set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 if(RDMA_STACK_WERROR)
     add_compile_options(-Werror)

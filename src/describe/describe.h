@@ -45,7 +45,7 @@ struct Description {
 // How every device stands, in natural order. Changes nothing, takes no lock and needs no root.
 std::vector<Description> read_descriptions(const Root& root, const Config& config);
 
-// Only a person's call ignores back-off.
+// Only a person's call ignores back-off, and does not wait for udev to finish with a new device.
 enum class Caller { person, hook, watcher };
 
 struct DescribeRequest {
@@ -66,6 +66,7 @@ struct DescribeResult {
     // When a device that had to wait is due.
     std::optional<Milliseconds> retry_at;
     Strings config_errors;
+    // Why the state could not be stored.
     Strings warnings;
 };
 

@@ -8,7 +8,6 @@
 namespace rdma_stack {
 namespace {
 
-constexpr const char* state_path = "/run/rdma-stack/descriptions";
 constexpr std::string_view header = "rdma-stack descriptions 1\n";
 constexpr std::size_t max_file_size = 16 << 20;
 constexpr std::size_t max_names = 64;

@@ -7,6 +7,8 @@
 
 namespace rdma_stack {
 
+inline constexpr const char* state_path = "/run/rdma-stack/descriptions";
+
 // What we remember of one device. Texts are kept as printable() gives them.
 struct Record {
     // The text that is ours to replace: what we found at first sight, or last wrote.

@@ -126,22 +126,16 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
     return expand_format(format, {host, device, address, guid, number});
 }
 
-// A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
-// udev's own hook comes after the rename, and names its device.
-bool waits_for_udev(const Config& config, const DescribeRequest& request) {
-    return request.caller == Caller::watcher ||
-           (request.caller == Caller::hook && request.selectors.empty() && !config.devices.empty());
-}
-
-void decide_on(SurveyedDevice& device, const Circumstances& circumstances, bool patient, Workspace& workspace) {
+void decide_on(SurveyedDevice& device, const Circumstances& circumstances, Workspace& workspace) {
     const std::string& text = *device.description.text;
     const auto& records = workspace.state.state().records;
     if (!records.contains(device.entry.id))
         workspace.state.set_record(device.entry.id, first_sight(text, circumstances.now));
     const Record& record = records.at(device.entry.id);
     Decision decision = decide(device.entry.name, text, device.description.wanted, record, circumstances);
-    if (decision.write && patient && !record.written && circumstances.now < record.first_seen + udev_patience &&
-        udev_is_handling(workspace.root, device.entry.name))
+    // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
+    if (decision.write && circumstances.caller != Caller::person && !record.written &&
+        circumstances.now < record.first_seen + udev_patience && udev_is_handling(workspace.root, device.entry.name))
         decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
     device.description.reason = decision.reason;
     device.write = decision.write;
@@ -182,7 +176,7 @@ std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, c
             description.shortened = wanted.shortened;
         }
         circumstances.force = request.force && forced.contains(name);
-        decide_on(surveyed[i], circumstances, waits_for_udev(config, request), workspace);
+        decide_on(surveyed[i], circumstances, workspace);
     }
     return surveyed;
 }

@@ -34,7 +34,7 @@ std::vector<FileEvent> FileEvents::take() {
     for (ssize_t size = 0; (size = read(fd(), buffer, sizeof buffer)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             const auto* event = reinterpret_cast<const inotify_event*>(buffer + at);
-            events.push_back({event->wd, event->len > 0 ? event->name : ""});
+            events.push_back({event->wd, event->len > 0 ? event->name : "", (event->mask & IN_DELETE) != 0});
             at += static_cast<ssize_t>(sizeof *event + event->len);
         }
     }

@@ -9,6 +9,7 @@ struct FileEvent {
     int watch = -1;
     // For a directory: the entry. Empty if the watched thing itself is gone.
     std::string name;
+    bool deleted = false;
 };
 
 // inotify.

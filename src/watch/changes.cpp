@@ -4,19 +4,22 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "describe/notes.h"
+#include "describe/state.h"
 #include "host/devices.h"
 
 namespace rdma_stack {
 
 void Changes::take_events(Work& work) {
     for (const FileEvent& event : events_.take()) {
-        const bool directory_gone = event.watch == run_watch_ && event.name.empty();
-        const bool note_left = event.watch == run_watch_ &&
+        const bool ours = event.watch == run_watch_;
+        const bool note_left = ours && !event.deleted &&
                                (event.name == base_name(lease_note_path) || event.name == base_name(pending_mark_path));
         const bool overflow = event.watch < 0;
-        if (directory_gone || overflow)
+        if (ours && (event.name.empty() || (event.deleted && event.name == base_name(state_path))))
+            work.state_lost = true;
+        if (overflow || (ours && event.name.empty()))
             run_watch_ = -1;
-        if (directory_gone || note_left || overflow || contains(copy_watches_, event.watch))
+        if (note_left || overflow || contains(copy_watches_, event.watch))
             work.everything = true;
         else if (const auto id = ids_by_watch_.find(event.watch); id != ids_by_watch_.end())
             work.devices.insert(id->second);

@@ -11,6 +11,8 @@ namespace rdma_stack {
 struct Work {
     bool everything = false;
     std::unordered_set<std::uint64_t> devices;
+    // Until a pass has recorded the devices again, a description set by hand would count as found at first sight.
+    bool state_lost = false;
 };
 
 // Finds the devices that came, were renamed or were written to, and the notes that hooks leave.

@@ -121,6 +121,9 @@ private:
     void make_passes() {
         if (std::exchange(files_changed_, false))
             changes_.take_events(work_);
+        // Not at once, or we would refill a directory that is being removed.
+        if (std::exchange(work_.state_lost, false))
+            retry_at(monotonic_now() + busy_delay);
         if (std::exchange(work_.everything, false)) {
             changes_.watch_directories();
             work_.devices.clear();
@@ -142,6 +145,8 @@ private:
             return retry_at(monotonic_now() + busy_delay);
         if (result.retry_at)
             retry_at(*result.retry_at);
+        if (!result.warnings.empty())
+            retry_at(monotonic_now() + error_delay);
         Strings problems = std::move(result.config_errors);
         for (std::string& warning : std::exchange(result.warnings, {}))
             problems.push_back(std::move(warning));

@@ -258,3 +258,14 @@ def test_the_state_stays_small(named):
         named.set_hostname(f"node{number % 2}")
         named.run("describe")
     assert (named.root / STATE).stat().st_size < 1200
+
+
+@pytest.mark.parametrize("selectors", [[], ["0000:3b:00.0"]])
+def test_a_hook_leaves_a_device_that_udev_may_still_rename(host, selectors):
+    host.add_device("mlx5_0", pci="0000:3b:00.0")
+    host.write("run/udev/queue", "")
+    host.run("apply", "--hook", "udev", *selectors)
+    assert host.text("mlx5_0") == FIRMWARE_TEXT + "\n"
+    host.write("run/udev/data/+infiniband:mlx5_0", "G:systemd\n")
+    host.run("apply", "--hook", "udev", *selectors)
+    assert host.text("mlx5_0") == "node07 mlx5_0"

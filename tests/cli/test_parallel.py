@@ -113,3 +113,11 @@ def test_the_watcher_outlives_a_bad_configuration(watched):
     watched.configure("[description]\nformat = %h new")
     watched.watcher.send_signal(signal.SIGHUP)
     eventually(lambda: watched.text("mlx5_0") == "node07 new")
+
+
+def test_the_watcher_records_the_devices_again_when_the_state_is_deleted(watched):
+    state = watched.root / "run/rdma-stack/descriptions"
+    for _ in range(2):
+        with locked(watched):
+            state.unlink()
+        eventually(state.exists)

@@ -198,7 +198,7 @@ class Chaos:
         (RUN / "ballast").unlink(missing_ok=True)
         if self.state_lost:
             self.allow_for_lost_state()
-        self.state_lost = self.failing = False
+        self.failing = False
 
     def allow_for_lost_state(self):
         for device in self.devices:
@@ -233,6 +233,10 @@ class Chaos:
             if device.maybe:
                 run("rdma-stack", "describe", "--quiet", "--force", device.name)
             device.maybe, device.former_names = set(), set()
+        # The next burst may open with an override, which holds only on a device that is on record.
+        if self.state_lost:
+            run("rdma-stack", "describe", "--quiet")
+        self.state_lost = False
 
     def play(self, events):
         counts = collections.Counter()
