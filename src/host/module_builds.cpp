@@ -50,10 +50,11 @@ std::optional<std::string> read_foreign_release(const Root& root, const std::str
     // A support bundle may just lack the running kernel's index.
     if (!root.live() && !root.exists(modules_directory(root) + "/modules.dep"))
         return std::nullopt;
-    const Strings releases = root.list("/lib/modules");
-    for (auto release = releases.rbegin(); release != releases.rend(); ++release)
-        if (module_file(root, "/lib/modules/" + *release, module_name(module)))
-            return *release;
+    Strings releases = root.list("/lib/modules");
+    std::reverse(releases.begin(), releases.end());
+    for (const std::string& release : releases)
+        if (module_file(root, "/lib/modules/" + release, module_name(module)))
+            return release;
     return std::nullopt;
 }
 
