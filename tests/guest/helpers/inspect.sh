@@ -29,7 +29,7 @@ fields_from_ibv_devinfo() {
         { $0 = tolower($0); sub(/:$/, "", $1) }
         $1 == "hca_id" { of = device = $2 }
         $1 == "port" { of = device ":" $2 }
-        $1 ~ /_guid$/ { guid = $2; gsub(/:/, "", guid); sub(/sys_/, "system_", $1); print of, $1, "0x" guid }
+        $1 ~ /_guid$/ && NF == 2 { guid = $2; gsub(/:/, "", guid); sub(/sys_/, "system_", $1); print of, $1, "0x" guid }
         $1 == "state" { print of, $1, substr($2, 6) }
         $1 == "phys_state" { print of, "physical_state", $2 }
         $1 == "port_lid" { print of, "lid", $2 }
