@@ -1,15 +1,222 @@
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "restart/restart.h"
 
 namespace rdma_stack {
 namespace {
 
-int run(const Invocation&) {
-    throw Error("restart is not built yet");
+using Mode = RestartOptions::Mode;
+using Outcome = RestartOutcome;
+using Status = ChildResult::Status;
+
+constexpr Option options[] = {
+    {"scope", "SCOPE", "What to reload: driver (the default), stack or hardware"},
+    {"stop-services", "", "Stop the RDMA services that hold a device, and start them afterwards"},
+    {"force", "", "Go past obstacles, except the root file system and modules that cannot come back"},
+    dry_run_option,
+    {"timeout", "SECONDS", "How long to wait for ports to be active again (default 120)"},
+    {"step-timeout", "SECONDS", "When to abandon a kernel call that hangs (default 300)"},
+    {"resume", "", "Finish a restart that was killed"},
+    {"rollback", "", "Undo a restart that was killed"},
+    {"discard", "", "Forget a restart that was killed"},
+};
+
+// In the order of their enums.
+constexpr std::string_view outcome_names[] = {"nothing-to-do", "refused", "planned", "restarted", "rolled-back", "incomplete", "discarded"};
+constexpr std::string_view status_names[] = {"done", "failed", "failed", "timed-out", "interrupted"};
+
+Scope parse_scope(const std::string& text) {
+    const auto found = std::find(std::begin(scope_names), std::end(scope_names), lower(trim(text)));
+    if (found == std::end(scope_names))
+        throw InputError(cat("--scope takes driver, stack or hardware, not ", quote(text),
+                             suggestion(text, {std::begin(scope_names), std::end(scope_names)})));
+    return static_cast<Scope>(found - std::begin(scope_names));
+}
+
+RestartOptions parse_options(const Invocation& invocation) {
+    RestartOptions parsed{.mode = invocation.has("resume") ? Mode::resume : invocation.has("rollback") ? Mode::rollback : Mode::start,
+                          .request = {parse_scope(invocation.value("scope").value_or("driver")), invocation.selectors(),
+                                      invocation.has("stop-services"), invocation.has("force")},
+                          .dry_run = invocation.has("dry-run"),
+                          .timeout = invocation.seconds("timeout", 120'000),
+                          .step_timeout = invocation.seconds("step-timeout", 300'000)};
+    const int ways = int{invocation.has("resume")} + int{invocation.has("rollback")} + int{invocation.has("discard")};
+    if (ways > 1)
+        throw InputError("give only one of --resume, --rollback and --discard");
+    if (ways == 1 && (!invocation.operands.empty() || invocation.has("scope") || invocation.has("stop-services")))
+        throw InputError("a pending restart keeps its own selectors, --scope and --stop-services; leave them out");
+    if (parsed.request.scope == Scope::stack && !invocation.operands.empty())
+        throw InputError("--scope=stack restarts every device, so it takes no selector");
+    if (parsed.step_timeout < 1000)
+        throw InputError("--step-timeout must be at least 1 second");
+    return parsed;
+}
+
+// Everything is copied to the system log, since the terminal may be lost on the way.
+void show_progress(RestartOptions& restart, bool on_stdout) {
+    const auto say = [on_stdout](const std::string& line) {
+        copy_to_system_log(line);
+        if (on_stdout)
+            print_line(line);
+        flush_output();
+    };
+    const auto complain = [](Level level, const std::string& line) {
+        copy_to_system_log(line);
+        log_message(level, line);
+    };
+    restart.on_forced = [=](const Obstacle& obstacle) { complain(Level::warning, "going on although " + printable(obstacle.message)); };
+    restart.on_step = [=](const Step& step) { say("  " + printable(step_text(step))); };
+    restart.on_rollback = [=] { say("Rolling back:"); };
+    restart.on_result = [=](const StepResult& result) {
+        if (result.status != Status::done)
+            complain(Level::error, printable(cat(step_text(result.step), ": ", result.error)));
+        log_debug("took ", result.duration, " ms");
+    };
+}
+
+Json step_to_json(const Step& step) {
+    return Json::object({{"action", action_name(step.action)},
+                         {"target", step.target.empty() ? Json() : Json(base_name(step.target))},
+                         {"text", step_text(step)}});
+}
+
+Strings everything_missing(const RestartReport& report) {
+    Strings all = report.run.shortfall.missing;
+    all.insert(all.end(), report.run.shortfall.lost.begin(), report.run.shortfall.lost.end());
+    return all;
+}
+
+void print_as_json(const RestartReport& report) {
+    Json obstacles = Json::array(), plan = Json::array(), steps = Json::array();
+    Json devices = Json::array(), links = Json::array(), modules = Json::array();
+    for (const Obstacle& obstacle : report.obstacles)
+        obstacles.push(obstacle_to_json(obstacle));
+    for (const Step& step : report.plan)
+        plan.push(step_to_json(step));
+    for (const StepResult& result : report.run.steps)
+        steps.push(step_to_json(result.step)
+                       .set("rollback", result.in_rollback)
+                       .set("outcome", status_names[static_cast<int>(result.status)])
+                       .set("error", result.error.empty() ? Json() : Json(result.error))
+                       .set("milliseconds", result.duration));
+    for (const Adapter& adapter : report.job.adapters)
+        devices.push(adapter.name);
+    for (const Link& link : report.job.links)
+        links.push(link.name);
+    for (const SavedModule& module : report.job.modules)
+        modules.push(module.name);
+    print_json(json_result()
+                   .set("changed", !report.run.steps.empty() || report.outcome == Outcome::discarded)
+                   .set("outcome", outcome_names[static_cast<int>(report.outcome)])
+                   .set("scope", scope_name(report.job.scope))
+                   .set("devices", devices)
+                   .set("links", links)
+                   .set("modules", modules)
+                   .set("obstacles", obstacles)
+                   .set("plan", plan)
+                   .set("steps", steps)
+                   .set("cause", report.run.cause.empty() ? Json() : Json(report.run.cause))
+                   .set("missing", everything_missing(report))
+                   .set("parameter_changes", report.run.shortfall.parameter_changes)
+                   .set("pending", report.pending));
+}
+
+void print_obstacles(const RestartReport& report) {
+    for (const Obstacle& obstacle : report.obstacles) {
+        const bool forced = report.job.force && obstacle.forceable;
+        print_line(forced ? coloured(Colour::yellow, "Forced:") : coloured(Colour::red, "In the way:"), ' ', printable(obstacle.message));
+        if (!forced)
+            print_line("  To do: ", printable(obstacle.advice));
+    }
+}
+
+void print_plan(const RestartReport& report) {
+    if (!report.plan.empty())
+        print_line("Plan:");
+    for (const Step& step : report.plan)
+        print_line("  ", printable(step_text(step)));
+}
+
+// One line for the end. It is an error unless the exit code is 0.
+std::string summary(const RestartReport& report, const Invocation& invocation) {
+    const bool about_pending = invocation.has("resume") || invocation.has("rollback") || invocation.has("discard");
+    const std::string cause = report.run.cause.empty() ? "" : cat(" (", printable(report.run.cause), ")");
+    switch (report.outcome) {
+    case Outcome::nothing_to_do:
+        return about_pending ? "No restart is pending." : "No RDMA driver is loaded, so there is nothing to restart.";
+    case Outcome::refused: {
+        const auto left = blocking(report.obstacles, report.job.force);
+        return cat("refused, and nothing was changed: ", left.size(), left.size() == 1 ? " obstacle" : " obstacles",
+                   blocking(left, true).empty() ? "; --force would go past" : "",
+                   report.pending && !report.plan.empty() ? "; --rollback would put back what is down" : "");
+    }
+    case Outcome::planned:
+        return "Nothing was changed.";
+    case Outcome::restarted:
+        return "Restarted, and all is back.";
+    case Outcome::rolled_back:
+        return cat("Rolled back", cause, ", and all is back.");
+    case Outcome::incomplete:
+        return cat(report.run.rolled_back ? "rolled back" + cause : "restarted", ", but not all is back",
+                   report.pending ? "; fix the cause and run rdma-stack-restart --resume, or give up with --discard" : "");
+    case Outcome::discarded:
+        break;
+    }
+    return "The pending restart is forgotten. Nothing was put back.";
+}
+
+int exit_code_of(const RestartReport& report) {
+    if (report.outcome == Outcome::refused)
+        return exit_refused;
+    return report.outcome == Outcome::incomplete || !report.run.cause.empty() ? exit_failed : exit_done;
+}
+
+int run(const Invocation& invocation) {
+    RestartOptions restart_options = parse_options(invocation);
+    const bool json = invocation.has("json"), chatty = !json && !invocation.has("quiet");
+    show_progress(restart_options, chatty);
+    const Config config = read_config(invocation.root);
+    // A typo must not keep anyone from finishing a restart, but it may be in the list of services to stop.
+    if (!config.errors.empty() && restart_options.mode == Mode::start && !invocation.has("discard"))
+        return report_config_errors(config, exit_done);
+
+    const RestartReport report = invocation.has("discard") ? discard_restart(invocation.root, restart_options.dry_run)
+                                                           : restart(invocation.root, config, restart_options);
+    const bool acted = !report.run.steps.empty();
+    if (json)
+        print_as_json(report);
+    if (!json && !acted)
+        print_obstacles(report);
+    if (chatty && (restart_options.dry_run || !invocation.root.live()))
+        print_plan(report);
+    const auto tell = [&](const std::string& line, bool is_wrong) {
+        if (acted)
+            copy_to_system_log(line);
+        if (chatty || (is_wrong && !json))
+            print_line(line);
+    };
+    for (const std::string& change : report.run.shortfall.parameter_changes)
+        tell("Parameter changed: " + printable(change), false);
+    for (const std::string& missing : everything_missing(report))
+        tell("Missing: " + printable(missing), true);
+
+    const int exit_code = exit_code_of(report);
+    const std::string last_line = summary(report, invocation);
+    if (exit_code == exit_done) {
+        tell(last_line, false);
+    } else {
+        if (acted)
+            copy_to_system_log(last_line);
+        flush_output();
+        log_error(last_line);
+    }
+    return exit_code;
 }
 
 } // namespace
 
-constinit const Command restart_command{"restart", "[SELECTOR...]", "Restart the RDMA stack safely", {}, run};
+constinit const Command restart_command{"restart", "[SELECTOR...]", "Restart the RDMA stack safely", options, run};
 
 } // namespace rdma_stack

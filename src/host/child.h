@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/clock.h"
+#include "base/handle.h"
+
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace rdma_stack {
+
+// From its making until the process ends, a lost terminal or a closed pipe is ignored, and SIGINT, SIGQUIT and
+// SIGTERM only leave a mark.
+class Interruptions {
+public:
+    Interruptions();
+
+    // Whether one came since the last call.
+    bool take();
+    int fd() const { return signals_.get(); }
+
+private:
+    Fd signals_;
+};
+
+struct ChildResult {
+    enum class Status { done, failed, bad_input, timed_out, interrupted };
+    Status status = Status::failed;
+    // What the work returned, or else what went wrong.
+    std::string text;
+};
+
+// Runs `work` in a child, since a call into a stuck driver cannot be interrupted or killed. The child is abandoned
+// at the deadline, or when one of `interruptions` comes. It has no terminal, and ends with us.
+ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
+                         Interruptions* interruptions = nullptr);
+
+// Called by a child: others can see that it lives, also once its parent has gone. Any number can share the file.
+Fd mark_child_busy(const std::string& path);
+// The pid of one such child.
+std::optional<int> busy_child(const std::string& path);
+
+// For an admin who lost the terminal.
+void copy_to_system_log(const std::string& line);
+
+} // namespace rdma_stack

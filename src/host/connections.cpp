@@ -1,0 +1,177 @@
+#include "host/connections.h"
+
+#include "host/net_entries.h"
+#include "host/netlink.h"
+#include "host/processes.h"
+
+#include <bit>
+#include <net/if.h>
+
+namespace rdma_stack {
+namespace {
+
+constexpr std::size_t table_limit = 256 << 20;
+
+// /proc/net prints an address as 32-bit words in the machine's byte order. Only ipv6_route does not.
+std::string address_in_words(std::string_view digits) {
+    std::string bytes;
+    for (; digits.size() >= 8; digits.remove_prefix(8))
+        bytes += bytes_of(parse_number<uint32_t>(digits.substr(0, 8), 16).value_or(0));
+    return bytes;
+}
+
+std::string address_in_bytes(std::string_view digits) {
+    std::string bytes;
+    for (; digits.size() >= 2; digits.remove_prefix(2))
+        bytes += static_cast<char>(parse_number<uint8_t>(digits.substr(0, 2), 16).value_or(0));
+    return bytes;
+}
+
+// By "socket:[INODE]". Nothing where the tables cannot be read.
+std::optional<std::map<std::string, Connection>> read_established(const Root& root) {
+    const auto four = root.read("/proc/net/tcp", table_limit);
+    if (!four)
+        return std::nullopt;
+    std::map<std::string, Connection> sockets;
+    const std::string table = *four + root.read("/proc/net/tcp6", table_limit).value_or("");
+    const auto address = [](std::string_view digits) { return ip_bytes(ip_text(address_in_words(digits))); };
+    const auto port = [](std::string_view digits) { return parse_number<int>(digits, 16).value_or(0); };
+    for (const std::string_view line : words(table, "\n"))
+        if (const auto field = words(line, " :"); field.size() > 13 && field[5] == "01")
+            sockets[cat("socket:[", field[13], ']')] = {address(field[3]), port(field[4]), address(field[1]), port(field[2])};
+    return sockets;
+}
+
+std::optional<Connection> connection_in_environment(const Root& root, int pid) {
+    const std::string environment = root.read(cat("/proc/", pid, "/environ")).value_or("");
+    for (const std::string_view variable : split(environment, '\0'))
+        if (const auto field = words(variable, "= "); field.size() == 5 && field[0] == "SSH_CONNECTION")
+            return Connection{ip_bytes(cat(field[1])), parse_number<int>(field[2]).value_or(0), ip_bytes(cat(field[3])),
+                              parse_number<int>(field[4]).value_or(0)};
+    return std::nullopt;
+}
+
+// "tmux" for "tmux: server" and "tmux: client" alike. Empty for other programs.
+std::string multiplexer(const Process& process) {
+    for (const char* name : {"tmux", "screen", "zellij"})
+        if (lower(process.command).starts_with(name))
+            return name;
+    return "";
+}
+
+// A multiplexer's server is no child of the login that is attached to it now. Its clients are.
+std::vector<Process> operators_of(const Root& root, int pid) {
+    std::vector<Process> found;
+    std::vector<int> seen;
+    for (std::vector<int> next{pid}; !next.empty();) {
+        const int current = next.back();
+        next.pop_back();
+        if (current <= 1 || contains(seen, current))
+            continue;
+        seen.push_back(current);
+        const Process process = read_process(root, current);
+        found.push_back(process);
+        next.push_back(process.parent);
+        if (multiplexer(process).empty())
+            continue;
+        for (const int other_pid : list_processes(root))
+            if (const Process other = read_process(root, other_pid);
+                other.uid == process.uid && multiplexer(other) == multiplexer(process))
+                next.push_back(other_pid);
+    }
+    return found;
+}
+
+struct FileRoute {
+    std::string link;
+    std::string destination;
+    int length = 0;
+
+    bool covers(const std::string& address) const {
+        if (address.size() != destination.size() || std::cmp_greater(length, address.size() * 8))
+            return false;
+        for (int bit = 0; bit < length; ++bit)
+            if (((address[bit / 8] ^ destination[bit / 8]) & (0x80 >> bit % 8)) != 0)
+                return false;
+        return true;
+    }
+};
+
+// For a copy of a host. These files lack policy routing and the further hops of a multipath route.
+std::vector<FileRoute> routes_from_files(const Root& root) {
+    std::vector<FileRoute> routes;
+    const std::string four = root.read("/proc/net/route", table_limit).value_or("");
+    for (const std::string_view line : words(four, "\n"))
+        if (const auto field = words(line); field.size() > 7)
+            if (const auto mask = parse_number<uint32_t>(field[7], 16))
+                routes.push_back({cat(field[0]), address_in_words(field[1]), std::popcount(*mask)});
+    const std::string six = root.read("/proc/net/ipv6_route", table_limit).value_or("");
+    for (const std::string_view line : words(six, "\n"))
+        if (const auto field = words(line); field.size() > 9 && field[9] != "lo")
+            routes.push_back({cat(field[9]), address_in_bytes(field[0]), parse_number<uint8_t>(field[1], 16).value_or(0)});
+    return routes;
+}
+
+void add_links(Strings& names, const std::vector<int>& indexes) {
+    for (const int index : indexes)
+        if (char name[IF_NAMESIZE]; if_indextoname(index, name) != nullptr && !contains(names, name))
+            names.emplace_back(name);
+}
+
+} // namespace
+
+std::vector<Connection> read_ssh_connections(const Root& root, int pid) {
+    const auto established = read_established(root);
+    std::vector<Connection> connections;
+    const auto add = [&](const Connection& connection) {
+        if (!connection.peer.empty() && !contains(connections, connection))
+            connections.push_back(connection);
+    };
+    for (const Process& process : operators_of(root, pid)) {
+        // A shell in tmux keeps the variable of a login that may have ended long ago.
+        if (const auto named = connection_in_environment(root, process.pid);
+            named && (!established || std::any_of(established->begin(), established->end(),
+                                                  [&](const auto& socket) { return socket.second == *named; })))
+            add(*named);
+        if (established && (process.command.starts_with("sshd") || process.command == "dropbear"))
+            for (const OpenFile& file : read_open_files(root, process.pid))
+                if (const auto socket = established->find(file.target); socket != established->end())
+                    add(socket->second);
+    }
+    return connections;
+}
+
+Strings links_towards(const Root& root, const std::string& peer, const std::string& local) {
+    Strings names;
+    if (root.live()) {
+        add_links(names, route_lookup(peer, local));
+        for (const NetEntry& entry : local.empty() ? std::vector<NetEntry>() : read_net_entries())
+            if (entry.kind == NetEntry::Kind::address && local_address(entry) == local)
+                add_links(names, links_of(entry));
+        return names;
+    }
+    int longest = -1;
+    for (const FileRoute& route : routes_from_files(root)) {
+        if (route.covers(peer) && route.length > longest) {
+            longest = route.length;
+            names = {route.link};
+        }
+    }
+    return names;
+}
+
+Strings default_route_links(const Root& root) {
+    Strings names;
+    if (root.live()) {
+        for (const NetEntry& entry : read_net_entries())
+            if (is_default_route(entry))
+                add_links(names, links_of(entry));
+    } else {
+        for (const FileRoute& route : routes_from_files(root))
+            if (route.length == 0 && !contains(names, route.link))
+                names.push_back(route.link);
+    }
+    return names;
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,116 @@
+#include "host/module_files.h"
+
+#include "host/kmod.h"
+#include "host/modules.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace rdma_stack {
+namespace {
+
+using Presence = ModuleFile::Presence;
+using Build = ModuleFile::Build;
+
+constexpr std::size_t index_limit = 64 << 20;
+
+// Lines of modules.dep read "kernel/drivers/x/a-b.ko.xz: DEPENDENCY...".
+std::string_view indexed_path(std::string_view index, const std::string& module) {
+    for (const std::string_view line : words(index, "\n")) {
+        const std::string_view path = line.substr(0, line.find(':'));
+        const std::string_view file = base_name(path);
+        if (file.find(".ko") == module.size() && module_name(file.substr(0, module.size())) == module)
+            return path;
+    }
+    return "";
+}
+
+// Calls `each` for the entries of one of libkmod's lists, and frees it.
+void for_each_entry(const KmodModule& module, auto get_list, auto free_list, auto each) {
+    std::unique_ptr<kmod_list, decltype(free_list)> list(nullptr, free_list);
+    get_list(module.get(), Out(list));
+    for (kmod_list* entry = list.get(); entry != nullptr; entry = KMOD(kmod_list_next)(list.get(), entry))
+        each(entry);
+}
+
+bool file_contains(const Fd& file, const std::string& bytes) {
+    struct stat status {};
+    void* start = fstat(file.get(), &status) == 0 ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0)
+                                                  : MAP_FAILED;
+    if (start == MAP_FAILED)
+        return false;
+    const bool found = memmem(start, status.st_size, bytes.data(), bytes.size()) != nullptr;
+    munmap(start, status.st_size);
+    return found;
+}
+
+// The kernel does not tell the symbol versions of what it has loaded, only which build that is.
+Build compare_with_loaded(const Root& root, const std::string& module, const std::string& path,
+                          const std::string& source_version) {
+    const std::string directory = "/sys/module/" + module;
+    const auto build_note = root.read(directory + "/notes/.note.gnu.build-id");
+    if (build_note && path.ends_with(".ko"))
+        return file_contains(root.open(path, O_RDONLY), *build_note) ? Build::same : Build::other;
+    const std::string loaded_version = root.value(directory + "/srcversion").value_or("");
+    if (loaded_version.empty() && (source_version.empty() || !root.exists(directory + "/initstate")))
+        return Build::unknown;
+    return loaded_version == source_version ? Build::same : Build::other;
+}
+
+} // namespace
+
+ModuleFiles::ModuleFiles(Root root)
+    : root_(std::move(root)), index_(root_.read(modules_directory(root_) + "/modules.dep", index_limit).value_or("")) {}
+
+const ModuleFile& ModuleFiles::get(const std::string& module) {
+    const auto found = files_.find(module);
+    return found != files_.end() ? found->second : files_.emplace(module, read(module)).first->second;
+}
+
+ModuleFile ModuleFiles::read(const std::string& module) const {
+    const std::string directory = modules_directory(root_);
+    // A support bundle has no modules, or only their index.
+    if (!root_.live() && (!root_.exists("/proc/sys/kernel/osrelease") || !root_.exists("/lib/modules") ||
+                          (root_.exists(directory) && !root_.exists(directory + "/kernel"))))
+        return {};
+    const std::string_view indexed = indexed_path(index_, module);
+    ModuleFile file{.presence = Presence::missing};
+    if (!indexed.empty())
+        file.path = indexed.starts_with('/') ? cat(indexed) : cat(directory, '/', indexed);
+    if (indexed.empty() || !root_.open(file.path, O_RDONLY))
+        return file;
+
+    const KmodContext context = open_kmod(root_);
+    KmodModule handle;
+    KMOD(kmod_module_new_from_path)(context.get(), root_.outside(root_.resolve(file.path).value_or("")).c_str(), Out(handle));
+    if (!handle)
+        return file;
+    std::map<std::string, std::string> info;
+    for_each_entry(handle, KMOD(kmod_module_get_info), KMOD(kmod_module_info_free_list), [&](kmod_list* entry) {
+        info[KMOD(kmod_module_info_get_key)(entry)] = KMOD(kmod_module_info_get_value)(entry);
+    });
+    // A file that is empty or cut short is as good as none.
+    if (info.empty())
+        return file;
+    for_each_entry(handle, KMOD(kmod_module_get_versions), KMOD(kmod_module_versions_free_list), [&](kmod_list* entry) {
+        file.needs[KMOD(kmod_module_version_get_symbol)(entry)] = KMOD(kmod_module_version_get_crc)(entry);
+    });
+    for_each_entry(handle, KMOD(kmod_module_get_symbols), KMOD(kmod_module_symbols_free_list), [&](kmod_list* entry) {
+        if (const std::uint64_t checksum = KMOD(kmod_module_symbol_get_crc)(entry); checksum != 0)
+            file.exports[KMOD(kmod_module_symbol_get_symbol)(entry)] = checksum;
+    });
+    for (const std::string_view name : words(info["depends"], ","))
+        file.depends.push_back(module_name(name));
+    file.presence = Presence::present;
+    file.is_signed = info.contains("sig_id");
+    file.build = compare_with_loaded(root_, module, file.path, info["srcversion"]);
+    return file;
+}
+
+bool kernel_wants_signatures(const Root& root) {
+    return root.value("/sys/module/module/parameters/sig_enforce") == "Y" ||
+           !root.value("/sys/kernel/security/lockdown").value_or("[none]").starts_with("[none]");
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "base/root.h"
+
+#include <map>
+
+namespace rdma_stack {
+
+// The file that the running kernel would load for a module.
+struct ModuleFile {
+    enum class Presence { unknown, present, missing };
+    // Whether the file is what the loaded module was loaded from.
+    enum class Build { unknown, same, other };
+    // Symbols, and the checksums of their types.
+    using Versions = std::map<std::string, std::uint64_t>;
+
+    Presence presence = Presence::unknown;
+    std::string path;
+    Build build = Build::unknown;
+    bool is_signed = false;
+    Strings depends;
+    Versions needs;
+    Versions exports;
+};
+
+// Reads each file once, when it is first asked for.
+class ModuleFiles {
+public:
+    explicit ModuleFiles(Root root);
+    const ModuleFile& get(const std::string& module);
+
+private:
+    ModuleFile read(const std::string& module) const;
+
+    Root root_;
+    std::string index_;
+    std::map<std::string, ModuleFile> files_;
+};
+
+// As under Secure Boot.
+bool kernel_wants_signatures(const Root& root);
+
+} // namespace rdma_stack

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/root.h"
+
+namespace rdma_stack {
+
+struct Mount {
+    // "MAJOR:MINOR"
+    std::string device;
+    std::string root;
+    std::string point;
+    std::string type;
+    std::string source;
+    std::string options;
+
+    // The value of NAME=VALUE, or empty.
+    std::string option(std::string_view name) const;
+};
+
+// In the order of mounting, from /proc/PID/mountinfo, or from /proc/mounts where a support bundle has only that.
+std::vector<Mount> read_mounts(const Root& root, std::string_view process = "self");
+
+// The mount that a path lies on, or null.
+const Mount* mount_of(const std::vector<Mount>& mounts, std::string_view path);
+
+} // namespace rdma_stack

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/root.h"
+
+#include <functional>
+
+namespace rdma_stack {
+
+// Zero is the host's own network namespace. No other id is used twice in a boot, from kernel 5.14 on.
+using NamespaceId = std::int64_t;
+
+// The network namespaces that a process or a mount keeps alive. Under --root there is only the host's.
+class NetNamespaces {
+public:
+    explicit NetNamespaces(const Root& root);
+
+    // The host's comes first.
+    std::vector<NamespaceId> ids() const;
+    bool exists(NamespaceId id) const { return contains(ids(), id); }
+    Fd open(NamespaceId id) const;
+    // For messages: nothing for the host's, else " in namespace blue" or " in the namespace of pid 7".
+    std::string suffix(NamespaceId id) const;
+
+    // While `work` runs, new sockets, /sys and /proc/sys/net are those of that namespace.
+    void visit(NamespaceId id, const std::function<void()>& work);
+    // The same, but a namespace that has ended meanwhile, as containers do, is no error.
+    void visit_if_there(NamespaceId id, const std::function<void()>& work);
+
+private:
+    struct Entry {
+        NamespaceId id;
+        std::string path;
+    };
+    const Entry* find(NamespaceId id) const;
+
+    std::vector<Entry> entries_;
+    // A mount namespace of our own, in which another sysfs can be laid over /sys.
+    Fd private_mounts_;
+};
+
+} // namespace rdma_stack

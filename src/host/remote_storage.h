@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/root.h"
+
+namespace rdma_stack {
+
+// A mount or a disk that is reached over a network.
+struct RemoteStorage {
+    // Such as "NFS mount /home" or "NVMe-oF controller nvme1".
+    std::string name;
+    // How to let go of it.
+    std::string advice;
+    // The module that does its RDMA. Empty for storage over TCP.
+    std::string module;
+    // Its RDMA device, where the kernel tells.
+    std::string device;
+    // IP addresses of its servers, as bytes.
+    Strings peers;
+    // The root file system, /usr or the kernel's modules are on it.
+    bool carries_system = false;
+};
+
+std::vector<RemoteStorage> read_remote_storage(const Root& root);
+
+} // namespace rdma_stack

@@ -1,0 +1,112 @@
+#include "host/units.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+
+namespace rdma_stack {
+namespace {
+
+constexpr const char* systemd = "org.freedesktop.systemd1";
+constexpr const char* unit_interface = "org.freedesktop.systemd1.Unit";
+
+using Reply = Handle<sd_bus_message, sd_bus_message_unref>;
+
+Reply property(sd_bus* bus, const std::string& unit, const char* name, const char* type) {
+    Handle<char, free> path;
+    check_result(sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), Out(path)), "bad unit name");
+    Reply reply;
+    const int result = sd_bus_get_property(bus, systemd, path.get(), unit_interface, name, nullptr, Out(reply), type);
+    check_result(result, ("cannot ask systemd about " + unit).c_str());
+    return reply;
+}
+
+Strings list_property(sd_bus* bus, const std::string& unit, const char* name) {
+    const Reply reply = property(bus, unit, name, "as");
+    sd_bus_message_enter_container(reply.get(), 'a', "s");
+    Strings items;
+    for (const char* item = nullptr; sd_bus_message_read(reply.get(), "s", &item) > 0;)
+        items.emplace_back(item);
+    return items;
+}
+
+bool has_job(sd_bus* bus, const std::string& unit) {
+    uint32_t job = 0;
+    sd_bus_message_read(property(bus, unit, "Job", "(uo)").get(), "(uo)", &job, nullptr);
+    return job != 0;
+}
+
+void run_udevadm(std::string verb, std::string option) {
+    char name[] = "udevadm";
+    char* const arguments[] = {name, verb.data(), option.data(), nullptr};
+    for (const char* program : {"/usr/bin/udevadm", "/bin/udevadm"}) {
+        if (pid_t child = 0; posix_spawn(&child, program, nullptr, nullptr, arguments, environ) == 0) {
+            waitpid(child, nullptr, 0);
+            return;
+        }
+    }
+}
+
+} // namespace
+
+Units::Units() {
+    check_result(sd_bus_open_system(Out(bus_)), "cannot reach systemd over D-Bus");
+}
+
+bool Units::is_active(const std::string& unit) {
+    const Reply reply = property(bus_.get(), unit, "ActiveState", "s");
+    const char* state = "";
+    sd_bus_message_read(reply.get(), "s", &state);
+    return contains(words("active activating reloading"), state);
+}
+
+void Units::add_with_companions(const std::string& unit, Strings& seen, Strings& order) {
+    if (contains(seen, unit) || !is_active(unit))
+        return;
+    seen.push_back(unit);
+    for (const char* relation : {"RequiredBy", "BoundBy", "ConsistsOf"})
+        for (const std::string& other : list_property(bus_.get(), unit, relation))
+            add_with_companions(other, seen, order);
+    order.push_back(unit);
+    // A socket cannot be started while its service runs, so it stops later and starts earlier.
+    for (const std::string& trigger : list_property(bus_.get(), unit, "TriggeredBy"))
+        add_with_companions(trigger, seen, order);
+}
+
+Strings Units::with_companions(const Strings& units) {
+    Strings seen, order;
+    for (const std::string& unit : units)
+        add_with_companions(unit, seen, order);
+    return order;
+}
+
+void Units::run_job(const char* method, const std::string& unit) {
+    const int result = sd_bus_call_method(bus_.get(), systemd, "/org/freedesktop/systemd1",
+                                          "org.freedesktop.systemd1.Manager", method, nullptr, nullptr, "ss", unit.c_str(), "replace");
+    check_result(result, cat("systemd refused ", method, " for ", unit).c_str());
+    while (has_job(bus_.get(), unit))
+        sleep_for(100);
+}
+
+void Units::stop(const std::string& unit) {
+    if (is_active(unit))
+        run_job("StopUnit", unit);
+}
+
+void Units::start(const std::string& unit) {
+    run_job("StartUnit", unit);
+    if (!is_active(unit))
+        throw Error(cat(unit, " did not start; see systemctl status ", unit));
+}
+
+void settle_udev() {
+    run_udevadm("settle", "--timeout=15");
+}
+
+void reload_udev() {
+    run_udevadm("control", "--reload");
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/handle.h"
+#include "base/text.h"
+
+#include <systemd/sd-bus.h>
+
+namespace rdma_stack {
+
+// systemd's units, over the system bus. Everything throws Error.
+class Units {
+public:
+    Units();
+
+    bool is_active(const std::string& unit);
+    // These and the active units that would start them again or stop with them, in the order to stop them.
+    Strings with_companions(const Strings& units);
+    // Both return when systemd has finished.
+    void stop(const std::string& unit);
+    void start(const std::string& unit);
+
+private:
+    void add_with_companions(const std::string& unit, Strings& seen, Strings& order);
+    void run_job(const char* method, const std::string& unit);
+
+    Handle<sd_bus, sd_bus_flush_close_unref> bus_;
+};
+
+// Waits until udev has handled the events so far, for some seconds at most. udev need not run.
+void settle_udev();
+// Makes udev see a new file in modprobe.d at once.
+void reload_udev();
+
+} // namespace rdma_stack

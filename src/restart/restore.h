@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/clock.h"
+#include "restart/job.h"
+
+namespace rdma_stack {
+
+// These work on the live host. Each does all that it can, and returns what it could not do, with the cause.
+
+// The job without what belonged to containers that have ended since.
+Job without_ended_namespaces(Job job, const NetNamespaces& namespaces);
+
+// Names, descriptions and namespaces of the hardware adapters. Waits that long for them to appear.
+Strings restore_adapters(const Job& job, NetNamespaces& namespaces, Milliseconds patience);
+// One whose link a manager has yet to make is left for later, unless `all` is set.
+Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool all);
+
+// Without `all`, it leaves to NetworkManager and networkd what is theirs.
+Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all);
+Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all);
+void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds patience);
+
+// These only read. Each line names one thing that is not as it was.
+Strings missing_state(const Job& job, NetNamespaces& namespaces);
+Strings inactive_ports(const Job& job, NetNamespaces& namespaces);
+Strings lost_storage(const Job& job);
+Strings changed_parameters(const Job& job);
+
+// Asks until the answer is yes or the time is up, and at least once.
+bool wait_until(Milliseconds patience, const std::function<bool()>& condition);
+// Adds the message of an Error that `work` throws to `errors`.
+void attempt(Strings& errors, const std::function<void()>& work);
+
+} // namespace rdma_stack

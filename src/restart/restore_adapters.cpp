@@ -1,0 +1,87 @@
+#include "base/error.h"
+#include "describe/describe.h"
+#include "host/devices.h"
+#include "host/rdma_netlink.h"
+#include "host/units.h"
+#include "restart/compare.h"
+#include "restart/restore.h"
+#include "restart/survey.h"
+
+namespace rdma_stack {
+namespace {
+
+// Calls `work`, in the adapter's present namespace, for each saved adapter that is back.
+void for_each_back(const Job& job, NetNamespaces& namespaces, Strings& errors,
+                   const std::function<void(const Adapter& saved, const Adapter& now)>& work) {
+    const std::vector<Adapter> adapters = read_adapters(Root(), namespaces);
+    for (const Adapter& saved : job.adapters)
+        if (const Adapter* now = match_adapter(saved, job.adapters, adapters))
+            attempt(errors, [&] { namespaces.visit(now->netns, [&] { work(saved, *now); }); });
+}
+
+void restore_description(const Adapter& saved, const Adapter& now) {
+    if (!saved.description || now.description == saved.description)
+        return;
+    if (saved.overridden)
+        restore_override(Root(), now.name, *saved.description);
+    else
+        Root().write(device_path(now.name, "node_desc"), *saved.description);
+}
+
+void restore_identities(const Job& job, NetNamespaces& namespaces, Strings& errors) {
+    // Otherwise udev's name would come after ours.
+    settle_udev();
+
+    // Two adapters may have come back with each other's names.
+    int moved_aside = 0;
+    for_each_back(job, namespaces, errors, [&](const Adapter& saved, const Adapter& now) {
+        if (now.name != saved.name && job.has_adapter(now.name))
+            RdmaNetlink().rename(now.name, cat("restart", getpid(), '_', moved_aside++));
+    });
+    for_each_back(job, namespaces, errors, [&](const Adapter& saved, const Adapter& now) {
+        if (now.name != saved.name)
+            RdmaNetlink().rename(now.name, saved.name);
+        if (now.netns != saved.netns)
+            RdmaNetlink().move(saved.name, namespaces.open(saved.netns));
+    });
+    for_each_back(job, namespaces, errors, restore_description);
+}
+
+} // namespace
+
+Strings restore_adapters(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
+    Strings errors;
+    wait_until(patience, [&] {
+        errors.clear();
+        // udev may rename a device while it is being read.
+        attempt(errors, [&] {
+            const std::vector<Adapter> adapters = read_adapters(Root(), namespaces);
+            for (const Adapter& saved : job.adapters)
+                if (!saved.is_software() && match_adapter(saved, job.adapters, adapters) == nullptr)
+                    errors.push_back(cat(saved.name, " did not come back on ", base_name(saved.bus_device),
+                                         " (the kernel log may say why)"));
+        });
+        return errors.empty();
+    });
+    restore_identities(job, namespaces, errors);
+    return errors;
+}
+
+Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool all) {
+    Strings errors;
+    const std::vector<Adapter> before = read_adapters(Root(), namespaces);
+    for (const Adapter& saved : job.adapters) {
+        if (!saved.is_software() || match_adapter(saved, job.adapters, before) != nullptr)
+            continue;
+        attempt(errors, [&] {
+            namespaces.visit(saved.netns, [&] {
+                if (all || Root().exists("/sys/class/net/" + saved.software_link))
+                    RdmaNetlink().add_software_device(saved.name, saved.software_type, saved.software_link);
+            });
+        });
+    }
+    restore_identities(job, namespaces, errors);
+    return errors;
+}
+
+} // namespace rdma_stack

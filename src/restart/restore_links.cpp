@@ -1,0 +1,288 @@
+#include "base/error.h"
+#include "host/netdevs.h"
+#include "host/units.h"
+#include "restart/compare.h"
+#include "restart/restore.h"
+#include "restart/survey.h"
+
+#include <linux/if_link.h>
+#include <set>
+
+namespace rdma_stack {
+namespace {
+
+// The links that a manager configures, and those that cannot be configured before it has.
+std::set<LinkId> managed_links(const Job& job, std::string_view manager) {
+    std::set<LinkId> managed;
+    for (bool grew = true; grew;) {
+        const std::size_t known = managed.size();
+        for (const Link& link : job.links) {
+            const LinkId master{link.id.netns, link.master};
+            if (link.manager.name == manager || managed.contains(link.lower) || managed.contains(master))
+                managed.insert(link.id);
+            if (master && managed.contains(link.id))
+                managed.insert(master);
+        }
+        grew = managed.size() > known;
+    }
+    return managed;
+}
+
+class LinkRestorer {
+public:
+    LinkRestorer(const Job& job, NetNamespaces& namespaces) : job_(job), namespaces_(namespaces) {}
+
+    void read() {
+        links_ = read_links(Root(), namespaces_, namespaces_of(job_.links));
+        matches_ = match_links(job_.links, links_);
+    }
+
+    const Link* now(const Link& saved) const { return matches_.contains(saved.id) ? matches_.at(saved.id) : nullptr; }
+
+    // Two ports may have come back with each other's names.
+    void free_name(const Link& saved) {
+        const Link* link = now(saved);
+        if (link != nullptr && link->name != saved.name &&
+            std::any_of(job_.links.begin(), job_.links.end(), [&](const Link& other) { return other.name == link->name; }))
+            relocate(*link, cat("restart", link->id.index), link->id.netns);
+    }
+
+    // Afterwards it exists, with its name, in its namespace.
+    void place(const Link& saved) {
+        if (now(saved) == nullptr && !saved.is_port())
+            create(saved);
+        const Link* link = now(saved);
+        if (link == nullptr)
+            throw Error(cat("the link ", saved.name, " did not come back"));
+        if (link->name != saved.name || link->id.netns != saved.id.netns)
+            relocate(*link, saved.name, saved.id.netns);
+        // Most of a bond's options can be set only before it has members.
+        if (saved.kind == "bond")
+            in_place(saved, [&](Link& current) { set_kind_data(saved, current); });
+    }
+
+    void configure(const Link& saved) {
+        in_place(saved, [&](Link& link) {
+            set_kind_data(saved, link);
+            set_sysctls(saved);
+            set_master(saved, link);
+            set_members(saved, link);
+            const Link* master = find_link(job_.links, {saved.id.netns, saved.master});
+            if (link.ethernet_address != saved.ethernet_address && (master == nullptr || master->kind != "bond"))
+                set_address(saved, link);
+            if (link.mtu != saved.mtu)
+                change_link(link, Attributes().set_u32(IFLA_MTU, saved.mtu), "set the MTU of");
+            if (link.queue_length != saved.queue_length)
+                change_link(link, Attributes().set_u32(IFLA_TXQLEN, saved.queue_length), "set the queue length of");
+            if (link.alias != saved.alias)
+                change_link(link, Attributes().set_raw(IFLA_IFALIAS, saved.alias), "set the alias of");
+            if (read_link(link.id).up != saved.up)
+                set_link_up(link, saved.up);
+        });
+    }
+
+private:
+    int index_of(LinkId id) const { return index_now(job_.links, matches_, id); }
+
+    // Changing one link changes others: a parent brings its children up, and a bond sets its members' MTU.
+    void in_place(const Link& saved, const std::function<void(Link&)>& work) {
+        if (const int index = index_of(saved.id); index != 0)
+            namespaces_.visit(saved.id.netns, [&] {
+                Link link = read_link({saved.id.netns, index});
+                work(link);
+            });
+    }
+
+    void relocate(const Link& link, const std::string& name, NamespaceId netns) {
+        const Fd target = namespaces_.open(netns);
+        Attributes changes;
+        changes.set_text(IFLA_IFNAME, name);
+        if (netns != link.id.netns)
+            changes.set_u32(IFLA_NET_NS_FD, target.get());
+        namespaces_.visit(link.id.netns, [&] {
+            set_link_up(link, false);
+            change_link(link, changes, "restore the name and namespace of");
+        });
+        read();
+    }
+
+    void create(const Link& saved) {
+        const LinkId lower{saved.lower.netns, index_of(saved.lower)};
+        if (saved.lower && !lower)
+            throw Error(cat("cannot create ", saved.name, ": the link beneath it is missing"));
+        Attributes data = Attributes::parse(saved.kind_data), more;
+        const Fd target = namespaces_.open(saved.id.netns);
+        const NamespaceId maker = lower ? lower.netns : saved.id.netns;
+        if (maker != saved.id.netns)
+            more.set_u32(IFLA_NET_NS_FD, target.get());
+        if (saved.kind == "vxlan")
+            data.set_u32(IFLA_VXLAN_LINK, lower.index);
+        else if (lower)
+            more.set_u32(IFLA_LINK, lower.index);
+        if (saved.kind == "macvlan" || saved.kind == "macvtap")
+            more.set_raw(IFLA_ADDRESS, saved.ethernet_address);
+        try {
+            namespaces_.visit(maker, [&] {
+                if (saved.legacy_child)
+                    Root().write(netdev_path(read_link(lower).name, "create_child"),
+                                 "0x" + hex(from_bytes<uint16_t>(data.raw(IFLA_IPOIB_PKEY)), 4));
+                else // The kernel reports bond options that it refuses in the bond's mode, so they are set one by one.
+                    create_link(saved, saved.kind == "bond" ? Attributes() : data, more);
+            });
+        } catch (const Error& error) {
+            // networkd may have been quicker.
+            if (error.code() != EEXIST)
+                throw;
+        }
+        // udev may rename it, and sets its MAC address and sysctls.
+        settle_udev();
+        read();
+    }
+
+    static void set_kind_data(const Link& saved, Link& link) {
+        const Attributes changed = changed_kind_data(saved, link);
+        for (const Attributes::Item& setting : changed.items()) {
+            change_link_kind_data(link, Attributes().set_raw(setting.type, setting.value), "restore the settings of");
+            link = read_link(link.id);
+        }
+    }
+
+    static void set_sysctls(const Link& saved) {
+        for (const auto& [key, value] : saved.sysctls)
+            if (Root().value(sysctl_path(saved.name, key)) != value)
+                Root().write(sysctl_path(saved.name, key), value);
+    }
+
+    static void set_address(const Link& saved, const Link& link) {
+        const Attributes address = Attributes().set_raw(IFLA_ADDRESS, saved.ethernet_address);
+        try {
+            change_link(link, address, "set the MAC address of");
+        } catch (const Error& error) {
+            if (error.code() != EBUSY)
+                throw;
+            set_link_up(link, false);
+            change_link(link, address, "set the MAC address of");
+        }
+    }
+
+    void set_master(const Link& saved, Link& link) const {
+        const Link* master = find_link(job_.links, {saved.id.netns, saved.master});
+        // Open vSwitch and teamd take their members back themselves.
+        if (master == nullptr || master->kind == "openvswitch" || master->kind == "team")
+            return;
+        if (const int index = index_of(master->id); index != 0 && index != link.master) {
+            if (master->kind == "bond")
+                set_link_up(link, false);
+            change_link(link, Attributes().set_u32(IFLA_MASTER, index), cat("give ", master->name, " its member"));
+            link = read_link(link.id);
+        }
+    }
+
+    void set_members(const Link& saved, const Link& link) const {
+        if (saved.kind != "bond")
+            return;
+        for (const uint16_t role : {uint16_t{IFLA_BOND_PRIMARY}, uint16_t{IFLA_BOND_ACTIVE_SLAVE}}) {
+            const int member = index_of({saved.id.netns, static_cast<int>(Attributes::parse(saved.kind_data).u32(role))});
+            // The bond refuses a member that has no carrier yet, and chooses for itself.
+            Strings refusals;
+            if (member != 0 && std::cmp_not_equal(member, Attributes::parse(link.kind_data).u32(role)))
+                attempt(refusals, [&] { change_link_kind_data(link, Attributes().set_u32(role, member), "steer"); });
+        }
+    }
+
+    const Job& job_;
+    NetNamespaces& namespaces_;
+    std::vector<Link> links_;
+    LinkMatches matches_;
+};
+
+// Whether it is for a manager to add. Only a manager can renew a lease, so one of its own is never faked.
+bool left_to_manager(const Job& job, const PlacedEntry& saved, const std::set<LinkId>& waiting) {
+    const std::vector<int> indexes = links_of(saved.entry);
+    return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
+        const Link* link = find_link(job.links, {saved.netns, index});
+        return link != nullptr && (waiting.contains(link->id) || (!link->manager.name.empty() && is_leased(saved.entry)));
+    });
+}
+
+} // namespace
+
+Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all) {
+    LinkRestorer restorer(job, namespaces);
+    wait_until(patience, [&] {
+        restorer.read();
+        return std::all_of(job.links.begin(), job.links.end(),
+                           [&](const Link& saved) { return !saved.is_port() || restorer.now(saved) != nullptr; });
+    });
+    settle_udev();
+    restorer.read();
+
+    // NetworkManager would disown a link that someone else made or brought up. networkd adopts one, and does not
+    // make a bond again that vanished with its members.
+    const std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(job, network_manager);
+    Strings errors;
+    for (const Link& saved : job.links)
+        attempt(errors, [&] { restorer.free_name(saved); });
+    for (const Link& saved : job.links)
+        if (saved.is_port() || !waiting.contains(saved.id))
+            attempt(errors, [&] { restorer.place(saved); });
+    for (const Link& saved : job.links)
+        if (!waiting.contains(saved.id))
+            attempt(errors, [&] { restorer.configure(saved); });
+    return errors;
+}
+
+Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all) {
+    const std::vector<Link> links = read_links(Root(), namespaces, namespaces_of(job.links));
+    const LinkMatches matches = match_links(job.links, links);
+    std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(job, network_manager);
+    for (const Link& saved : job.links)
+        if (!all && saved.manager.name == networkd)
+            waiting.insert(saved.id);
+
+    const auto add = [&](const MissingEntry& missing) {
+        const PlacedEntry& saved = *missing.saved;
+        IndexMap indexes;
+        for (const int index : links_of(saved.entry))
+            if ((indexes[index] = index_now(job.links, matches, {saved.netns, index})) == 0)
+                return;
+        namespaces.visit(saved.netns, [&] { add_net_entry(with_new_indexes(saved.entry, indexes), missing.text); });
+    };
+    // A route needs its source address, and the route to its gateway. An address brings a route of its own.
+    Strings errors;
+    for (std::size_t missing_before = job.entries.size() + 1;;) {
+        const auto missing = missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
+        if (missing.empty())
+            return {};
+        if (missing.size() >= std::exchange(missing_before, missing.size()))
+            return errors;
+        errors.clear();
+        for (const MissingEntry& entry : missing)
+            if (!left_to_manager(job, *entry.saved, waiting))
+                attempt(errors, [&] { add(entry); });
+    }
+}
+
+void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
+    // Time for NetworkManager to start a profile by itself.
+    const Milliseconds ask_from = monotonic_now() + 3000;
+    LinkRestorer restorer(job, namespaces);
+    std::set<LinkId> asked;
+    wait_until(patience, [&] {
+        restorer.read();
+        bool all_done = true;
+        for (const Link& saved : job.links) {
+            const Link* link = restorer.now(saved);
+            if (saved.manager.name.empty() || (saved.is_port() && link == nullptr))
+                continue;
+            const auto progress = read_manager_progress(saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
+            if (progress == ManagerProgress::idle && monotonic_now() >= ask_from && !asked.contains(saved.id) &&
+                activate_profile(saved.manager, saved.name))
+                asked.insert(saved.id);
+            all_done = all_done && progress == ManagerProgress::done;
+        }
+        return all_done || missing_state(job, namespaces).empty();
+    });
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,138 @@
+#include "restart/survey.h"
+
+#include "host/connections.h"
+#include "host/modules.h"
+#include "host/netdevs.h"
+#include "host/rdma_netlink.h"
+#include "load/hardware.h"
+#include "restart/scope.h"
+
+namespace rdma_stack {
+namespace {
+
+Adapter read_adapter(const Root& root, const std::string& name, NamespaceId netns) {
+    Adapter adapter{.name = name, .netns = netns, .guid = root.value(device_path(name, "node_guid")).value_or("")};
+    if (const auto parent = root.value(device_path(name, "parent"))) {
+        adapter.software_type = "rxe";
+        adapter.software_link = *parent;
+    } else if (root.link_target(device_path(name, "device"))) {
+        adapter.bus_device = root.resolve(device_path(name, "device")).value_or("");
+    } else if (read_protocol(root, name, 1) == Protocol::iwarp) {
+        adapter.software_type = "siw";
+        adapter.software_link = root.live() ? join(RdmaNetlink().links(name), "")
+                                            : Netdevs(root).main_link({name, 1}).value_or("");
+    }
+    for (const int port : list_ports(root, name))
+        if (is_active(read_port_state(root, {name, port})))
+            adapter.active_ports.push_back(port);
+    adapter.description = root.read(device_path(name, "node_desc"));
+    if (adapter.description && adapter.description->ends_with('\n'))
+        adapter.description->pop_back();
+    return adapter;
+}
+
+void read_bus(const Root& root, Survey& survey) {
+    Strings paths;
+    for (const Adapter& adapter : survey.adapters) {
+        paths.push_back(adapter.bus_device);
+        if (!adapter.bus_device.empty())
+            for (std::string& child : auxiliary_children(root, adapter.bus_device))
+                paths.push_back(std::move(child));
+    }
+    for (const Link& link : survey.links)
+        paths.push_back(link.bus_device);
+
+    // A driver whose probe failed has no adapter, and is just what an admin wants to reload.
+    const Strings stack = with_holders(survey.modules, {"ib_core"});
+    for (const LoadedModule& module : survey.modules) {
+        const bool beneath_stack = std::find_first_of(module.holders.begin(), module.holders.end(), stack.begin(),
+                                                      stack.end()) != module.holders.end();
+        if (!contains(stack, module.name) && !beneath_stack)
+            continue;
+        for (const std::string& driver : drivers_of(root, module.name)) {
+            survey.drivers.push_back(module.name);
+            for (std::string& path : devices_bound_to(root, driver))
+                paths.push_back(std::move(path));
+        }
+    }
+    for (const BoundDriver& bound : read_hardware(root, {}).drivers) {
+        survey.rdma_halves[cat(bound.core.driver)] = bound.core.rdma_module;
+        survey.drivers.emplace_back(bound.core.rdma_module);
+    }
+
+    std::sort(paths.begin(), paths.end());
+    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+    for (const std::string& path : paths)
+        if (!path.empty())
+            survey.bus.push_back(read_bus_device(root, path));
+}
+
+StorageUse locate(const Root& root, Netdevs& stacking, RemoteStorage storage) {
+    StorageUse use;
+    // Finding a route is wasted on the many mounts that a restart merely pauses.
+    if (storage.carries_system || !storage.module.empty())
+        for (const std::string& peer : storage.peers)
+            for (std::string& link : links_towards(root, peer, ""))
+                use.links.push_back(std::move(link));
+    if (!storage.device.empty())
+        use.devices.push_back(storage.device);
+    for (const std::string& link : use.links)
+        for (const PortId& port : stacking.ports_beneath(link))
+            use.devices.push_back(port.device);
+    use.storage = std::move(storage);
+    return use;
+}
+
+} // namespace
+
+std::vector<NamespaceId> namespaces_of(const std::vector<Link>& links) {
+    return namespaces_of(links, [](const Link& link) { return link.id.netns; });
+}
+
+std::vector<Adapter> read_adapters(const Root& root, NetNamespaces& namespaces) {
+    // Asking netlink would load ib_core.
+    if (root.live() && !root.exists(devices_directory))
+        return {};
+    const bool shared = !root.live() || RdmaNetlink().is_shared();
+    std::vector<Adapter> adapters;
+    for (const NamespaceId netns : shared ? std::vector<NamespaceId>{0} : namespaces.ids()) {
+        namespaces.visit_if_there(netns, [&] {
+            Strings names = root.live() ? RdmaNetlink().devices() : list_devices(root);
+            std::sort(names.begin(), names.end(), natural_less);
+            for (const std::string& name : names)
+                adapters.push_back(read_adapter(root, name, netns));
+        });
+    }
+    return adapters;
+}
+
+std::vector<PlacedEntry> read_entries(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids) {
+    std::vector<PlacedEntry> entries;
+    for (const NamespaceId netns : ids)
+        namespaces.visit_if_there(netns, [&] {
+            for (NetEntry& entry : read_net_entries())
+                entries.push_back({netns, std::move(entry)});
+        });
+    return entries;
+}
+
+Survey read_survey(const Root& root, NetNamespaces& namespaces) {
+    Survey survey{.modules = read_loaded_modules(root),
+                  .adapters = read_adapters(root, namespaces),
+                  .links = read_links(root, namespaces, namespaces.ids())};
+    read_bus(root, survey);
+    return survey;
+}
+
+Uses read_uses(const Root& root, NetNamespaces& namespaces, const Survey& survey, int caller) {
+    const auto homes = namespaces_of(survey.adapters, [](const Adapter& adapter) { return adapter.netns; });
+    Uses uses{.users = read_device_users(root, namespaces, homes), .default_route_links = default_route_links(root)};
+    Netdevs stacking(root);
+    for (RemoteStorage& storage : read_remote_storage(root))
+        uses.storage.push_back(locate(root, stacking, std::move(storage)));
+    for (const Connection& connection : read_ssh_connections(root, caller))
+        uses.ssh.push_back({ip_text(connection.peer), links_towards(root, connection.peer, connection.local)});
+    return uses;
+}
+
+} // namespace rdma_stack
