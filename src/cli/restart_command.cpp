@@ -24,7 +24,8 @@ constexpr Option options[] = {
 };
 
 // In the order of their enums.
-constexpr std::string_view outcome_names[] = {"nothing-to-do", "refused", "planned", "restarted", "rolled-back", "incomplete", "discarded"};
+constexpr std::string_view outcome_names[] = {"nothing-to-do", "refused",    "planned",  "restarted",
+                                              "rolled-back",   "incomplete", "discarded"};
 constexpr std::string_view status_names[] = {"done", "failed", "failed", "timed-out", "interrupted"};
 
 Scope parse_scope(const std::string& text) {
@@ -36,7 +37,9 @@ Scope parse_scope(const std::string& text) {
 }
 
 RestartOptions parse_options(const Invocation& invocation) {
-    RestartOptions parsed{.mode = invocation.has("resume") ? Mode::resume : invocation.has("rollback") ? Mode::rollback : Mode::start,
+    RestartOptions parsed{.mode = invocation.has("resume")     ? Mode::resume
+                                  : invocation.has("rollback") ? Mode::rollback
+                                                               : Mode::start,
                           .request = {parse_scope(invocation.value("scope").value_or("driver")), invocation.selectors(),
                                       invocation.has("stop-services"), invocation.has("force")},
                           .dry_run = invocation.has("dry-run"),
@@ -66,7 +69,9 @@ void show_progress(RestartOptions& restart, bool on_stdout) {
         copy_to_system_log(line);
         log_message(level, line);
     };
-    restart.on_forced = [=](const Obstacle& obstacle) { complain(Level::warning, "going on although " + printable(obstacle.message)); };
+    restart.on_forced = [=](const Obstacle& obstacle) {
+        complain(Level::warning, "going on although " + printable(obstacle.message));
+    };
     restart.on_step = [=](const Step& step) { say("  " + printable(step_text(step))); };
     restart.on_rollback = [=] { say("Rolling back:"); };
     restart.on_result = [=](const StepResult& result) {
@@ -126,7 +131,8 @@ void print_as_json(const RestartReport& report) {
 void print_obstacles(const RestartReport& report) {
     for (const Obstacle& obstacle : report.obstacles) {
         const bool forced = report.job.force && obstacle.forceable;
-        print_line(forced ? coloured(Colour::yellow, "Forced:") : coloured(Colour::red, "In the way:"), ' ', printable(obstacle.message));
+        print_line(forced ? coloured(Colour::yellow, "Forced:") : coloured(Colour::red, "In the way:"), ' ',
+                   printable(obstacle.message));
         if (!forced)
             print_line("  To do: ", printable(obstacle.advice));
     }
@@ -160,7 +166,8 @@ std::string summary(const RestartReport& report, const Invocation& invocation) {
         return cat("Rolled back", cause, ", and all is back.");
     case Outcome::incomplete:
         return cat(report.run.rolled_back ? "rolled back" + cause : "restarted", ", but not all is back",
-                   report.pending ? "; fix the cause and run rdma-stack-restart --resume, or give up with --discard" : "");
+                   report.pending ? "; fix the cause and run rdma-stack-restart --resume, or give up with --discard"
+                                  : "");
     case Outcome::discarded:
         break;
     }

@@ -91,7 +91,8 @@ bool Interruptions::take() {
     return read(signals_.get(), pending, sizeof pending) > 0;
 }
 
-ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience, Interruptions* interruptions) {
+ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
+                         Interruptions* interruptions) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return {Status::failed, Error("cannot make a pipe", errno).what()};

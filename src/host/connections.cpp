@@ -38,7 +38,8 @@ std::optional<std::map<std::string, Connection>> read_established(const Root& ro
     const auto port = [](std::string_view digits) { return parse_number<int>(digits, 16).value_or(0); };
     for (const std::string_view line : words(table, "\n"))
         if (const auto field = words(line, " :"); field.size() > 13 && field[5] == "01")
-            sockets[cat("socket:[", field[13], ']')] = {address(field[3]), port(field[4]), address(field[1]), port(field[2])};
+            sockets[cat("socket:[", field[13], ']')] = {address(field[3]), port(field[4]), address(field[1]),
+                                                        port(field[2])};
     return sockets;
 }
 
@@ -108,7 +109,8 @@ std::vector<FileRoute> routes_from_files(const Root& root) {
     const std::string six = root.read("/proc/net/ipv6_route", table_limit).value_or("");
     for (const std::string_view line : words(six, "\n"))
         if (const auto field = words(line); field.size() > 9 && field[9] != "lo")
-            routes.push_back({cat(field[9]), address_in_bytes(field[0]), parse_number<uint8_t>(field[1], 16).value_or(0)});
+            routes.push_back(
+                {cat(field[9]), address_in_bytes(field[0]), parse_number<uint8_t>(field[1], 16).value_or(0)});
     return routes;
 }
 

@@ -28,7 +28,8 @@ public:
     std::string device(const std::string& link) { return call("", "", "GetDeviceByIpIface", "s", link.c_str()); }
 
     template <class... Arguments>
-    std::string call(const char* object, const char* interface, const char* method, const char* types, Arguments... arguments) {
+    std::string call(const char* object, const char* interface, const char* method, const char* types,
+                     Arguments... arguments) {
         Reply reply;
         sd_bus_call_method(bus_.get(), service, cat("/org/freedesktop/NetworkManager", object).c_str(),
                            cat(service, interface).c_str(), method, nullptr, Out(reply), types, arguments...);
@@ -56,7 +57,8 @@ private:
 
     Reply property(const std::string& object, const char* interface, const char* name, const char* type) {
         Reply reply;
-        sd_bus_get_property(bus_.get(), service, object.c_str(), cat(service, interface).c_str(), name, nullptr, Out(reply), type);
+        sd_bus_get_property(bus_.get(), service, object.c_str(), cat(service, interface).c_str(), name, nullptr,
+                            Out(reply), type);
         return reply;
     }
 
@@ -87,7 +89,8 @@ ManagerProgress read_manager_progress(const LinkManager& manager, const std::str
     if (!is_running(manager.name))
         return ManagerProgress::done;
     if (manager.name == networkd)
-        return contains(words("configured failed"), networkd_state(index)) ? ManagerProgress::done : ManagerProgress::working;
+        return contains(words("configured failed"), networkd_state(index)) ? ManagerProgress::done
+                                                                           : ManagerProgress::working;
     NetworkManagerBus bus;
     const uint32_t state = bus.number(bus.device(link), ".Device", "State");
     if (state <= device_disconnected)
@@ -99,7 +102,8 @@ bool activate_profile(const LinkManager& manager, const std::string& link) {
     NetworkManagerBus bus;
     const std::string profile = bus.call("/Settings", ".Settings", "GetConnectionByUuid", "s", manager.profile.c_str());
     const std::string device = bus.device(link);
-    return !bus.call("", "", "ActivateConnection", "ooo", profile.c_str(), device.empty() ? "/" : device.c_str(), "/").empty();
+    return !bus.call("", "", "ActivateConnection", "ooo", profile.c_str(), device.empty() ? "/" : device.c_str(), "/")
+                .empty();
 }
 
 } // namespace rdma_stack

@@ -55,7 +55,8 @@ std::vector<Link> read_namespace(const Root& root, NamespaceId netns) {
         // Statistics and virtual functions are left out: they come from firmware, which may be stuck.
         LinkMessage question;
         question.attributes.set_u32(IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
-        for (const std::string& payload : Netlink(NETLINK_ROUTE).dump(RTM_GETLINK, question.bytes(), "cannot list links"))
+        for (const std::string& payload :
+             Netlink(NETLINK_ROUTE).dump(RTM_GETLINK, question.bytes(), "cannot list links"))
             links.push_back(parse_link(netns, payload));
     } else {
         links = links_from_files(root);
@@ -115,7 +116,8 @@ const Link* find_link(const std::vector<Link>& links, LinkId id) {
 Link read_link(LinkId id) {
     LinkMessage question{{.ifi_index = id.index}};
     question.attributes.set_u32(IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
-    return parse_link(id.netns, Netlink(NETLINK_ROUTE).request(RTM_GETLINK, 0, question.bytes(), "cannot read a link").at(0));
+    return parse_link(id.netns,
+                      Netlink(NETLINK_ROUTE).request(RTM_GETLINK, 0, question.bytes(), "cannot read a link").at(0));
 }
 
 std::string sysctl_path(const std::string& link, const std::string& key) {

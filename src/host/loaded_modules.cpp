@@ -98,7 +98,8 @@ void insert_as_configured(const std::string& name, const Parameters& fallbacks) 
     std::erase_if(extra, [&](const auto& parameter) { return sets(configured_options(module), parameter.first); });
     const std::string options = option_text(extra);
     const auto probe = KMOD(kmod_module_probe_insert_module);
-    check_inserted(name, probe(module.get(), 0, options.empty() ? nullptr : options.c_str(), nullptr, nullptr, nullptr));
+    check_inserted(name,
+                   probe(module.get(), 0, options.empty() ? nullptr : options.c_str(), nullptr, nullptr, nullptr));
 }
 
 void insert_with_parameters(const std::string& name, const Parameters& parameters) {

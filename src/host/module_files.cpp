@@ -83,7 +83,8 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
 
     const KmodContext context = open_kmod(root_);
     KmodModule handle;
-    KMOD(kmod_module_new_from_path)(context.get(), root_.outside(root_.resolve(file.path).value_or("")).c_str(), Out(handle));
+    KMOD(kmod_module_new_from_path)
+    (context.get(), root_.outside(root_.resolve(file.path).value_or("")).c_str(), Out(handle));
     if (!handle)
         return file;
     std::map<std::string, std::string> info;

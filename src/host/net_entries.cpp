@@ -20,7 +20,8 @@ std::vector<Hop> multipath_hops(const Route& route) {
     std::vector<Hop> hops;
     const std::string bytes = route.attributes.raw(RTA_MULTIPATH);
     for (std::string_view rest = bytes; rest.size() >= sizeof(rtnexthop);) {
-        const std::size_t length = std::clamp<std::size_t>(from_bytes<rtnexthop>(rest).rtnh_len, sizeof(rtnexthop), rest.size());
+        const std::size_t length =
+            std::clamp<std::size_t>(from_bytes<rtnexthop>(rest).rtnh_len, sizeof(rtnexthop), rest.size());
         hops.push_back(Hop::parse(rest.substr(0, length)));
         rest.remove_prefix(length);
     }

@@ -69,7 +69,8 @@ NetNamespaces::NetNamespaces(const Root& root) : entries_{{0, "/proc/1/ns/net"}}
     const dev_t namespace_files = status.st_dev;
     for (const std::string& path : paths) {
         const Fd file = root.open(path, O_RDONLY);
-        if (!file || fstat(file.get(), &status) != 0 || status.st_dev != namespace_files || contains(seen, status.st_ino))
+        if (!file || fstat(file.get(), &status) != 0 || status.st_dev != namespace_files ||
+            contains(seen, status.st_ino))
             continue;
         seen.push_back(status.st_ino);
         entries_.push_back({identify(file, status.st_ino), path});

@@ -62,8 +62,8 @@ std::vector<ResourceOwner> RdmaNetlink::owners(const std::string& device) {
             for (const Attributes::Item& row : rows.items()) {
                 const Attributes resource = Attributes::parse(row.value);
                 const ResourceOwner owner{
-                    static_cast<int>(resource.u32(RDMA_NLDEV_ATTR_RES_PID)), resource.text(RDMA_NLDEV_ATTR_RES_KERN_NAME),
-                    table == RDMA_NLDEV_ATTR_RES_CM_ID,
+                    static_cast<int>(resource.u32(RDMA_NLDEV_ATTR_RES_PID)),
+                    resource.text(RDMA_NLDEV_ATTR_RES_KERN_NAME), table == RDMA_NLDEV_ATTR_RES_CM_ID,
                     from_bytes<uint8_t>(resource.raw(RDMA_NLDEV_ATTR_RES_STATE)) == listening_state};
                 if (!contains(owners, owner))
                     owners.push_back(owner);
@@ -91,7 +91,8 @@ void RdmaNetlink::move(const std::string& device, const Fd& netns) {
 void RdmaNetlink::add_software_device(const std::string& name, const std::string& type, const std::string& link) {
     Attributes device;
     device.set_text(RDMA_NLDEV_ATTR_DEV_NAME, name).set_text(RDMA_NLDEV_ATTR_LINK_TYPE, type);
-    send(RDMA_NLDEV_CMD_NEWLINK, device.set_text(RDMA_NLDEV_ATTR_NDEV_NAME, link), cat("cannot add ", name, " on ", link));
+    send(RDMA_NLDEV_CMD_NEWLINK, device.set_text(RDMA_NLDEV_ATTR_NDEV_NAME, link),
+         cat("cannot add ", name, " on ", link));
 }
 
 void RdmaNetlink::remove_software_device(const std::string& name) {

@@ -85,7 +85,8 @@ Strings addresses_in(std::string_view text, std::string_view separators) {
 
 std::optional<RemoteStorage> remote_mount(const Mount& mount) {
     const auto storage = [&](const char* kind, const char* module, Strings peers) {
-        return RemoteStorage{cat(kind, " mount ", mount.point), cat("unmount ", mount.point), module, "", std::move(peers)};
+        return RemoteStorage{cat(kind, " mount ", mount.point), cat("unmount ", mount.point), module, "",
+                             std::move(peers)};
     };
     const Strings server = addresses_in(mount.option("addr"), "");
     if (mount.type == "nfs" || mount.type == "nfs4")
@@ -102,13 +103,15 @@ std::optional<RemoteStorage> remote_mount(const Mount& mount) {
 
 void add_nvme(const Root& root, const SystemFootprint& system, std::vector<RemoteStorage>& all) {
     for (const std::string& name : root.list("/sys/class/nvme")) {
-        const auto value = [&](const char* file) { return root.value(cat("/sys/class/nvme/", name, file)).value_or(""); };
+        const auto value = [&](const char* file) {
+            return root.value(cat("/sys/class/nvme/", name, file)).value_or("");
+        };
         // The address reads "traddr=10.0.0.1,trsvcid=4420".
         const std::string transport = value("/transport"), address = value("/address");
         if (transport == "rdma" || transport == "tcp")
             all.push_back({"NVMe-oF controller " + name, "disconnect it with nvme disconnect --device " + name,
-                           transport == "rdma" ? "nvme_rdma" : "", "", addresses_in(address.substr(0, address.find(',')), "="),
-                           system.has_controller(name)});
+                           transport == "rdma" ? "nvme_rdma" : "", "",
+                           addresses_in(address.substr(0, address.find(',')), "="), system.has_controller(name)});
     }
 }
 
@@ -124,12 +127,18 @@ Strings iscsi_portals(const Root& root, const std::string& host) {
 
 void add_scsi(const Root& root, const SystemFootprint& system, std::vector<RemoteStorage>& all) {
     for (const std::string& host : root.list("/sys/class/scsi_host")) {
-        const auto value = [&](const char* file) { return root.value(cat("/sys/class/scsi_host/", host, file)).value_or(""); };
+        const auto value = [&](const char* file) {
+            return root.value(cat("/sys/class/scsi_host/", host, file)).value_or("");
+        };
         const std::string driver = value("/proc_name"), srp_device = value("/local_ib_device");
         const bool iser = driver == "iscsi_iser";
         if (driver == "ib_srp" || !srp_device.empty())
-            all.push_back({"SRP target on SCSI " + host, "unmount its disks and delete its port in /sys/class/srp_remote_ports",
-                           "ib_srp", srp_device, {}, system.has_disk_below(host)});
+            all.push_back({"SRP target on SCSI " + host,
+                           "unmount its disks and delete its port in /sys/class/srp_remote_ports",
+                           "ib_srp",
+                           srp_device,
+                           {},
+                           system.has_disk_below(host)});
         else if (iser || driver == "iscsi_tcp")
             all.push_back({cat(iser ? "iSER" : "iSCSI", " session on SCSI ", host), "log out with iscsiadm",
                            iser ? "ib_iser" : "", "", iscsi_portals(root, host), system.has_disk_below(host)});

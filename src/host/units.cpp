@@ -83,8 +83,9 @@ Strings Units::with_companions(const Strings& units) {
 }
 
 void Units::run_job(const char* method, const std::string& unit) {
-    const int result = sd_bus_call_method(bus_.get(), systemd, "/org/freedesktop/systemd1",
-                                          "org.freedesktop.systemd1.Manager", method, nullptr, nullptr, "ss", unit.c_str(), "replace");
+    const int result =
+        sd_bus_call_method(bus_.get(), systemd, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", method,
+                           nullptr, nullptr, "ss", unit.c_str(), "replace");
     check_result(result, cat("systemd refused ", method, " for ", unit).c_str());
     while (has_job(bus_.get(), unit))
         sleep_for(100);

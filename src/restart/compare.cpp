@@ -42,15 +42,18 @@ LinkNames names_in(NamespaceId netns, const std::vector<Link>& links, LinkNames 
 
 } // namespace
 
-const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& all_saved, const std::vector<Adapter>& now) {
+const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& all_saved,
+                             const std::vector<Adapter>& now) {
     // A GUID alone is no key: a virtual function's may be zero, or new with each probe.
     const bool alone = std::count_if(all_saved.begin(), all_saved.end(),
                                      [&](const Adapter& other) { return other.bus_device == saved.bus_device; }) == 1;
     const Adapter* found = nullptr;
     for (const Adapter& adapter : now) {
-        const bool same = saved.is_software() ? adapter.software_type == saved.software_type && adapter.netns == saved.netns &&
-                                                    adapter.software_link == saved.software_link
-                                              : !adapter.is_software() && adapter.bus_device == saved.bus_device && (alone || adapter.guid == saved.guid);
+        const bool same = saved.is_software()
+                              ? adapter.software_type == saved.software_type && adapter.netns == saved.netns &&
+                                    adapter.software_link == saved.software_link
+                              : !adapter.is_software() && adapter.bus_device == saved.bus_device &&
+                                    (alone || adapter.guid == saved.guid);
         if (same && (found == nullptr || adapter.name == saved.name))
             found = &adapter;
     }
@@ -63,7 +66,8 @@ LinkMatches match_links(const std::vector<Link>& saved, const std::vector<Link>&
     for (const Link& wanted : saved) {
         const Link* found = nullptr;
         for (const Link& link : now)
-            if (!taken.contains(link.id) && is_same_link(wanted, link, matches) && (found == nullptr || link.name == wanted.name))
+            if (!taken.contains(link.id) && is_same_link(wanted, link, matches) &&
+                (found == nullptr || link.name == wanted.name))
                 found = &link;
         if (found != nullptr) {
             matches[wanted.id] = found;
@@ -109,11 +113,15 @@ Strings link_differences(const std::vector<Link>& all_saved, const LinkMatches& 
     note(link.queue_length == saved.queue_length, "queue length ", link.queue_length, ", not ", saved.queue_length);
     note(link.alias == saved.alias, "another alias");
     // A bond decides its members' addresses.
-    note(link.ethernet_address == saved.ethernet_address || (master != nullptr && master->kind == "bond"), "another MAC address");
+    note(link.ethernet_address == saved.ethernet_address || (master != nullptr && master->kind == "bond"),
+         "another MAC address");
     if (master != nullptr)
-        note(link.master != 0 && link.master == index_now(all_saved, matches, master->id), "no member of ", master->name);
-    if (const auto primary = from_bytes<int>(kind_setting(saved, IFLA_BOND_PRIMARY)); saved.kind == "bond" && primary != 0)
-        note(from_bytes<int>(kind_setting(link, IFLA_BOND_PRIMARY)) == index_now(all_saved, matches, {saved.id.netns, primary}),
+        note(link.master != 0 && link.master == index_now(all_saved, matches, master->id), "no member of ",
+             master->name);
+    if (const auto primary = from_bytes<int>(kind_setting(saved, IFLA_BOND_PRIMARY));
+        saved.kind == "bond" && primary != 0)
+        note(from_bytes<int>(kind_setting(link, IFLA_BOND_PRIMARY)) ==
+                 index_now(all_saved, matches, {saved.id.netns, primary}),
              "another primary member");
     const Attributes changed = changed_kind_data(saved, link);
     for (const Attributes::Item& setting : changed.items())
@@ -123,7 +131,8 @@ Strings link_differences(const std::vector<Link>& all_saved, const LinkMatches& 
     return differences;
 }
 
-std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links, const std::vector<PlacedEntry>& now) {
+std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links,
+                                          const std::vector<PlacedEntry>& now) {
     std::map<NamespaceId, LinkNames> names_now, names_before;
     const auto learn_names = [&](NamespaceId netns) {
         if (!names_now.contains(netns)) {
@@ -141,7 +150,8 @@ std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link
     std::vector<MissingEntry> missing;
     for (const PlacedEntry& saved : job.entries) {
         learn_names(saved.netns);
-        if (std::string text = entry_text(saved.entry, names_before[saved.netns]); !present.contains({saved.netns, text}))
+        if (std::string text = entry_text(saved.entry, names_before[saved.netns]);
+            !present.contains({saved.netns, text}))
             missing.push_back({&saved, std::move(text)});
     }
     return missing;

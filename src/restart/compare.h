@@ -7,7 +7,8 @@ namespace rdma_stack {
 // After a reload, names and indexes are new and namespaces are forgotten. These find what was saved all the same.
 
 // Null if it is not back. `all_saved` tells whether its function had other adapters.
-const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& all_saved, const std::vector<Adapter>& now);
+const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& all_saved,
+                             const std::vector<Adapter>& now);
 
 // From a saved link's id to the link as it is now. Those that are not back are left out.
 using LinkMatches = std::map<LinkId, const Link*>;
@@ -25,7 +26,8 @@ struct MissingEntry {
     const PlacedEntry* saved;
     std::string text;
 };
-std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links, const std::vector<PlacedEntry>& now);
+std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links,
+                                          const std::vector<PlacedEntry>& now);
 
 // Such as "mlx5_core prof_sel: 2 -> 1".
 Strings parameter_changes(const SavedModule& saved, const Parameters& now);

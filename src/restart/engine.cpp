@@ -58,11 +58,13 @@ private:
     // A module that is loaded with the new options has to go again. sysfs does not show every option, so one may also
     // be why something is missing.
     bool must_reload(bool came_up) {
-        if (journal_.job.modules.empty() || (!result_.steps.empty() && result_.steps.back().status == Status::timed_out))
+        if (journal_.job.modules.empty() ||
+            (!result_.steps.empty() && result_.steps.back().status == Status::timed_out))
             return false;
         const Shortfall now = machine_.compare(journal_.job);
         const auto is_device = [](const std::string& line) { return line.starts_with("device "); };
-        return !now.parameter_changes.empty() || (came_up && std::any_of(now.missing.begin(), now.missing.end(), is_device));
+        return !now.parameter_changes.empty() ||
+               (came_up && std::any_of(now.missing.begin(), now.missing.end(), is_device));
     }
 
     // A rollback goes on past failures, to put back all that it can.

@@ -64,10 +64,12 @@ struct Job {
     Strings storage;
 
     bool reloads(std::string_view module) const {
-        return std::any_of(modules.begin(), modules.end(), [&](const SavedModule& saved) { return saved.name == module; });
+        return std::any_of(modules.begin(), modules.end(),
+                           [&](const SavedModule& saved) { return saved.name == module; });
     }
     bool has_adapter(std::string_view name) const {
-        return std::any_of(adapters.begin(), adapters.end(), [&](const Adapter& adapter) { return adapter.name == name; });
+        return std::any_of(adapters.begin(), adapters.end(),
+                           [&](const Adapter& adapter) { return adapter.name == name; });
     }
     bool empty() const { return modules.empty() && adapters.empty(); }
 };

@@ -115,7 +115,9 @@ public:
 
 private:
     // JSON holds only Unicode, and the kernel's texts may be any bytes.
-    static Json write(std::string& text) { return printable(text) == text ? Json(text) : Json::object({{"hex", to_hex(text)}}); }
+    static Json write(std::string& text) {
+        return printable(text) == text ? Json(text) : Json::object({{"hex", to_hex(text)}});
+    }
     static Json write(std::optional<std::string>& text) { return text ? write(*text) : Json(); }
     static Json write(Parameters& settings) {
         Json list = Json::array();
@@ -235,7 +237,8 @@ Journal journal_from_json(const Json& json) {
     int version = 0;
     reader.value("version", version);
     if (version != journal_version)
-        throw InputError(cat("it has version ", version, ", and this release of rdma-stack reads version ", journal_version));
+        throw InputError(
+            cat("it has version ", version, ", and this release of rdma-stack reads version ", journal_version));
     Journal journal;
     members(reader, journal);
     return journal;

@@ -54,8 +54,9 @@ Findings look(const Root& root, const Config& config, const RestartRequest& requ
     ModuleFiles files(root);
     Job job;
     if (request.selectors.empty()) {
-        job = reload_job(survey, request.scope,
-                         [&](const std::string& module) { return files.get(module).build == ModuleFile::Build::other; });
+        job = reload_job(survey, request.scope, [&](const std::string& module) {
+            return files.get(module).build == ModuleFile::Build::other;
+        });
     } else {
         // A mistyped name must not pass in silence beside a good one.
         for (const Selector& selector : request.selectors)

@@ -26,6 +26,7 @@ std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& su
 using FileOf = std::function<const ModuleFile&(const std::string& module)>;
 
 // What could not be restarted, or could not come back.
-std::vector<Obstacle> return_obstacles(const Job& job, const Survey& survey, const FileOf& file_of, bool signatures_wanted);
+std::vector<Obstacle> return_obstacles(const Job& job, const Survey& survey, const FileOf& file_of,
+                                       bool signatures_wanted);
 
 } // namespace rdma_stack

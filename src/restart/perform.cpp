@@ -20,7 +20,8 @@ void throw_if_any(const Strings& errors) {
 
 void deny_modules(const Job& job) {
     // "blacklist" stops udev's built-in loader, and "install" a rule that runs modprobe.
-    std::string text = "# Written by rdma-stack-restart for as long as it runs. `rdma-stack load` removes a stale copy.\n";
+    std::string text =
+        "# Written by rdma-stack-restart for as long as it runs. `rdma-stack load` removes a stale copy.\n";
     for (const SavedModule& module : job.modules)
         text += cat("blacklist ", module.name, "\ninstall ", module.name, " /bin/false\n");
     const Root root;
@@ -61,7 +62,8 @@ void load_module(const Job& job, const Step& step) {
 }
 
 const BusDevice& bus_device(const Job& job, const std::string& path) {
-    return *std::find_if(job.unbound.begin(), job.unbound.end(), [&](const BusDevice& device) { return device.path == path; });
+    return *std::find_if(job.unbound.begin(), job.unbound.end(),
+                         [&](const BusDevice& device) { return device.path == path; });
 }
 
 void confirm_idle(const Job& job, Milliseconds patience, int caller) {
@@ -77,7 +79,8 @@ void confirm_idle(const Job& job, Milliseconds patience, int caller) {
 
 Strings restore_network(const Job& job, NetNamespaces& namespaces) {
     Strings errors = restore_links(job, namespaces, 0, true);
-    for (const Strings& more : {restore_entries(job, namespaces, true), restore_software_devices(job, namespaces, true)})
+    for (const Strings& more :
+         {restore_entries(job, namespaces, true), restore_software_devices(job, namespaces, true)})
         errors.insert(errors.end(), more.begin(), more.end());
     return errors;
 }

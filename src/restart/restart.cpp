@@ -13,6 +13,8 @@ namespace {
 using Mode = RestartOptions::Mode;
 using Status = ChildResult::Status;
 
+// Keeps out a second restart. The lock that makes `load` skip is taken later, so that a refusal costs no load.
+constexpr const char* claim_path = "/run/rdma-stack/restart-claim.lock";
 // Each step's child holds this, so that one which is stuck in the kernel can be found later.
 constexpr const char* step_mark_path = "/run/rdma-stack/restart-step.lock";
 
@@ -29,7 +31,8 @@ Json ask_child(const std::function<Json()>& question, Milliseconds patience) {
     if (result.status == Status::bad_input)
         throw InputError(result.text);
     if (result.status != Status::done)
-        throw Error(result.status == Status::timed_out ? "cannot read the state of the host: " + result.text : result.text);
+        throw Error(result.status == Status::timed_out ? "cannot read the state of the host: " + result.text
+                                                       : result.text);
     return Json::parse(result.text);
 }
 
@@ -45,7 +48,8 @@ public:
 
     StepResult run(const Step& step, const Job& job, bool may_wait) override {
         options_.on_step(step);
-        const Milliseconds start = monotonic_now(), patience = may_wait ? longest_wait(step.action, options_.timeout) : 0;
+        const Milliseconds start = monotonic_now(),
+                           patience = may_wait ? longest_wait(step.action, options_.timeout) : 0;
         const int caller = getpid();
         const ChildResult child = run_in_child(
             [&] {
@@ -69,10 +73,13 @@ public:
                     Strings lost = inactive_ports(job, namespaces);
                     for (std::string& storage : lost_storage(job))
                         lost.push_back(std::move(storage));
-                    return Json::object({{"missing", missing_state(job, namespaces)}, {"lost", lost}, {"changes", changed_parameters(job)}});
+                    return Json::object({{"missing", missing_state(job, namespaces)},
+                                         {"lost", lost},
+                                         {"changes", changed_parameters(job)}});
                 },
                 options_.step_timeout);
-            shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"])};
+            shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]),
+                         strings_from(answer["changes"])};
         });
         if (const auto pid = busy_child(step_mark_path))
             shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));
@@ -97,18 +104,21 @@ Json obstacles_to_json(const std::vector<Obstacle>& obstacles) {
 std::vector<Obstacle> obstacles_from(const Json& list) {
     std::vector<Obstacle> obstacles;
     for (const Json& item : list.items())
-        obstacles.push_back({item["id"].string(), item["message"].string(), item["advice"].string(), item["forceable"].boolean()});
+        obstacles.push_back(
+            {item["id"].string(), item["message"].string(), item["advice"].string(), item["forceable"].boolean()});
     return obstacles;
 }
 
 Findings look_with_deadline(const Root& root, const Config& config, const RestartOptions& options) {
     if (!root.live())
-        return look(root, config, options.request, parse_number<int>(root.link_name("/proc/self").value_or("")).value_or(0));
+        return look(root, config, options.request,
+                    parse_number<int>(root.link_name("/proc/self").value_or("")).value_or(0));
     const int caller = getpid();
     const Json answer = ask_child(
         [&] {
             const Findings found = look(root, config, options.request, caller);
-            return Json::object({{"journal", journal_to_json({found.job})}, {"obstacles", obstacles_to_json(found.obstacles)}});
+            return Json::object(
+                {{"journal", journal_to_json({found.job})}, {"obstacles", obstacles_to_json(found.obstacles)}});
         },
         options.step_timeout);
     return {journal_from_json(answer["journal"]).job, obstacles_from(answer["obstacles"])};
@@ -130,16 +140,17 @@ RestartReport refusal_while_running() {
     return refusal({"running", "another restart is running", "wait for it to finish"});
 }
 
-// A dry run only looks whether the lock is free.
+// A dry run only looks whether the locks are free.
 bool claim(const Root& root, bool acting, std::optional<Lock>& lock) {
-    if (!acting)
-        return Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
-    lock = Lock::take(root, restart_lock_path, 0);
-    return lock.has_value();
+    if (acting)
+        lock = Lock::take(root, claim_path, 0);
+    const auto is_taken = [&](const char* path) { return Lock::holder(root, path) == Lock::Holder::other_process; };
+    return acting == lock.has_value() && !is_taken(claim_path) && !is_taken(restart_lock_path);
 }
 
 // The journal to run, with what stands in its way in `report`.
-std::optional<Journal> prepare(const Root& root, const Config& config, const RestartOptions& options, RestartReport& report) {
+std::optional<Journal> prepare(const Root& root, const Config& config, const RestartOptions& options,
+                               RestartReport& report) {
     if (options.mode == Mode::start) {
         Findings found = look_with_deadline(root, config, options);
         report.obstacles = std::move(found.obstacles);
@@ -154,13 +165,16 @@ std::optional<Journal> prepare(const Root& root, const Config& config, const Res
     // Hours may have passed, and jobs may have started on the devices that are left.
     const int caller = getpid();
     if (journal->phase == Phase::teardown && root.live())
-        report.obstacles =
-            obstacles_from(ask_child([&] { return obstacles_to_json(look_again(journal->job, caller)); }, options.step_timeout));
+        report.obstacles = obstacles_from(
+            ask_child([&] { return obstacles_to_json(look_again(journal->job, caller)); }, options.step_timeout));
     return journal;
 }
 
 void carry_out(const Journal& journal, const RestartOptions& options, RestartReport& report) {
     const Root root;
+    std::optional<Lock> lock = Lock::take(root, restart_lock_path, 0);
+    if (!lock)
+        throw Error(cat("another process holds ", restart_lock_path));
     for (const Obstacle& obstacle : report.obstacles)
         options.on_forced(obstacle);
     LiveMachine machine(options);
@@ -172,19 +186,30 @@ void carry_out(const Journal& journal, const RestartOptions& options, RestartRep
     report.outcome = report.pending || !shortfall.lost.empty() ? RestartOutcome::incomplete
                      : report.run.rolled_back                  ? RestartOutcome::rolled_back
                                                                : RestartOutcome::restarted;
+
+    // A hook's `load` may have been skipped since the step that loads.
+    lock.reset();
+    const auto make_good = [&] {
+        load(root, read_config(root), {}, false);
+        return "";
+    };
+    run_in_child(make_good, options.step_timeout);
 }
 
-RestartReport restart_locked(const Root& root, const Config& config, const RestartOptions& options, bool acting) {
+RestartReport restart_claimed(const Root& root, const Config& config, const RestartOptions& options, bool acting) {
     if (options.mode == Mode::start && root.exists(restart_journal_path)) {
-        RestartReport report = refusal({"pending", "an earlier restart did not finish",
-                                        "finish it with --resume, undo it with --rollback, or forget it with --discard"});
+        RestartReport report =
+            refusal({"pending", "an earlier restart did not finish",
+                     "finish it with --resume, undo it with --rollback, or forget it with --discard"});
         report.pending = true;
         return report;
     }
     // The last step of a restart that was killed may still be at work.
     if (root.live() && !wait_until(acting ? options.timeout : 0, [] { return !busy_child(step_mark_path); }))
-        return refusal({"hung-call", cat("a kernel call of an earlier restart still hangs, in pid ", busy_child(step_mark_path).value_or(0)),
-                        "end what uses the device (see /proc/PID/stack and the kernel log), or reboot"});
+        return refusal(
+            {"hung-call",
+             cat("a kernel call of an earlier restart still hangs, in pid ", busy_child(step_mark_path).value_or(0)),
+             "end what uses the device (see /proc/PID/stack and the kernel log), or reboot"});
 
     RestartReport report;
     const std::optional<Journal> journal = prepare(root, config, options, report);
@@ -205,8 +230,10 @@ RestartReport restart_locked(const Root& root, const Config& config, const Resta
 } // namespace
 
 Json obstacle_to_json(const Obstacle& obstacle) {
-    return Json::object(
-        {{"id", obstacle.id}, {"message", obstacle.message}, {"advice", obstacle.advice}, {"forceable", obstacle.forceable}});
+    return Json::object({{"id", obstacle.id},
+                         {"message", obstacle.message},
+                         {"advice", obstacle.advice},
+                         {"forceable", obstacle.forceable}});
 }
 
 RestartReport restart(const Root& root, const Config& config, const RestartOptions& options) {
@@ -216,17 +243,7 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
     std::optional<Lock> lock;
     if (!claim(root, acting, lock))
         return refusal_while_running();
-    RestartReport report = restart_locked(root, config, options, acting);
-    lock.reset();
-    // A hook's `load` may have been skipped since the step that loads. A refusal must change nothing.
-    if (!report.run.steps.empty())
-        run_in_child(
-            [&] {
-                load(root, config, {}, false);
-                return "";
-            },
-            options.step_timeout);
-    return report;
+    return restart_claimed(root, config, options, acting);
 }
 
 RestartReport discard_restart(const Root& root, bool dry_run) {

@@ -43,7 +43,8 @@ public:
     void free_name(const Link& saved) {
         const Link* link = now(saved);
         if (link != nullptr && link->name != saved.name &&
-            std::any_of(job_.links.begin(), job_.links.end(), [&](const Link& other) { return other.name == link->name; }))
+            std::any_of(job_.links.begin(), job_.links.end(),
+                        [&](const Link& other) { return other.name == link->name; }))
             relocate(*link, cat("restart", link->id.index), link->id.netns);
     }
 
@@ -182,7 +183,8 @@ private:
         if (saved.kind != "bond")
             return;
         for (const uint16_t role : {uint16_t{IFLA_BOND_PRIMARY}, uint16_t{IFLA_BOND_ACTIVE_SLAVE}}) {
-            const int member = index_of({saved.id.netns, static_cast<int>(Attributes::parse(saved.kind_data).u32(role))});
+            const int member =
+                index_of({saved.id.netns, static_cast<int>(Attributes::parse(saved.kind_data).u32(role))});
             // The bond refuses a member that has no carrier yet, and chooses for itself.
             Strings refusals;
             if (member != 0 && std::cmp_not_equal(member, Attributes::parse(link.kind_data).u32(role)))
@@ -201,7 +203,8 @@ bool left_to_manager(const Job& job, const PlacedEntry& saved, const std::set<Li
     const std::vector<int> indexes = links_of(saved.entry);
     return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
         const Link* link = find_link(job.links, {saved.netns, index});
-        return link != nullptr && (waiting.contains(link->id) || (!link->manager.name.empty() && is_leased(saved.entry)));
+        return link != nullptr &&
+               (waiting.contains(link->id) || (!link->manager.name.empty() && is_leased(saved.entry)));
     });
 }
 
@@ -275,7 +278,8 @@ void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds pati
             const Link* link = restorer.now(saved);
             if (saved.manager.name.empty() || (saved.is_port() && link == nullptr))
                 continue;
-            const auto progress = read_manager_progress(saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
+            const auto progress =
+                read_manager_progress(saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
             if (progress == ManagerProgress::idle && monotonic_now() >= ask_from && !asked.contains(saved.id) &&
                 activate_profile(saved.manager, saved.name))
                 asked.insert(saved.id);

@@ -11,9 +11,10 @@ std::optional<Obstacle> unreachable_adapter(const Job& job, const Survey& survey
     const AdapterDriver driver = driver_of(survey, adapter);
     const bool can_rebind = adapter.is_software() || driver.rdma_half != nullptr;
     if (!job.by_device && driver.module.empty())
-        return Obstacle{"scope", cat("no module drives ", adapter.name, ", so there is none to reload"),
-                        cat("restart the device itself: rdma-stack-restart ", can_rebind ? "" : "--scope=hardware ", adapter.name),
-                        false};
+        return Obstacle{
+            "scope", cat("no module drives ", adapter.name, ", so there is none to reload"),
+            cat("restart the device itself: rdma-stack-restart ", can_rebind ? "" : "--scope=hardware ", adapter.name),
+            false};
     if (!job.by_device || can_rebind || !job.has_adapter(adapter.name))
         return std::nullopt;
     if (driver.function == nullptr || driver.function->driver.empty())
@@ -21,13 +22,16 @@ std::optional<Obstacle> unreachable_adapter(const Job& job, const Survey& survey
                         "leave out the selector to reload its driver", false};
     if (job.scope == Scope::hardware)
         return std::nullopt;
-    return Obstacle{"scope", cat("the driver of ", adapter.name, " can restart it only with its whole function, ", driver.function->name()),
-                    "add --scope=hardware, which also restarts its Ethernet ports, or leave out the selector", false};
+    return Obstacle{
+        "scope",
+        cat("the driver of ", adapter.name, " can restart it only with its whole function, ", driver.function->name()),
+        "add --scope=hardware, which also restarts its Ethernet ports, or leave out the selector", false};
 }
 
 Obstacle missing_file(const std::string& module, const ModuleFile& file, const std::string& needed_by) {
     return {"module-file",
-            cat(module, needed_by.empty() ? "" : ", which the new " + needed_by + " needs,", " could not be loaded again: ",
+            cat(module, needed_by.empty() ? "" : ", which the new " + needed_by + " needs,",
+                " could not be loaded again: ",
                 file.path.empty() ? "the running kernel has no file for it" : file.path + " is gone or damaged"),
             "after a kernel upgrade, reboot; otherwise reinstall the module and run depmod", false};
 }
@@ -68,7 +72,8 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
         // What is loaded fits together, so an unchanged file fits the loaded module whatever that one's file says.
         if (stays && file.build == Build::same)
             continue;
-        if (stays && (provider.build == Build::other || (provider.presence == Presence::missing && file.build == Build::other)))
+        if (stays &&
+            (provider.build == Build::other || (provider.presence == Presence::missing && file.build == Build::other)))
             return Obstacle{"module-version",
                             cat(module, " could not be loaded again: it was upgraded together with ", name,
                                 ", and the old ", name, " stays loaded, with the old symbol versions"),
@@ -83,7 +88,8 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
         if (file.build != Build::other || file_of(witness.name).build != Build::same)
             continue;
         const ModuleFile::Versions& known = file_of(witness.name).needs;
-        if (const auto layout = known.find("module_layout"); layout != known.end() && !clashing_symbol(file, {*layout}).empty())
+        if (const auto layout = known.find("module_layout");
+            layout != known.end() && !clashing_symbol(file, {*layout}).empty())
             return version_clash(module, "kernel", layout->first);
         break;
     }
@@ -92,7 +98,8 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
 
 } // namespace
 
-std::vector<Obstacle> return_obstacles(const Job& job, const Survey& survey, const FileOf& file_of, bool signatures_wanted) {
+std::vector<Obstacle> return_obstacles(const Job& job, const Survey& survey, const FileOf& file_of,
+                                       bool signatures_wanted) {
     std::vector<Obstacle> all;
     for (const Adapter& adapter : survey.adapters)
         if (auto obstacle = unreachable_adapter(job, survey, adapter))

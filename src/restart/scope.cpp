@@ -24,7 +24,8 @@ bool is_within(const std::string& path, const std::string& top) {
     return (path + '/').starts_with(top + '/');
 }
 
-void add_after_holders(const std::vector<LoadedModule>& loaded, const std::string& name, Strings& seen, Strings& order) {
+void add_after_holders(const std::vector<LoadedModule>& loaded, const std::string& name, Strings& seen,
+                       Strings& order) {
     const LoadedModule* module = find_module(loaded, name);
     if (module == nullptr || contains(seen, name))
         return;
@@ -74,18 +75,19 @@ Strings with_replaced_helpers(const Survey& survey, Strings modules, const IsRep
 
 bool loses_driver(const Job& job, const std::string& path) {
     return !path.empty() && std::any_of(job.unbound.begin(), job.unbound.end(), [&](const BusDevice& device) {
-        return is_within(path, device.path) || std::any_of(device.functions.begin(), device.functions.end(),
-                                                           [&](const std::string& function) { return is_within(path, function); });
+        return is_within(path, device.path) ||
+               std::any_of(device.functions.begin(), device.functions.end(),
+                           [&](const std::string& function) { return is_within(path, function); });
     });
 }
 
 bool vanishes(const Job& job, const Link& link) {
     if (loses_driver(job, link.bus_device))
         return true;
-    return link.kind == "ipoib" &&
-           (job.reloads("ib_ipoib") || std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
-                return !link.bus_device.empty() && adapter.bus_device == link.bus_device;
-            }));
+    return link.kind == "ipoib" && (job.reloads("ib_ipoib") ||
+                                    std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
+                                        return !link.bus_device.empty() && adapter.bus_device == link.bus_device;
+                                    }));
 }
 
 // Whether it is affected. If so it is in the job by now, after the affected links beneath it.
@@ -165,7 +167,8 @@ Strings modules_in_scope(const Survey& survey, Scope scope, const IsReplaced& is
         return scope == Scope::driver ? with_holders(survey.modules, rdma_drivers(survey)) : stack_modules(survey);
     Strings bottom = core_drivers(survey);
     bottom.emplace_back("ib_core");
-    return with_holders(survey.modules, with_replaced_helpers(survey, with_holders(survey.modules, bottom), is_replaced));
+    return with_holders(survey.modules,
+                        with_replaced_helpers(survey, with_holders(survey.modules, bottom), is_replaced));
 }
 
 bool belongs_to_stack(const Survey& survey, const std::string& module) {
@@ -178,8 +181,9 @@ bool belongs_to_stack(const Survey& survey, const std::string& module) {
     const auto family = [](const std::string& name) { return name.substr(0, name.find('_')); };
     const Strings above = with_holders(survey.modules, {module});
     const Strings cores = core_drivers(survey), drivers = rdma_drivers(survey);
-    return std::any_of(cores.begin(), cores.end(),
-                       [&](const std::string& core) { return module == family(core) + "_en" || contains(above, core); }) ||
+    return std::any_of(
+               cores.begin(), cores.end(),
+               [&](const std::string& core) { return module == family(core) + "_en" || contains(above, core); }) ||
            contains(above, "ib_core") ||
            std::find_first_of(above.begin(), above.end(), drivers.begin(), drivers.end()) != above.end();
 }
@@ -200,7 +204,8 @@ Job rebind_job(const Survey& survey, Scope scope, const Strings& devices) {
         const AdapterDriver driver = driver_of(survey, adapter);
         const BusDevice* target = scope == Scope::hardware ? driver.function : driver.rdma_half;
         // A virtual function comes and goes with its physical one.
-        if (contains(devices, adapter.name) && target != nullptr && !target->driver.empty() && !loses_driver(job, target->path))
+        if (contains(devices, adapter.name) && target != nullptr && !target->driver.empty() &&
+            !loses_driver(job, target->path))
             job.unbound.push_back(*target);
     }
     return with_consequences(survey, std::move(job), devices);
@@ -209,8 +214,9 @@ Job rebind_job(const Survey& survey, Scope scope, const Strings& devices) {
 std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries) {
     const auto is_on_links = [&](const PlacedEntry& placed) {
         const std::vector<int> indexes = links_of(placed.entry);
-        return std::any_of(indexes.begin(), indexes.end(),
-                           [&](int index) { return find_link(links, {placed.netns, index}) != nullptr; });
+        return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
+            return find_link(links, {placed.netns, index}) != nullptr;
+        });
     };
     // A route over any link goes when the address that is its source does.
     std::set<std::pair<NamespaceId, std::string>> sources;
@@ -220,8 +226,8 @@ std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const 
     std::vector<PlacedEntry> affected;
     for (const PlacedEntry& placed : entries)
         if (needs_restoring(placed.entry) &&
-            (is_on_links(placed) ||
-             (placed.entry.kind == NetEntry::Kind::route && sources.contains({placed.netns, local_address(placed.entry)}))))
+            (is_on_links(placed) || (placed.entry.kind == NetEntry::Kind::route &&
+                                     sources.contains({placed.netns, local_address(placed.entry)}))))
             affected.push_back(placed);
     return affected;
 }

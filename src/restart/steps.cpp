@@ -33,7 +33,8 @@ constexpr Wording wordings[] = {
 };
 
 const Wording& wording_of(Action action) {
-    return *std::find_if(std::begin(wordings), std::end(wordings), [&](const Wording& each) { return each.action == action; });
+    return *std::find_if(std::begin(wordings), std::end(wordings),
+                         [&](const Wording& each) { return each.action == action; });
 }
 
 // One step for all of `names`, if there are any.
@@ -48,7 +49,8 @@ void add_for_all(std::vector<Step>& steps, Action action, Strings names) {
 }
 
 void add_driver_steps(const Job& job, bool as_before, std::vector<Step>& steps) {
-    // udev would load a module with the options that are under suspicion, so in a rollback it stays denied until we have.
+    // udev would load a module with the options that are under suspicion, so in a rollback it stays denied until we
+    // have.
     if (!job.modules.empty())
         steps.push_back({as_before ? Action::deny_modules : Action::allow_modules});
     for (auto module = job.modules.rbegin(); module != job.modules.rend(); ++module)

@@ -19,8 +19,8 @@ Adapter read_adapter(const Root& root, const std::string& name, NamespaceId netn
         adapter.bus_device = root.resolve(device_path(name, "device")).value_or("");
     } else if (read_protocol(root, name, 1) == Protocol::iwarp) {
         adapter.software_type = "siw";
-        adapter.software_link = root.live() ? join(RdmaNetlink().links(name), "")
-                                            : Netdevs(root).main_link({name, 1}).value_or("");
+        adapter.software_link =
+            root.live() ? join(RdmaNetlink().links(name), "") : Netdevs(root).main_link({name, 1}).value_or("");
     }
     for (const int port : list_ports(root, name))
         if (is_active(read_port_state(root, {name, port})))

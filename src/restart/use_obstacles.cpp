@@ -40,7 +40,8 @@ bool may_stop(const std::string& unit, const Strings& configured) {
         return false;
     const std::string instance = unit.substr(0, unit.rfind('.'));
     const std::string stem = instance.substr(0, instance.find('@'));
-    return contains(known_services, stem) || std::any_of(configured.begin(), configured.end(), [&](const std::string& name) {
+    return contains(known_services, stem) ||
+           std::any_of(configured.begin(), configured.end(), [&](const std::string& name) {
                return glob_matches(name, unit) || name == instance || name == stem || name == stem + "@.service";
            });
 }
@@ -51,8 +52,8 @@ void add_processes(const Job& job, const Survey& survey, const Uses& uses, const
         const std::string unit = unit_of(user);
         if (holds.empty() || contains(job.units, unit))
             continue;
-        const std::string message = cat("pid ", user.process.pid, " (", printable(user.process.command), ", user ", user.user,
-                                        unit.empty() ? "" : ", unit " + unit, ") holds ", join(holds, ", "));
+        const std::string message = cat("pid ", user.process.pid, " (", printable(user.process.command), ", user ",
+                                        user.user, unit.empty() ? "" : ", unit " + unit, ") holds ", join(holds, ", "));
         if (may_stop(unit, configured))
             all.push_back({"service", message, cat("add --stop-services to stop ", unit, " and start it afterwards")});
         else
@@ -96,7 +97,8 @@ bool uses_affected_device(const Job& job, const Survey& survey, const Uses& uses
         }
     }
     return job.reloads(module) || affects_all(job, survey) || (use.devices.empty() && !seen_elsewhere) ||
-           std::any_of(use.devices.begin(), use.devices.end(), [&](const std::string& name) { return job.has_adapter(name); });
+           std::any_of(use.devices.begin(), use.devices.end(),
+                       [&](const std::string& name) { return job.has_adapter(name); });
 }
 
 // Returns the modules that it has accounted for.
@@ -108,7 +110,8 @@ Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obst
                                  : use->devices.empty() ? "RDMA"
                                                         : "RDMA on " + use->devices.front();
         if (storage.carries_system)
-            all.push_back({"root-file-system", cat("the root file system is on ", storage.name, ", which runs over ", path),
+            all.push_back({"root-file-system",
+                           cat("the root file system is on ", storage.name, ", which runs over ", path),
                            "reboot instead, or select only adapters that it does not use", false});
         else
             all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
@@ -140,7 +143,8 @@ void add_kernel_users(const Job& job, const Survey& survey, const Uses& uses, St
     for (const Adapter& adapter : survey.adapters)
         drivers.push_back(driver_of(survey, adapter).module);
     for (const KernelUser& user : uses.users.modules)
-        if (job.has_adapter(user.device) && (user.connected || !(contains(idle_owners, user.module) || contains(drivers, user.module))))
+        if (job.has_adapter(user.device) &&
+            (user.connected || !(contains(idle_owners, user.module) || contains(drivers, user.module))))
             add(user.module, cat("the kernel module ", user.module, " is using ", user.device));
     // LNet keeps its devices with nothing mounted, and an unload then hangs.
     if (find_module(survey.modules, "ko2iblnd") != nullptr && affects_all(job, survey))
@@ -165,16 +169,19 @@ void add_modules(const Job& job, const Survey& survey, const Uses& uses, Strings
             if (job.reloads(other.name) && contains(other.holders, saved.name))
                 held.push_back(other.name);
         if (!belongs_to_stack(survey, saved.name))
-            all.push_back({"outside-module", cat("the module ", saved.name, " holds ", join(held, ", ")), release_advice(saved.name)});
+            all.push_back({"outside-module", cat("the module ", saved.name, " holds ", join(held, ", ")),
+                           release_advice(saved.name)});
         else if (const auto others = module->references - std::ssize(module->holders); others > 0)
-            all.push_back({"busy-module", cat("the module ", saved.name, " is in use (", others, " references that are no module's)"),
+            all.push_back({"busy-module",
+                           cat("the module ", saved.name, " is in use (", others, " references that are no module's)"),
                            release_advice(saved.name)});
     }
 }
 
 void add_functions(const Job& job, Obstacles& all) {
     for (const BusDevice& device : job.unbound)
-        if (const auto count = std::max<std::size_t>(device.functions.size(), std::max(device.virtual_functions, 0)); count > 0)
+        if (const auto count = std::max<std::size_t>(device.functions.size(), std::max(device.virtual_functions, 0));
+            count > 0)
             all.push_back({"virtual-functions", cat(count, " virtual functions of ", device.name(), " would vanish"),
                            cat("take them from their guests and remove them (echo 0 > ", device.path, "/sriov_numvfs)",
                                job.scope == Scope::hardware ? ", or use a narrower scope" : "")});
@@ -206,7 +213,8 @@ std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& su
     std::vector<const StorageUse*> affected;
     for (const StorageUse& use : uses.storage)
         // Storage over TCP waits for its link to return, but the restart itself needs the root file system.
-        if (uses_affected_device(job, survey, uses, use) || (use.storage.carries_system && !affected_path(job, use.links).empty()))
+        if (uses_affected_device(job, survey, uses, use) ||
+            (use.storage.carries_system && !affected_path(job, use.links).empty()))
             affected.push_back(&use);
     return affected;
 }

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 // An InfiniBand adapter with no wire, bound to QEMU's pci-testdev. It is enough of a verbs provider for the real
 // ib_core, ib_umad and ib_ipoib to attach. Tests steer it through /sys/module/labhca/parameters.
+#include <linux/auxiliary_bus.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/version.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
+
+#include "labcore.h"
 
 #define PKEYS 2
 
@@ -54,6 +57,10 @@ MODULE_PARM_DESC(fail_writes, "1 fails description writes with EIO; a larger val
 static int width = IB_WIDTH_4X;
 module_param(width, int, 0644);
 MODULE_PARM_DESC(width, "Link width: 1 is 1X, 2 is 4X");
+
+static int fail_probe;
+module_param(fail_probe, int, 0644);
+MODULE_PARM_DESC(fail_probe, "1 fails every probe, so that the module loads and no device appears");
 
 static int port_state = IB_PORT_INIT;
 
@@ -270,6 +277,9 @@ static int dereg_mr(struct ib_mr* mr, struct ib_udata* udata) {
     return 0;
 }
 
+// Only a driver that has this may be moved to another network namespace.
+static void disassociate_ucontext(struct ib_ucontext* context) {}
+
 static const struct ib_device_ops ops = {
     .owner = THIS_MODULE,
     .query_device = query_device,
@@ -296,16 +306,21 @@ static const struct ib_device_ops ops = {
     .get_dma_mr = get_dma_mr,
     .reg_user_mr = reg_user_mr,
     .dereg_mr = dereg_mr,
+    .disassociate_ucontext = disassociate_ucontext,
     INIT_RDMA_OBJ_SIZE(ib_pd, lab_pd, ib),
     INIT_RDMA_OBJ_SIZE(ib_cq, lab_cq, ib),
     INIT_RDMA_OBJ_SIZE(ib_qp, lab_qp, ib),
     INIT_RDMA_OBJ_SIZE(ib_ah, lab_ah, ib),
 };
 
-static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
-    struct lab_hca* hca = ib_alloc_device(lab_hca, ib);
+// `bound` is the function itself, or its auxiliary device.
+static int add_adapter(struct device* bound, struct pci_dev* pci) {
+    struct lab_hca* hca;
     int error;
 
+    if (fail_probe)
+        return -EIO;
+    hca = ib_alloc_device(lab_hca, ib);
     if (!hca)
         return -ENOMEM;
     hca->ib.node_type = RDMA_NODE_IB_CA;
@@ -320,16 +335,17 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
         ib_dealloc_device(&hca->ib);
         return error;
     }
-    pci_set_drvdata(pci, hca);
+    dev_set_drvdata(bound, hca);
     mutex_lock(&adapters_lock);
     list_add_tail(&hca->link, &adapters);
     mutex_unlock(&adapters_lock);
     return 0;
 }
 
-static void remove(struct pci_dev* pci) {
-    struct lab_hca* hca = pci_get_drvdata(pci);
+static void remove_adapter(struct device* bound) {
+    struct lab_hca* hca = dev_get_drvdata(bound);
 
+    labcore_wait_for_firmware();
     mutex_lock(&adapters_lock);
     list_del(&hca->link);
     mutex_unlock(&adapters_lock);
@@ -337,11 +353,49 @@ static void remove(struct pci_dev* pci) {
     ib_dealloc_device(&hca->ib);
 }
 
-static const struct pci_device_id ids[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
-MODULE_DEVICE_TABLE(pci, ids);
+void labhca_register_peer(void) {}
+EXPORT_SYMBOL_GPL(labhca_register_peer);
 
-static struct pci_driver labhca = {.name = "labhca", .id_table = ids, .probe = probe, .remove = remove};
-module_pci_driver(labhca);
+static int probe_function(struct pci_dev* pci, const struct pci_device_id* id) {
+    return add_adapter(&pci->dev, pci);
+}
+
+static void remove_function(struct pci_dev* pci) {
+    remove_adapter(&pci->dev);
+}
+
+static int probe_half(struct auxiliary_device* half, const struct auxiliary_device_id* id) {
+    return add_adapter(&half->dev, to_pci_dev(half->dev.parent));
+}
+
+static void remove_half(struct auxiliary_device* half) {
+    remove_adapter(&half->dev);
+}
+
+static const struct pci_device_id functions[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
+MODULE_DEVICE_TABLE(pci, functions);
+
+static const struct auxiliary_device_id halves[] = {{.name = "labcore.rdma"}, {}};
+MODULE_DEVICE_TABLE(auxiliary, halves);
+
+static struct pci_driver function_driver = {
+    .name = "labhca", .id_table = functions, .probe = probe_function, .remove = remove_function};
+static struct auxiliary_driver half_driver = {
+    .name = "rdma", .id_table = halves, .probe = probe_half, .remove = remove_half};
+
+static int __init start(void) {
+    return labcore_owns_pci() ? auxiliary_driver_register(&half_driver) : pci_register_driver(&function_driver);
+}
+
+static void __exit stop(void) {
+    if (labcore_owns_pci())
+        auxiliary_driver_unregister(&half_driver);
+    else
+        pci_unregister_driver(&function_driver);
+}
+
+module_init(start);
+module_exit(stop);
 
 MODULE_DESCRIPTION("An InfiniBand adapter for tests");
 MODULE_LICENSE("GPL");

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+// The core driver beneath labhca. By default it does nothing, and labhca binds the PCI function as hfi1 does.
+// With layered=1 the two are arranged like mlx5_core and mlx5_ib: this module binds the function, gives it an Ethernet
+// port, and leaves RDMA to an auxiliary device. All Ethernet ports share one wire.
+#include <linux/auxiliary_bus.h>
+#include <linux/delay.h>
+#include <linux/etherdevice.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+
+#include "labcore.h"
+
+struct lab_port {
+    struct net_device* netdev;
+    struct auxiliary_device* rdma;
+    struct list_head link;
+};
+
+static LIST_HEAD(wire);
+static DEFINE_MUTEX(wire_lock);
+
+static bool layered;
+module_param(layered, bool, 0444);
+MODULE_PARM_DESC(layered, "Bind the PCI functions here, and give labhca auxiliary devices");
+
+static int fail_probe;
+module_param(fail_probe, int, 0644);
+MODULE_PARM_DESC(fail_probe, "1 fails every probe of a PCI function");
+
+static int hang;
+module_param(hang, int, 0644);
+MODULE_PARM_DESC(hang, "While this is 1, the removal of an RDMA device hangs");
+
+static int queues = 1;
+module_param(queues, int, 0444);
+MODULE_PARM_DESC(queues, "An option that only a reload can change");
+
+bool labcore_owns_pci(void) {
+    return layered;
+}
+EXPORT_SYMBOL_GPL(labcore_owns_pci);
+
+void labcore_wait_for_firmware(void) {
+    while (READ_ONCE(hang))
+        msleep(50);
+}
+EXPORT_SYMBOL_GPL(labcore_wait_for_firmware);
+
+static netdev_tx_t transmit(struct sk_buff* frame, struct net_device* from) {
+    struct lab_port* port;
+
+    rcu_read_lock();
+    list_for_each_entry_rcu(port, &wire, link) {
+        struct sk_buff* copy = port->netdev == from ? NULL : skb_copy(frame, GFP_ATOMIC);
+
+        if (copy)
+            dev_forward_skb(port->netdev, copy);
+    }
+    rcu_read_unlock();
+    dev_consume_skb_any(frame);
+    return NETDEV_TX_OK;
+}
+
+static const struct net_device_ops port_ops = {.ndo_start_xmit = transmit, .ndo_set_mac_address = eth_mac_addr};
+
+static void free_rdma_half(struct device* device) {
+    kfree(to_auxiliary_dev(device));
+}
+
+static struct auxiliary_device* add_rdma_half(struct pci_dev* pci) {
+    struct auxiliary_device* rdma = kzalloc(sizeof(*rdma), GFP_KERNEL);
+
+    if (!rdma)
+        return NULL;
+    rdma->name = "rdma";
+    rdma->id = PCI_SLOT(pci->devfn);
+    rdma->dev.parent = &pci->dev;
+    rdma->dev.release = free_rdma_half;
+    if (auxiliary_device_init(rdma)) {
+        kfree(rdma);
+        return NULL;
+    }
+    if (auxiliary_device_add(rdma)) {
+        auxiliary_device_uninit(rdma);
+        return NULL;
+    }
+    return rdma;
+}
+
+static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
+    const u8 address[ETH_ALEN] = {0x02, 0x00, 0xc9, 0x03, 0x00, pci->devfn};
+    struct net_device* netdev;
+    struct lab_port* port;
+    int error;
+
+    if (fail_probe)
+        return -EIO;
+    netdev = devm_alloc_etherdev(&pci->dev, sizeof(*port));
+    if (!netdev)
+        return -ENOMEM;
+    SET_NETDEV_DEV(netdev, &pci->dev);
+    netdev->netdev_ops = &port_ops;
+    netdev->max_mtu = 9000;
+    eth_hw_addr_set(netdev, address);
+    error = devm_register_netdev(&pci->dev, netdev);
+    if (error)
+        return error;
+
+    port = netdev_priv(netdev);
+    port->netdev = netdev;
+    port->rdma = add_rdma_half(pci);
+    if (!port->rdma)
+        return -ENOMEM;
+    pci_set_drvdata(pci, port);
+    mutex_lock(&wire_lock);
+    list_add_tail_rcu(&port->link, &wire);
+    mutex_unlock(&wire_lock);
+    return 0;
+}
+
+static void remove(struct pci_dev* pci) {
+    struct lab_port* port = pci_get_drvdata(pci);
+
+    mutex_lock(&wire_lock);
+    list_del_rcu(&port->link);
+    mutex_unlock(&wire_lock);
+    synchronize_net();
+    auxiliary_device_delete(port->rdma);
+    auxiliary_device_uninit(port->rdma);
+}
+
+// No MODULE_DEVICE_TABLE: udev loads labhca for the function, and this module comes with it.
+static const struct pci_device_id ids[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
+static struct pci_driver driver = {.name = "labcore", .id_table = ids, .probe = probe, .remove = remove};
+
+static int __init start(void) {
+    return layered ? pci_register_driver(&driver) : 0;
+}
+
+static void __exit stop(void) {
+    if (layered)
+        pci_unregister_driver(&driver);
+}
+
+module_init(start);
+module_exit(stop);
+
+MODULE_DESCRIPTION("The core driver of an adapter for tests");
+MODULE_LICENSE("GPL");

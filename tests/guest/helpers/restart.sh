@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# For the scenarios about rdma-stack-restart.
+
+lab_options=/etc/modprobe.d/lab.conf
+
+# set_lab_options CORE_OPTIONS DRIVER_OPTIONS: on top of layered adapters with active ports.
+set_lab_options() { printf '%s\n' "options labcore layered=1 $1" "options labhca port_state=4 $2" >$lab_options; }
+
+parameter() { echo "$(<"/sys/module/$1/parameters/$2")"; }
+
+reload_test_adapter() {
+    unload_module_and_holders labcore
+    modprobe labhca
+}
+
+# plug_layered_adapters SLOT...: like mlx5, each has a core driver, and an Ethernet port, ensSLOT.
+plug_layered_adapters() {
+    local slot
+    defer "rm -f $lab_options /run/modprobe.d/*; remove_all_devices; reload_test_adapter"
+    set_lab_options '' ''
+    reload_test_adapter
+    for slot; do plug_card "$slot"; done
+    for slot; do eventually test -e "/sys/class/net/ibs$slot"; done
+    udevadm settle
+}
+
+add_namespace() {
+    defer "ip netns delete $1"
+    ip netns add "$1"
+}
+
+# remove_links_afterwards NAME...
+remove_links_afterwards() { defer "for link in $*; do ip link delete \$link 2>/dev/null || true; done"; }
+
+# state_in [IP_OPTION...]: without interface indexes, timers, and the queue pair in an IPoIB address.
+state_in() {
+    ip "$@" -details -oneline -batch - <<<$'link\naddress\nroute show table all\nneighbour show nud permanent' |
+        sed -E 's/^[0-9]+: //; s/@if[0-9]+//; s/(_timer|_lft) +[0-9.]+(sec)?/\1/g; s/ (port_no|port_id|designated_port) \S+//g' |
+        sed -E 's/(infiniband|perm_hwaddr|permaddr) (..)(:..){3}((:..){16})/\1 \2\4/g; s/ link_failure_count [0-9]+//' | sort
+}
+
+# All that a restart must put back, read with other tools than ours.
+host_state() {
+    local namespace
+    cut -d' ' -f1 /proc/modules | sort
+    rdma -batch - <<<$'system\ndev\nlink' | sed -E 's/^[0-9]+: //' | sort
+    grep -s '' /sys/class/infiniband/*/node_desc /sys/class/net/*/{mode,parent} /proc/sys/net/ipv4/conf/*/{rp_filter,arp_ignore} || true
+    state_in
+    for namespace in /run/netns/*; do
+        [[ ! -e $namespace ]] || state_in -netns "${namespace##*/}"
+    done
+}
+
+has_no_tentative_address() { [[ ! $(ip -6 address show tentative | grep -B1 inet6 | grep LOWER_UP) ]]; }
+
+remember_state() {
+    udevadm settle
+    eventually has_no_tentative_address
+    host_state >/tmp/state-before
+}
+
+is_as_remembered() { host_state | diff /tmp/state-before - >&2; }
+
+# Carriers and IPv6 addresses take a moment.
+expect_same_state() {
+    within=15 eventually is_as_remembered
+    expect test ! -e /run/rdma-stack/restart.json -a ! -e /run/modprobe.d/rdma-stack-restart.conf
+}
+
+# Changes whenever a module is loaded or a device is registered anew.
+identity_of() { stat -L -c %i "$@"; }
+
+# expect_refusal REGEX [ARGUMENT...]
+expect_refusal() {
+    local before
+    before=$(identity_of /sys/class/infiniband/*)
+    expect_exit 3 rdma-stack-restart "${@:2}"
+    expect_output "$1"
+    expect prints "$before" identity_of /sys/class/infiniband/*
+}
+
+# start_job UNIT COMMAND...: in a unit of its own, until the scenario ends.
+start_job() {
+    defer "systemctl stop $1 2>/dev/null || true"
+    systemd-run --quiet --collect --unit "$@"
+}
+
+main_pid() { systemctl show --property MainPID --value "$1"; }
+
+has_open() { [[ $(ls -l "/proc/$(main_pid "$1")/fd") == *"$2"* ]]; }
+
+# add_addressed_soft_roce NAME ADDRESS
+add_addressed_soft_roce() {
+    add_soft_roce "$1"
+    ip address add "$2/24" dev "d-$1"
+}

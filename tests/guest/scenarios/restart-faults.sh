@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# guest: timeout=900
+# A failure, and then a kill -9, at every step in turn. Each step is one fork, and the journal is renamed into place
+# before it, so strace can strike at each from outside.
+
+hostname node07
+plug_layered_adapters 6
+add_soft_roce soft0
+rdma dev set ibp0s6 name storage
+ip -batch - <<<$'link set ibs6 mtu 1500 up\nlink add blue link ibs6 type ipoib pkey 0x8001\nlink set blue up
+address add 10.3.0.1/24 dev blue\nroute add 10.20.0.0/16 via 10.3.0.254'
+eventually described storage 'node07 storage'
+set_description storage 'set by hand'
+remember_state
+mapfile -t steps < <(rdma-stack-restart --dry-run --json | jq -r '.plan[].text')
+expect test ${#steps[@]} -ge 12
+
+# strike SYSTEM_CALL FAULT NUMBER [ARGUMENT...]
+strike() { strace -qq -o /dev/null -e "trace=$1" -e "inject=$1:$2:when=$3" rdma-stack-restart --quiet "${@:4}"; }
+
+for number in "${!steps[@]}"; do
+    step "A failure at: ${steps[number]}"
+    # The first fork only looks.
+    expect_exit 1 strike clone error=EAGAIN $((number + 2))
+    expect_output "Rolled back \(could not ${steps[number]}: .*all is back"
+    expect_same_state
+done
+
+for number in "${!steps[@]}"; do
+    step "A kill -9 at: ${steps[number]}"
+    expect_exit 137 strike clone signal=KILL $((number + 2))
+    expect prints "${steps[number]}" jq -r .step /run/rdma-stack/restart.json
+    expect_exit 0 rdma-stack-restart --resume --quiet
+    expect_same_state
+done
+
+step "While it is pending, status says so, a new restart is refused, and load drops the deny list"
+expect_exit 137 strike clone signal=KILL 4
+expect test -e /run/modprobe.d/rdma-stack-restart.conf
+expect_exit 0 rdma-stack status
+expect_output --resume
+expect_exit 3 rdma-stack-restart
+expect_output 'an earlier restart did not finish'
+rdma-stack load
+expect test ! -e /run/modprobe.d/rdma-stack-restart.conf
+
+step "A damaged journal is an error, and an intact one can be rolled back"
+cp /run/rdma-stack/restart.json /tmp/journal
+truncate --size 200 /run/rdma-stack/restart.json
+expect_exit 2 rdma-stack-restart --resume
+expect_output 'cannot use the restart journal /run/rdma-stack/restart.json.*--discard'
+cp /tmp/journal /run/rdma-stack/restart.json
+expect_exit 0 rdma-stack-restart --rollback --quiet
+expect_same_state
+
+step "A kill -9 inside a kernel call"
+defer 'echo 0 >/sys/module/labcore/parameters/hang'
+echo 1 >/sys/module/labcore/parameters/hang
+rdma-stack-restart --quiet &
+eventually prints going cat /sys/module/labhca/initstate
+expect_exit 3 rdma-stack-restart
+expect_output 'another restart is running'
+kill -KILL $!
+echo 0 >/sys/module/labcore/parameters/hang
+expect_exit 0 rdma-stack-restart --resume --quiet
+expect_same_state
+
+step "SIGINT rolls back"
+expect_exit 1 strike renameat signal=INT 4
+expect_output 'Rolled back \(interrupted\)'
+expect_same_state
+
+step "SIGTERM ends a wait, and takes back the option that keeps the port down"
+set_lab_options '' port_state=1
+rdma-stack-restart >/tmp/output 2>&1 &
+eventually grep -q 'wait for the ports' /tmp/output
+kill -TERM $!
+wait $! || true
+expect grep 'Rolled back (interrupted), and all is back' /tmp/output
+expect_same_state

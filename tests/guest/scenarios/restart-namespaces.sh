@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# A device that belongs to a container goes back there, and the exclusive mode outlives a reload of ib_core.
+
+hostname node07
+plug_layered_adapters 6 7
+defer 'unload_rdma_modules'
+eventually rdma system set netns exclusive
+add_namespace pod
+rdma dev set ibp0s7 name tenant
+eventually described tenant 'node07 tenant'
+rdma dev set tenant netns pod
+eventually ip link set ibs7 netns pod
+ip -netns pod -batch - <<<$'link set ibs7 name fabric up\naddress add 10.6.0.1/24 dev fabric'
+in_pod() { ip netns exec pod grep -r '' /sys/class/infiniband/tenant/node_desc; }
+remember_state
+
+step "A user in the container is seen"
+# shellcheck disable=SC2016 # for the inner shell
+start_job tenant ip netns exec pod bash -c 'exec sleep 999 3<"/dev/infiniband/$(cd /sys/class/infiniband_mad; echo umad*)"'
+eventually has_open tenant umad
+expect_refusal 'unit tenant.service\) holds umad[0-9] on tenant'
+systemctl stop tenant
+
+step "The device and its link return"
+expect_exit 0 rdma-stack-restart --scope=stack
+expect_same_state
+expect prints 'node07 tenant' in_pod

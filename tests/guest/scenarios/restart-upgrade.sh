@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# A module that could not be loaded again is found before anything is unloaded.
+
+plug_layered_adapters 6
+extra=/lib/modules/$(uname -r)/extra
+cp -r "$extra" /tmp/modules-before
+defer "cp /tmp/modules-before/* $extra; rm -r /tmp/modules-before"
+
+# upgrade MODULE: gives the file another build id, and labcore_owns_pci another version.
+upgrade() {
+    python3 - "$extra/$1.ko" "/sys/module/$1/notes/.note.gnu.build-id" /tmp/modules-before/labhca.ko <<'END'
+import sys
+file, note, driver = (open(path, "rb").read() for path in sys.argv[1:])
+# An entry of __versions is a checksum of eight bytes, then the name, padded with zeros.
+at = driver.index(b"labcore_owns_pci" + bytes(8))
+version = driver[at - 8:at - 4]
+open(sys.argv[1], "wb").write(file.replace(note, note[:-4] + b"new!").replace(version, b"new!"))
+END
+}
+
+step "The file is gone"
+rm "$extra/labhca.ko"
+expect_refusal 'labhca could not be loaded again: .*/labhca.ko is gone' --force
+cp /tmp/modules-before/labhca.ko "$extra"
+
+step "The driver was built for another core"
+upgrade labhca
+expect_refusal 'its version of the symbol labcore_owns_pci is not that of labcore' --force --scope=hardware
+
+step "Both were upgraded, and the old core would stay"
+upgrade labcore
+expect_refusal 'the old labcore stays loaded.*use --scope=hardware' --force
+
+step "The scope that was named works"
+remember_state
+expect_exit 0 rdma-stack-restart --scope=hardware
+expect grep -q 'new!' /sys/module/labhca/notes/.note.gnu.build-id
+expect_same_state
