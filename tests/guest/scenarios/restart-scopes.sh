@@ -74,6 +74,7 @@ expect_all_back() {
     expect prints override jq -r '.devices[] | select(.name == "storage") | .description_reason' <(rdma-stack status --json)
 }
 
+strace -qq -o /dev/null -e trace=clone -e inject=clone:signal=KILL:when=2 rdma-stack-restart --scope=hardware || true; cp /run/rdma-stack/restart.json /share/out/; rdma-stack-restart --discard # TEMP
 step "The default scope reloads the RDMA drivers, and leaves the core and Ethernet alone"
 stays=$(identity_of /sys/module/{ib_core,ib_ipoib,labcore} /sys/class/net/uplink)
 set_lab_options queues=2 width=1

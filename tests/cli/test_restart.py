@@ -1,0 +1,398 @@
+"""What restart finds and plans, on hosts that the guest cannot be. Under --root it never acts."""
+import fcntl
+import ipaddress
+import json
+import shutil
+import struct
+
+import pytest
+from conftest import SOURCE
+
+JOURNAL = SOURCE / "tests/fuzz/journal.seeds/version-1.json"
+PCI = {0: "0000:3b:00.0", 1: "0000:5e:00.0"}
+
+
+def function(number):
+    return f"sys/devices/pci0000:00/{PCI[number]}"
+
+
+class Node:
+    """Two mlx5 adapters, each with an IPoIB link and an Ethernet link, and a management link of another make."""
+
+    def __init__(self, host):
+        self.host = host
+        self.modules = {"ib_umad": [], "ib_ipoib": [], "mlx5_ib": [], "ib_cm": ["ib_ipoib"], "ib_uverbs": ["mlx5_ib"],
+                        "ib_core": ["ib_umad", "ib_ipoib", "mlx5_ib", "ib_cm", "ib_uverbs"],
+                        "mlx5_core": ["mlx5_ib"], "tls": ["mlx5_core"], "igb": []}
+        self.extra_references = {}
+        self.routes, self.mounts, self.links = [], [], 0
+        self.write_modules()
+        host.link("sys/bus/pci/drivers/mlx5_core/module", "sys/module/mlx5_core")
+        host.link("sys/bus/auxiliary/drivers/mlx5_ib.rdma/module", "sys/module/mlx5_ib")
+        for number in PCI:
+            host.add_device(f"mlx5_{number}", pci=PCI[number], driver="mlx5_core")
+            host.link(f"{function(number)}/mlx5_core.rdma.{number}/driver", "sys/bus/auxiliary/drivers/mlx5_ib.rdma")
+            self.add_link(f"ib{number}", on=number, kind=32)
+            self.add_link(f"eth{number}", on=number)
+            for directory, name in ("verbs", "uverbs"), ("mad", "umad"), ("mad", "issm"):
+                host.write(f"sys/class/infiniband_{directory}/{name}{number}/ibdev", f"mlx5_{number}\n")
+            self.add_route(f"10.{number}.0.0/16", f"ib{number}")
+        self.add_link("mgmt")
+        self.add_route("192.168.0.0/16", "mgmt")
+        host.write("etc/passwd", "root:x:0:0::/root:/bin/sh\nmpi:x:1000:1000::/home/mpi:/bin/sh\n")
+
+    def write_modules(self):
+        self.host.write("proc/modules", "".join(
+            f"{name} 4096 {len(holders) + self.extra_references.get(name, 0)} "
+            f"{''.join(holder + ',' for holder in holders) or '-'} Live 0x0\n" for name, holders in self.modules.items()))
+
+    def load(self, name, *holding):
+        self.modules = {name: [], **self.modules}
+        for held in holding:
+            self.modules[held].append(name)
+        self.write_modules()
+
+    def add_link(self, name, on=None, kind=1, over=()):
+        self.links += 1
+        for file, value in ("type", kind), ("ifindex", self.links), ("iflink", self.links), ("dev_port", 0):
+            self.host.write(f"sys/class/net/{name}/{file}", f"{value}\n")
+        if on is not None:
+            self.host.link(f"sys/class/net/{name}/device", function(on))
+        for lower in over:
+            self.host.link(f"sys/class/net/{name}/lower_{lower}", f"sys/class/net/{lower}")
+            self.host.link(f"sys/class/net/{lower}/upper_{name}", f"sys/class/net/{name}")
+
+    def add_route(self, network, link):
+        network = ipaddress.ip_network(network)
+        self.routes.append(f"{link}\t{word(network.network_address)}\t00000000\t0001\t0\t0\t0\t{word(network.netmask)}\t0\t0\t0\n")
+        self.host.write("proc/net/route", "Iface\tDestination\tGateway\tFlags\tRefCnt\tUse\tMetric\tMask\n" + "".join(self.routes))
+
+    def add_process(self, pid, command, files=(), cgroup="/user.slice/user-1000.slice/session-3.scope", parent=1, ssh=None):
+        self.host.write(f"proc/{pid}/comm", command + "\n")
+        self.host.write(f"proc/{pid}/status", f"Name:\tx\nPPid:\t{parent}\nUid:\t1000\t1000\t1000\t1000\n")
+        self.host.write(f"proc/{pid}/cgroup", f"0::{cgroup}\n")
+        self.host.write(f"proc/{pid}/environ", "HOME=/root\0" + (f"SSH_CONNECTION={ssh}\0" if ssh else ""))
+        (self.host.root / f"proc/{pid}/fd").mkdir()
+        for number, name in enumerate(files):
+            (self.host.root / f"proc/{pid}/fd/{number}").symlink_to(name if ":" in name else f"/dev/infiniband/{name}")
+
+    def mount(self, point, kind, source, options="rw", device="0:40"):
+        self.mounts.append(f"{30 + len(self.mounts)} 1 {device} / {point} rw shared:1 - {kind} {source} {options}\n")
+        self.host.write("proc/self/mountinfo", "".join(self.mounts))
+
+    def add_disk(self, name, below, device, members=()):
+        self.host.write(f"sys/devices/{below}/{name}/dev", device + "\n")
+        self.host.link(f"sys/dev/block/{device}", f"sys/devices/{below}/{name}")
+        self.host.link(f"sys/class/block/{name}", f"sys/devices/{below}/{name}")
+        for member in members:
+            self.host.link(f"sys/devices/{below}/{name}/slaves/{member}", f"sys/class/block/{member}")
+
+    def plan(self, *arguments):
+        result = self.host.json("restart", *arguments)
+        assert (result["outcome"], result["changed"]) == ("planned", False)
+        return result
+
+    def obstacles(self, *arguments):
+        result = self.host.json("restart", *arguments, code=3)
+        assert (result["outcome"], result["changed"]) == ("refused", False)
+        assert all(obstacle["advice"] for obstacle in result["obstacles"])
+        return [(obstacle["id"], obstacle["message"]) for obstacle in result["obstacles"]]
+
+
+def word(address):
+    return "%08X" % struct.unpack("=I", ipaddress.ip_address(address).packed)
+
+
+def targets(result, action):
+    return [step["target"] for step in result["plan"] if step["action"] == action]
+
+
+@pytest.fixture
+def node(host):
+    return Node(host)
+
+
+def test_the_default_plan_is_exact_and_changes_nothing(node, host):
+    before = host.snapshot()
+    assert host.run("restart").stdout == """\
+Plan:
+  keep others from loading the modules
+  unload mlx5_ib
+  let others load the modules again
+  load mlx5_ib
+  restore the devices mlx5_0 mlx5_1
+  restore the links ib0 ib1, with addresses and routes
+  load what else is needed, and set descriptions
+  wait for the ports mlx5_0:1 mlx5_1:1 to be active
+  verify that all is back
+Nothing was changed.
+"""
+    assert host.snapshot() == before
+
+
+def test_wider_scopes_unload_holders_first(node):
+    node.load("ib_srp", "ib_cm", "ib_core")
+    stack, hardware = node.plan("--scope=stack"), node.plan("--scope", "Hardware")
+    assert targets(stack, "unload") == ["ib_srp", "ib_umad", "ib_ipoib", "mlx5_ib", "ib_cm", "ib_uverbs", "ib_core"]
+    assert targets(stack, "load") == targets(stack, "unload")[::-1]
+    assert stack["links"] == ["ib0", "ib1"]
+    assert hardware["modules"] == stack["modules"] + ["mlx5_core"]
+    assert hardware["links"] == ["eth0", "eth1", "ib0", "ib1"]
+
+
+def test_a_selector_rebinds_only_that_device(node):
+    half, whole = node.plan("mlx5_1"), node.plan("--scope=hardware", PCI[1])
+    assert (targets(half, "unbind"), half["devices"], half["links"], half["modules"]) == (["mlx5_core.rdma.1"], ["mlx5_1"], ["ib1"], [])
+    assert (targets(whole, "bind"), whole["links"]) == ([PCI[1]], ["eth1", "ib1"])
+
+
+def test_one_selector_without_a_match_stops_all(node, host):
+    assert "mlx5_9" in host.run("restart", "mlx5_0", "mlx5_9", code=1).stderr
+
+
+def test_a_driver_without_an_auxiliary_device_needs_the_hardware_scope_for_one_device(node, host):
+    shutil.rmtree(host.root / function(0) / "mlx5_core.rdma.0")
+    assert node.obstacles("--force", "mlx5_0") == [
+        ("scope", f"the driver of mlx5_0 can restart it only with its whole function, {PCI[0]}")]
+    assert targets(node.plan("--scope=hardware", "mlx5_0"), "unbind") == [PCI[0]]
+
+
+def test_a_driver_whose_probe_failed_is_still_reloaded(node, host):
+    shutil.rmtree(host.root / "sys/class/infiniband")
+    assert node.plan()["modules"] == ["mlx5_ib"]
+
+
+def test_no_hardware_is_no_error(host):
+    assert host.json("restart")["outcome"] == "nothing-to-do"
+
+
+def test_every_obstacle_is_reported_at_once(node, host):
+    node.add_process(70, "lmp\x1b[2J", ["uverbs1", "rdma_cm"], "/system.slice/slurmd.service")
+    node.load("nvidia_peermem", "ib_core")
+    node.mount("/my\\040home", "nfs4", "nas:/home", "rw,proto=rdma,addr=10.0.0.9")
+    node.add_route("0.0.0.0/0", "ib0")
+    node.extra_references["ib_cm"] = 2
+    node.write_modules()
+    assert node.obstacles("--scope=stack") == [
+        ("process", "pid 70 (lmp\\x1b[2J, user mpi, unit slurmd.service) holds uverbs1 on mlx5_1, rdma_cm"),
+        ("storage", "NFS mount /my home runs over RDMA on mlx5_0"),
+        ("outside-module", "the module nvidia_peermem holds ib_core"),
+        ("busy-module", "the module ib_cm is in use (2 references that are no module's)"),
+        ("default-route", "the default route runs over ib0")]
+    text = host.run("restart", "--scope=stack", code=3)
+    assert text.stdout.count("To do: ") == 5 and "\x1b" not in text.stdout and "--force would go past" in text.stderr
+    assert "nvidia_peermem" in node.plan("--scope=stack", "--force")["modules"]
+
+
+def test_users_of_other_devices_are_not_in_the_way(node):
+    node.add_process(70, "lmp", ["uverbs1", "rdma_cm"])
+    node.mount("/home", "nfs", "nas:/home", "rw,proto=rdma,addr=10.1.0.9")
+    node.mount("/data", "nfs", "nas:/data", "rw,proto=tcp,addr=10.0.0.9")
+    assert node.plan("mlx5_0")["obstacles"] == []
+    assert [kind for kind, _ in node.obstacles("mlx5_1")] == ["process", "storage"]
+
+
+@pytest.mark.parametrize("cgroup, unit", [
+    ("/system.slice/opensm.service", "opensm.service"),
+    ("/system.slice/system-srp_daemon_port.slice/srp_daemon_port@mlx5_0:1.service", "srp_daemon_port@mlx5_0:1.service"),
+    ("/system.slice/monitor.service/worker", "monitor.service"),
+    ("/system.slice/slurmd.service", None),
+    ("/machine.slice/libpod-1.scope/system.slice/opensm.service", None),
+])
+def test_only_known_services_are_stopped(node, host, cgroup, unit):
+    host.configure("[restart]\nservices = monitor\n")
+    node.add_process(70, "daemon", ["issm0"], cgroup)
+    assert node.obstacles()[0][0] == ("service" if unit else "process")
+    if unit:
+        plan = node.plan("--stop-services")
+        assert targets(plan, "stop") == targets(plan, "start") == [unit]
+        assert targets(node.plan("--stop-services", "mlx5_1"), "stop") == []
+    else:
+        assert node.obstacles("--stop-services")[0][0] == "process"
+
+
+def test_a_netlink_socket_matters_only_when_the_core_unloads(node, host):
+    host.write("proc/net/netlink", "sk Eth Pid Groups Rmem Wmem Dump Locks Drops Inode\n0 20 70 0 0 0 0 2 0 4242\n")
+    node.add_process(70, "iwpmd", ["socket:[4242]"], "/system.slice/iwpmd.service")
+    assert node.plan()["obstacles"] == []
+    assert targets(node.plan("--scope=stack", "--stop-services"), "stop") == ["iwpmd.service"]
+
+
+def test_lustre(node):
+    node.load("ko2iblnd", "ib_core")
+    assert node.obstacles() == [("kernel-user", "Lustre's network driver ko2iblnd is loaded")]
+    node.mount("/scratch", "lustre", "10.1.0.1@o2ib,10.1.0.2@o2ib:/scratch")
+    assert node.obstacles() == [("storage", "Lustre mount /scratch runs over RDMA on mlx5_1")]
+
+
+def test_virtual_functions_vanish_only_with_the_core_driver(node, host):
+    host.write(f"{function(0)}/sriov_numvfs", "2\n")
+    for number in 0, 1:
+        host.link(f"{function(0)}/virtfn{number}", f"sys/devices/pci0000:00/0000:3b:00.{number + 2}")
+    host.add_device("mlx5_2", pci="0000:3b:00.2", driver="mlx5_core")
+    assert node.plan()["obstacles"] == node.plan("--scope=hardware", "mlx5_1")["obstacles"] == []
+    assert node.obstacles("--scope=hardware") == [("virtual-functions", f"2 virtual functions of {PCI[0]} would vanish")]
+    forced = node.plan("--scope=hardware", "--force", "mlx5_0")
+    assert (forced["devices"], targets(forced, "create-functions")) == (["mlx5_0", "mlx5_2"], [PCI[0]])
+
+
+def root_on_nfs(node):
+    node.mount("/", "nfs", "nas:/image", "ro,proto=rdma,port=20049,addr=10.0.0.9")
+
+
+def root_on_nfs_over_a_bond(node):
+    node.add_link("bond0", over=["ib0"])
+    node.add_route("10.9.0.0/16", "bond0")
+    node.mount("/", "nfs4", "nas:/image", "ro,proto=tcp,addr=10.9.0.9")
+
+
+def root_on_an_overlay(node):
+    node.mount("/", "overlay", "overlay", "rw,lowerdir=/run/rootfsbase,upperdir=/run/overlay/upper")
+    node.mount("/run/rootfsbase", "squashfs", "/dev/loop0", device="7:0")
+    node.add_disk("loop0", "virtual/block", "7:0")
+    node.host.write("sys/devices/virtual/block/loop0/loop/backing_file", "/run/images/node.img\n")
+    node.mount("/run/images", "lustre", "10.0.0.1@o2ib:/images")
+
+
+def root_on_lvm_on_srp(node):
+    node.host.write("sys/class/scsi_host/host3/local_ib_device", "mlx5_0\n")
+    node.add_disk("sda2", f"pci0000:00/{PCI[0]}/host3/target3:0:0/3:0:0:0/block/sda", "8:2")
+    node.add_disk("dm-0", "virtual/block", "253:0", members=["sda2"])
+    node.mount("/", "xfs", "/dev/mapper/vg-root", device="253:0")
+
+
+def root_on_iser(node):
+    node.host.write("sys/class/scsi_host/host4/proc_name", "iscsi_iser\n")
+    connection = "sys/devices/platform/host4/session1/connection1:0/iscsi_connection/connection1:0"
+    node.host.write(f"{connection}/persistent_address", "10.0.0.9\n")
+    node.host.link("sys/class/iscsi_connection/connection1:0", connection)
+    node.add_disk("sdb", "platform/host4/session1/target4:0:0/4:0:0:0/block", "8:16")
+    node.mount("/", "btrfs", "/dev/sdb")
+
+
+def usr_on_multipath_nvme(node):
+    node.host.write("sys/class/nvme/nvme1/transport", "rdma\n")
+    node.host.write("sys/class/nvme/nvme1/address", "traddr=10.0.0.9,trsvcid=4420,host_traddr=10.1.0.1\n")
+    node.add_disk("nvme0n1", "virtual/nvme-subsystem/nvme-subsys0", "259:0")
+    node.host.link("sys/class/nvme-subsystem/nvme-subsys0", "sys/devices/virtual/nvme-subsystem/nvme-subsys0")
+    node.host.link("sys/devices/virtual/nvme-subsystem/nvme-subsys0/nvme1", "sys/class/nvme/nvme1")
+    node.mount("/", "tmpfs", "none")
+    node.mount("/usr", "ext4", "/dev/nvme0n1", device="259:0")
+
+
+@pytest.mark.parametrize("arrange", [root_on_nfs, root_on_nfs_over_a_bond, root_on_an_overlay, root_on_lvm_on_srp,
+                                     root_on_iser, usr_on_multipath_nvme])
+def test_nothing_forces_past_the_root_file_system(node, arrange):
+    arrange(node)
+    assert [kind for kind, _ in node.obstacles("--force")] == ["root-file-system"]
+    assert node.plan("mlx5_1")["obstacles"] == []
+
+
+def test_storage_beside_a_local_root_can_be_forced(node):
+    root_on_lvm_on_srp(node)
+    node.mount("/", "ext4", "/dev/vda", device="254:0")
+    assert node.obstacles() == [("storage", "SRP target on SCSI host3 runs over RDMA on mlx5_0")]
+    node.plan("--force")
+
+
+def established(host, *peers):
+    host.write("proc/net/tcp", "sl local_address rem_address st\n" + "".join(
+        f"0: {word('10.0.0.1')}:0016 {word(peer)}:C350 01 0:0 00:0 0 0 0 {900 + number} 1\n" for number, peer in enumerate(peers)))
+
+
+def test_ssh_is_followed_through_sudo_and_stacked_links(node, host):
+    node.add_link("bond0", over=["eth0", "mgmt"])
+    node.add_link("vlan5", over=["bond0"])
+    node.add_link("br0", over=["vlan5"])
+    node.add_route("172.16.0.0/12", "br0")
+    node.add_process(50, "bash", ssh="172.16.0.9 50000 10.0.0.1 22")
+    node.add_process(51, "sudo", parent=50)
+    node.add_process(52, "rdma-stack", parent=51)
+    host.link("proc/self", "proc/52")
+    assert node.plan()["obstacles"] == []
+    assert node.obstacles("--scope=hardware") == [
+        ("ssh", "your SSH connection from 172.16.0.9 runs over br0 over vlan5 over bond0 over eth0")]
+
+
+def test_under_tmux_the_attached_login_counts_and_an_ended_one_does_not(node, host):
+    node.add_process(40, "tmux: server", ssh="10.0.0.8 50000 10.0.0.1 22")
+    node.add_process(41, "rdma-stack", parent=40, ssh="10.0.0.8 50000 10.0.0.1 22")
+    host.link("proc/self", "proc/41")
+    node.add_process(60, "sshd-session", ["socket:[900]"])
+    established(host, "10.1.0.9")
+    assert node.plan()["obstacles"] == []
+    node.add_process(61, "tmux: client", parent=60)
+    assert node.obstacles() == [("ssh", "your SSH connection from 10.1.0.9 runs over ib1")]
+
+
+def test_an_ipv6_default_route(node, host):
+    zeros = "0" * 32
+    host.write("proc/net/ipv6_route", f"{zeros} 00 {zeros} 00 fe80{zeros[5:]}1 00000400 00000001 00000000 00000003 ib1\n")
+    assert node.obstacles() == [("default-route", "the default route runs over ib1")]
+
+
+def test_modules_that_went_with_a_kernel_upgrade(node, host):
+    host.write("proc/sys/kernel/osrelease", "6.1.0-1\n")
+    host.write("lib/modules/6.1.0-2/modules.dep", "")
+    assert node.obstacles("--force") == [
+        ("module-file", "mlx5_ib could not be loaded again: the running kernel has no file for it")]
+    assert node.plan("mlx5_0")["obstacles"] == []
+
+
+def test_a_running_restart_keeps_out_another(node, host):
+    host.write("run/rdma-stack/restart.lock", "")
+    with open(host.root / "run/rdma-stack/restart.lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        assert node.obstacles("--force") == [("running", "another restart is running")]
+
+
+def test_a_version_1_journal_is_still_read(node, host):
+    host.write("run/rdma-stack/restart.json", JOURNAL.read_text())
+    assert node.obstacles("--force") == [("pending", "an earlier restart did not finish")]
+    resumed = node.plan("--resume")
+    assert targets(resumed, "load") == targets(node.plan("--rollback"), "load-as-before") != []
+    assert "storage" in resumed["devices"] and "bond0" in resumed["links"] and resumed["pending"]
+    assert host.json("restart", "--discard", "--dry-run")["pending"]
+    assert host.json("restart", "--discard")["outcome"] == "discarded"
+    assert host.run("restart", "--resume").stdout == "No restart is pending.\n"
+
+
+def changed(**members):
+    return json.dumps({**json.loads(JOURNAL.read_text()), **members})
+
+
+@pytest.mark.parametrize("damage, cause", [
+    (lambda: "", "line"),
+    (lambda: JOURNAL.read_text()[:300], "line"),
+    (lambda: "[]", "version"),
+    (lambda: changed(version=2), "it has version 2"),
+    (lambda: changed(links=7), "links"),
+    (lambda: changed(phase="sideways"), '"sideways" is none of'),
+    (lambda: changed(modules=[{"name": "../x", "parameters": []}]), 'modules: name: "../x" is no name'),
+    (lambda: changed(unbound=[{"path": "/sys/../etc", "driver": "/sys/x", "virtual_functions": 0}]), "is not in /sys"),
+    (lambda: changed(entries=[{"namespace": 0, "kind": "route", "message": "abc"}]), "hexadecimal"),
+])
+def test_a_damaged_journal_is_named_and_kept(host, damage, cause):
+    host.write("run/rdma-stack/restart.json", damage())
+    before = host.snapshot()
+    error = host.run("restart", "--resume", code=2).stderr
+    assert "restart.json" in error and cause in error and "--discard" in error
+    assert host.snapshot() == before
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["--scope=drivers"], 'did you mean "driver"'),
+    (["--scope=stack", "mlx5_0"], "takes no selector"),
+    (["--resume", "--rollback"], "only one of"),
+    (["--resume", "mlx5_0"], "keeps its own"),
+    (["--timeout=soon"], "number of seconds"),
+    (["--step-timeout=0"], "at least 1 second"),
+])
+def test_bad_usage(host, arguments, cause):
+    assert cause in host.run("restart", *arguments, code=2).stderr
+
+
+def test_a_bad_configuration_stops_a_new_restart_only(node, host):
+    host.configure("[restart]\nservice = monitor\n")
+    assert "services" in host.run("restart", code=2).stderr
+    host.run("restart", "--resume")

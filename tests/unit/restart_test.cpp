@@ -1,0 +1,236 @@
+#include "catch.h"
+
+#include "base/error.h"
+#include "restart/compare.h"
+#include "restart/engine.h"
+#include "restart/obstacles.h"
+#include "restart/scope.h"
+
+#include <linux/rtnetlink.h>
+#include <random>
+#include <sys/socket.h>
+
+using namespace rdma_stack;
+
+namespace {
+
+using Status = ChildResult::Status;
+using Build = ModuleFile::Build;
+
+Job small_job() {
+    return {.units = {"opensm.service"},
+            .modules = {{"mlx5_ib", {{"speed", "1"}}}, {"ib_core"}},
+            .adapters = {{.name = "mlx5_0", .bus_device = "/sys/devices/a", .active_ports = {1}}},
+            .links = {{.id = {0, 3}, .name = "ib0"}}};
+}
+
+// Notes each step, and fails or interrupts those that it is told to.
+struct FakeMachine : Machine {
+    Strings steps;
+    std::vector<Journal> saved;
+    std::map<std::size_t, Status> faults;
+    std::size_t signal_after = SIZE_MAX;
+    std::size_t saves_that_work = SIZE_MAX;
+    Shortfall shortfall;
+
+    void save(const Journal& journal) override {
+        if (saved.size() >= saves_that_work)
+            throw Error("no space");
+        saved.push_back(journal);
+    }
+    StepResult run(const Step& step, const Job&, bool may_wait) override {
+        const auto fault = faults.find(steps.size());
+        steps.push_back(cat(action_name(step.action), step.target.empty() ? "" : " ", step.target, may_wait ? "" : " at once"));
+        return {step, false, fault == faults.end() ? Status::done : fault->second, "fault"};
+    }
+    Shortfall compare(const Job&) override { return shortfall; }
+    bool interrupted() override { return steps.size() == signal_after; }
+
+    std::size_t count(const std::string& step) const { return std::count(steps.begin(), steps.end(), step); }
+};
+
+NetEntry route(const std::vector<int>& links, uint8_t protocol = RTPROT_STATIC, const char* source = "") {
+    Message<rtmsg> message{{.rtm_family = AF_INET, .rtm_dst_len = 8, .rtm_table = RT_TABLE_MAIN, .rtm_protocol = protocol,
+                            .rtm_type = RTN_UNICAST}};
+    message.attributes.set_raw(RTA_DST, ip_bytes("10.0.0.0"));
+    std::string hops;
+    for (const int link : links)
+        hops += bytes_of(rtnexthop{.rtnh_len = sizeof(rtnexthop), .rtnh_ifindex = link});
+    if (links.size() == 1)
+        message.attributes.set_u32(RTA_OIF, links[0]);
+    else
+        message.attributes.set_raw(RTA_MULTIPATH, hops);
+    if (*source != '\0')
+        message.attributes.set_raw(RTA_PREFSRC, ip_bytes(source));
+    return {NetEntry::Kind::route, message.bytes()};
+}
+
+NetEntry address(unsigned link, const char* text) {
+    Message<ifaddrmsg> message{{.ifa_family = AF_INET, .ifa_prefixlen = 24, .ifa_index = link}};
+    message.attributes.set_raw(IFA_LOCAL, ip_bytes(text));
+    return {NetEntry::Kind::address, message.bytes()};
+}
+
+// A vendor's stack, whose files a test then replaces.
+struct Upgrade {
+    Survey survey{.modules = {{"mlx5_ib"}, {"ib_core", {"mlx5_ib"}, 1}, {"mlx5_core", {"mlx5_ib"}, 1},
+                              {"mlx_compat", {"mlx5_ib", "ib_core", "mlx5_core"}, 3}, {"nvme"}, {"tls", {"mlx5_ib", "nvme"}, 2}},
+                  .drivers = {"mlx5_ib", "mlx5_core"}};
+    std::map<std::string, ModuleFile> files;
+
+    Upgrade() {
+        for (const LoadedModule& module : survey.modules)
+            files[module.name] = {.presence = ModuleFile::Presence::present, .build = Build::same, .needs = {{"module_layout", 1}}};
+        files["mlx5_ib"].depends = {"ib_core", "mlx5_core", "mlx_compat", "tls"};
+    }
+
+    std::string advice(Scope scope, bool signatures_wanted = false) {
+        const Job job = reload_job(survey, scope, [&](const std::string& name) { return files[name].build == Build::other; });
+        Strings all;
+        for (const Obstacle& obstacle :
+             return_obstacles(job, survey, [&](const std::string& name) -> const ModuleFile& { return files[name]; }, signatures_wanted))
+            all.push_back(obstacle.forceable ? "forceable" : obstacle.advice);
+        return join(all, "|");
+    }
+};
+
+} // namespace
+
+TEST_CASE("a restart journals each step before it runs, and only then") {
+    FakeMachine machine;
+    const RunResult result = run_journal({small_job()}, machine);
+    CHECK(!result.rolled_back);
+    CHECK(join(machine.steps, ", ") ==
+          "stop opensm.service, confirm-idle, deny-modules, unload mlx5_ib, unload ib_core, allow-modules, load ib_core, "
+          "load mlx5_ib, restore-devices mlx5_0, restore-links ib0, start opensm.service, apply, wait-for-ports mlx5_0:1, verify");
+    CHECK((machine.saved.at(5).phase == Phase::teardown && machine.saved.at(5).step == "unload ib_core"));
+    CHECK(machine.saved.at(6).phase == Phase::restore);
+
+    FakeMachine full;
+    full.saves_that_work = 0;
+    CHECK_THROWS_AS(run_journal({small_job()}, full), Error);
+    CHECK(full.steps.empty());
+}
+
+TEST_CASE("a failure or a signal at any step ends in a whole rollback, whatever fails in that") {
+    const std::size_t rollback_length = restore_steps(small_job(), true).size();
+    for (std::size_t step = 0; step < remaining_steps({small_job()}).size(); ++step) {
+        FakeMachine failing, signalled;
+        for (std::size_t later = step; later < 100; ++later)
+            failing.faults[later] = Status::failed;
+        signalled.signal_after = step;
+        CHECK(run_journal({small_job()}, failing).cause.ends_with(": fault"));
+        CHECK(run_journal({small_job()}, signalled).cause == "interrupted");
+        CHECK(failing.steps.size() == step + 1 + rollback_length);
+        CHECK(signalled.steps.size() == step + rollback_length);
+        CHECK((failing.count("load-as-before mlx5_ib") == 1 && failing.saved.back().phase == Phase::rollback));
+    }
+}
+
+TEST_CASE("a rollback unloads again only to take back an option, and not under a new job or a hung call") {
+    constexpr std::size_t waiting_for_ports = 12;
+    FakeMachine machine;
+    machine.faults[waiting_for_ports] = Status::failed;
+    machine.shortfall.parameter_changes = {"mlx5_ib speed: 1 -> 2"};
+    std::size_t unloads = 1, second_waits = 0;
+    SECTION("a changed option") {
+        unloads = 2;
+        second_waits = 1;
+    }
+    SECTION("no change") { machine.shortfall = {}; }
+    SECTION("a new job") { machine.faults[waiting_for_ports + 1] = Status::failed; }
+    SECTION("a hung call") { machine.faults[waiting_for_ports] = Status::timed_out; }
+    run_journal({small_job()}, machine);
+    CHECK(machine.count("unload mlx5_ib") == unloads);
+    CHECK(machine.count("wait-for-ports mlx5_0:1") == 1 + second_waits);
+}
+
+TEST_CASE("a resumed restart does not take down what has begun to come back") {
+    FakeMachine machine;
+    run_journal({small_job(), Phase::restore}, machine);
+    CHECK((machine.count("unload mlx5_ib") == 0 && machine.count("load mlx5_ib") == 1));
+}
+
+TEST_CASE("modules are ordered holders first, however /proc/modules lists them") {
+    std::mt19937 random(4);
+    for (int round = 0; round < 200; ++round) {
+        std::vector<LoadedModule> loaded;
+        for (unsigned number = 0; number < 12; ++number) {
+            loaded.push_back({cat("m", number)});
+            for (unsigned holder = number + 1; holder < 12; ++holder)
+                if (random() % 4 == 0)
+                    loaded.back().holders.push_back(cat("m", holder));
+        }
+        std::shuffle(loaded.begin(), loaded.end(), random);
+        Strings gone;
+        for (const std::string& name : with_holders(loaded, {"m0", "m3"})) {
+            for (const std::string& holder : find_module(loaded, name)->holders)
+                REQUIRE(contains(gone, holder));
+            gone.push_back(name);
+        }
+        REQUIRE((contains(gone, "m0") && contains(gone, "m3")));
+    }
+}
+
+TEST_CASE("after a driver upgrade, the scope that is needed is named") {
+    Upgrade host;
+    host.files["ib_core"].build = Build::other;
+    CHECK(host.advice(Scope::driver).empty());
+    host.files["mlx5_ib"].build = Build::other;
+    CHECK(host.advice(Scope::driver) == "use --scope=stack, which reloads ib_core too");
+    CHECK(host.advice(Scope::stack).empty());
+    host.files["mlx_compat"].build = Build::other;
+    CHECK(host.advice(Scope::driver) == "use --scope=hardware, which reloads mlx_compat too");
+    CHECK(host.advice(Scope::hardware).empty());
+    host.files["tls"].build = Build::other;
+    CHECK(host.advice(Scope::hardware) == "reboot, since no scope can reload tls");
+}
+
+TEST_CASE("a new file that the kernel would refuse is found") {
+    Upgrade host;
+    ModuleFile& driver = host.files["mlx5_ib"];
+    driver.build = Build::other;
+    CHECK(host.advice(Scope::driver, true) == "sign it with a key that this kernel trusts");
+    driver.needs["module_layout"] = 2;
+    CHECK(host.advice(Scope::driver) == "install a mlx5_ib that was built for this kernel");
+    driver.needs["ib_register_device"] = 5;
+    host.files["ib_core"].exports["ib_register_device"] = 6;
+    CHECK(host.advice(Scope::stack) == "install a mlx5_ib that was built for this ib_core");
+}
+
+TEST_CASE("routes are saved with their link or their source, and follow it to its new index") {
+    Job job = small_job();
+    job.entries = affected_entries(job.links, {{0, address(3, "10.0.0.1")}, {0, address(2, "10.9.0.1")}, {0, route({2})},
+                                               {0, route({3}, RTPROT_BGP)}, {7, route({3})}, {0, route({2, 3})},
+                                               {0, route({2}, RTPROT_STATIC, "10.0.0.1")}});
+    const std::vector<Link> now{{.id = {0, 2}, .name = "eth0"}, {.id = {0, 9}, .name = "ib0"}};
+    Strings texts;
+    std::vector<PlacedEntry> restored;
+    for (const MissingEntry& missing : missing_entries(job, now, {})) {
+        texts.push_back(missing.text);
+        restored.push_back({0, with_new_indexes(missing.saved->entry, {{3, 9}})});
+    }
+    CHECK(texts == Strings{"address 10.0.0.1/24 on ib0", "route 10.0.0.0/8 nexthop dev eth0 nexthop dev ib0",
+                           "route 10.0.0.0/8 dev eth0 src 10.0.0.1"});
+    CHECK(missing_entries(job, now, restored).empty());
+}
+
+TEST_CASE("ports and adapters are known by their hardware, not by name or GUID") {
+    const std::vector<Link> saved{{.id = {5, 3}, .name = "ib0", .bus_device = "/sys/a", .port = 1, .mtu = 4092}};
+    const std::vector<Link> now{{.id = {0, 8}, .name = "ib0", .bus_device = "/sys/a", .port = 0},
+                                {.id = {0, 9}, .name = "ib1", .bus_device = "/sys/a", .port = 1, .mtu = 2044}};
+    CHECK(link_differences(saved, match_links(saved, now), saved[0]) == Strings{"named ib1", "in another namespace", "MTU 2044, not 4092"});
+
+    const std::vector<Adapter> before{{.name = "x", .bus_device = "/sys/a", .guid = "0"}, {.name = "y", .bus_device = "/sys/b", .guid = "0"}};
+    const std::vector<Adapter> after{{.name = "x", .bus_device = "/sys/b", .guid = "7"}};
+    CHECK(match_adapter(before[0], before, after) == nullptr);
+    CHECK(match_adapter(before[1], before, after) == after.data());
+}
+
+TEST_CASE("the journal keeps texts that are not Unicode") {
+    Journal journal{small_job()};
+    const std::string text("caf\xe9\n\0\"", 7);
+    journal.job.adapters[0].description = journal.job.links[0].alias = journal.job.modules[0].parameters["label"] = text;
+    const Job read = journal_from_json(Json::parse(journal_to_json(journal).dump())).job;
+    CHECK((read.adapters.at(0).description == text && read.links.at(0).alias == text && read.modules.at(0).parameters.at("label") == text));
+}
