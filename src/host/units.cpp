@@ -2,9 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-
-#include <spawn.h>
-#include <sys/wait.h>
+#include "base/program.h"
 
 namespace rdma_stack {
 namespace {
@@ -38,15 +36,9 @@ bool has_job(sd_bus* bus, const std::string& unit) {
     return job != 0;
 }
 
-void run_udevadm(std::string verb, std::string option) {
-    char name[] = "udevadm";
-    char* const arguments[] = {name, verb.data(), option.data(), nullptr};
-    for (const char* program : {"/usr/bin/udevadm", "/bin/udevadm"}) {
-        if (pid_t child = 0; posix_spawn(&child, program, nullptr, nullptr, arguments, environ) == 0) {
-            waitpid(child, nullptr, 0);
-            return;
-        }
-    }
+void run_udevadm(const char* verb, const char* option) {
+    if (const auto program = find_program("udevadm", {"/usr/bin", "/bin"}))
+        run_program({*program, verb, option}, 20'000, [](std::string_view) {});
 }
 
 } // namespace
