@@ -24,6 +24,8 @@ public:
         if (journal_.phase != Phase::restore || !go_forward(restore_steps(job, false)))
             roll_back(came_up);
         result_.shortfall = machine_.compare(job);
+        if (keeps_new_options_ && !result_.shortfall.parameter_changes.empty())
+            result_.shortfall.lost.emplace_back("the earlier module parameters");
         return std::move(result_);
     }
 
@@ -55,30 +57,37 @@ private:
         return true;
     }
 
-    // A module that is loaded with the new options has to go again. sysfs does not show every option, so one may also
-    // be why something is missing.
+    bool last_step_was(Action action) const {
+        return !result_.steps.empty() && result_.steps.back().step.action == action;
+    }
+
+    // A module that is loaded with new options has to go again. sysfs does not show every option, so one may also be
+    // why a device did not come back, in this run or in the one that is resumed.
     bool must_reload(bool came_up) {
         if (journal_.job.modules.empty() ||
             (!result_.steps.empty() && result_.steps.back().status == Status::timed_out))
             return false;
         const Shortfall now = machine_.compare(journal_.job);
-        const auto is_device = [](const std::string& line) { return line.starts_with("device "); };
-        return !now.parameter_changes.empty() ||
-               (came_up && std::any_of(now.missing.begin(), now.missing.end(), is_device));
+        const bool probe_is_suspect = came_up && (result_.steps.empty() || last_step_was(Action::restore_adapters));
+        return !now.parameter_changes.empty() || (probe_is_suspect && now.lacks_device);
+    }
+
+    bool take_down_again() {
+        // Jobs may have started on the devices that came back.
+        std::vector<Step> steps = teardown_steps(journal_.job);
+        steps.insert(steps.begin(), {Action::confirm_idle});
+        return std::all_of(steps.begin(), steps.end(), [&](const Step& step) { return run(step, true); });
     }
 
     // A rollback goes on past failures, to put back all that it can.
     void roll_back(bool came_up) {
         const Job& job = journal_.job;
-        const bool had_waited = !result_.steps.empty() && result_.steps.back().step.action == Action::await_ports;
+        const bool had_waited = last_step_was(Action::await_ports);
         journal_.phase = Phase::rollback;
         result_.rolled_back = true;
-        // Jobs may have started on the devices that came back.
-        const bool reload = must_reload(came_up) && run({Action::confirm_idle}, true);
-        if (reload)
-            for (const Step& step : teardown_steps(job))
-                if (!run(step, true))
-                    break;
+        const bool wanted = must_reload(came_up);
+        const bool reload = wanted && take_down_again();
+        keeps_new_options_ = came_up && wanted && !reload;
         for (const Step& step : restore_steps(job, true)) {
             // A signal skips a wait, but not one that it came long before.
             machine_.interrupted();
@@ -89,6 +98,7 @@ private:
     Journal journal_;
     Machine& machine_;
     RunResult result_;
+    bool keeps_new_options_ = false;
 };
 
 } // namespace

@@ -21,6 +21,7 @@ struct Shortfall {
     // What it would not: inactive ports, and storage that --force went past.
     Strings lost;
     Strings parameter_changes;
+    bool lacks_device = false;
 };
 
 // All that the engine does to the world.

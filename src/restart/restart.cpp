@@ -75,11 +75,12 @@ public:
                         lost.push_back(std::move(storage));
                     return Json::object({{"missing", missing_state(job, namespaces)},
                                          {"lost", lost},
-                                         {"changes", changed_parameters(job)}});
+                                         {"changes", changed_parameters(job)},
+                                         {"lacks_device", !absent_adapters(job, namespaces).empty()}});
                 },
                 options_.step_timeout);
-            shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]),
-                         strings_from(answer["changes"])};
+            shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"]),
+                         answer["lacks_device"].boolean()};
         });
         if (const auto pid = busy_child(step_mark_path))
             shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));

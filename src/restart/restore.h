@@ -22,6 +22,8 @@ void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds pati
 
 // These only read. Each line names one thing that is not as it was.
 Strings missing_state(const Job& job, NetNamespaces& namespaces);
+// Of the hardware.
+Strings absent_adapters(const Job& job, NetNamespaces& namespaces);
 Strings inactive_ports(const Job& job, NetNamespaces& namespaces);
 Strings lost_storage(const Job& job);
 Strings changed_parameters(const Job& job);

@@ -49,18 +49,22 @@ void restore_identities(const Job& job, NetNamespaces& namespaces, Strings& erro
 
 } // namespace
 
+Strings absent_adapters(const Job& job, NetNamespaces& namespaces) {
+    Strings absent;
+    const std::vector<Adapter> adapters = read_adapters(Root(), namespaces);
+    for (const Adapter& saved : job.adapters)
+        if (!saved.is_software() && match_adapter(saved, job.adapters, adapters) == nullptr)
+            absent.push_back(cat(saved.name, " did not come back on ", base_name(saved.bus_device),
+                                 " (the kernel log may say why)"));
+    return absent;
+}
+
 Strings restore_adapters(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
     Strings errors;
     wait_until(patience, [&] {
         errors.clear();
         // udev may rename a device while it is being read.
-        attempt(errors, [&] {
-            const std::vector<Adapter> adapters = read_adapters(Root(), namespaces);
-            for (const Adapter& saved : job.adapters)
-                if (!saved.is_software() && match_adapter(saved, job.adapters, adapters) == nullptr)
-                    errors.push_back(cat(saved.name, " did not come back on ", base_name(saved.bus_device),
-                                         " (the kernel log may say why)"));
-        });
+        attempt(errors, [&] { errors = absent_adapters(job, namespaces); });
         return errors.empty();
     });
     restore_identities(job, namespaces, errors);

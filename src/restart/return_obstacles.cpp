@@ -50,12 +50,23 @@ Obstacle version_clash(const std::string& module, const std::string& provider, c
             cat("install a ", module, " that was built for this ", provider), false};
 }
 
-std::string wider_scope_advice(const Survey& survey, const std::string& provider, const FileOf& file_of) {
-    const auto is_replaced = [&](const std::string& module) { return file_of(module).build == Build::other; };
-    for (const Scope scope : {Scope::stack, Scope::hardware})
-        if (contains(modules_in_scope(survey, scope, is_replaced), provider))
-            return cat("use --scope=", scope_name(scope), ", which reloads ", provider, " too");
-    return cat("reboot, since no scope can reload ", provider);
+Obstacle stale_providers(const Survey& survey, const std::string& module, const Strings& providers,
+                         const FileOf& file_of) {
+    const auto is_replaced = [&](const std::string& name) { return file_of(name).build == Build::other; };
+    Obstacle obstacle{"module-version",
+                      cat(module, " could not be loaded again: it was upgraded, and the old ", join(providers, ", "),
+                          " would stay loaded, with the old symbol versions"),
+                      "", false};
+    Strings left = providers;
+    for (const Scope scope : {Scope::stack, Scope::hardware}) {
+        for (const std::string& reloaded : modules_in_scope(survey, scope, is_replaced))
+            std::erase(left, reloaded);
+        obstacle.advice = left.empty() ? cat("use --scope=", scope_name(scope))
+                                       : "reboot, since no scope can reload " + join(left, ", ");
+        if (left.empty())
+            break;
+    }
+    return obstacle;
 }
 
 std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, const std::string& module,
@@ -66,23 +77,23 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
     if (file.build == Build::other && signatures_wanted && !file.is_signed)
         return Obstacle{"module-signature", cat(module, " could not be loaded again: ", file.path, " is not signed"),
                         "sign it with a key that this kernel trusts", false};
+    Strings stale;
     for (const std::string& name : file.depends) {
-        const ModuleFile& provider = file_of(name);
         const bool stays = !job.reloads(name) && find_module(survey.modules, name) != nullptr;
         // What is loaded fits together, so an unchanged file fits the loaded module whatever that one's file says.
         if (stays && file.build == Build::same)
             continue;
+        const ModuleFile& provider = file_of(name);
         if (stays &&
             (provider.build == Build::other || (provider.presence == Presence::missing && file.build == Build::other)))
-            return Obstacle{"module-version",
-                            cat(module, " could not be loaded again: it was upgraded together with ", name,
-                                ", and the old ", name, " stays loaded, with the old symbol versions"),
-                            wider_scope_advice(survey, name, file_of), false};
-        if (!stays && !job.reloads(name) && provider.presence == Presence::missing)
+            stale.push_back(name);
+        else if (!stays && !job.reloads(name) && provider.presence == Presence::missing)
             return missing_file(name, provider, module);
         if (const std::string symbol = clashing_symbol(file, provider.exports); !symbol.empty())
             return version_clash(module, name, symbol);
     }
+    if (!stale.empty())
+        return stale_providers(survey, module, stale, file_of);
     // The kernel's own versions are known through any file that is loaded as it is. Every module has this one.
     for (const LoadedModule& witness : survey.modules) {
         if (file.build != Build::other || file_of(witness.name).build != Build::same)

@@ -40,7 +40,8 @@ struct FakeMachine : Machine {
     }
     StepResult run(const Step& step, const Job&, bool may_wait) override {
         const auto fault = faults.find(steps.size());
-        steps.push_back(cat(action_name(step.action), step.target.empty() ? "" : " ", step.target, may_wait ? "" : " at once"));
+        steps.push_back(
+            cat(action_name(step.action), step.target.empty() ? "" : " ", step.target, may_wait ? "" : " at once"));
         return {step, false, fault == faults.end() ? Status::done : fault->second, "fault"};
     }
     Shortfall compare(const Job&) override { return shortfall; }
@@ -50,7 +51,10 @@ struct FakeMachine : Machine {
 };
 
 NetEntry route(const std::vector<int>& links, uint8_t protocol = RTPROT_STATIC, const char* source = "") {
-    Message<rtmsg> message{{.rtm_family = AF_INET, .rtm_dst_len = 8, .rtm_table = RT_TABLE_MAIN, .rtm_protocol = protocol,
+    Message<rtmsg> message{{.rtm_family = AF_INET,
+                            .rtm_dst_len = 8,
+                            .rtm_table = RT_TABLE_MAIN,
+                            .rtm_protocol = protocol,
                             .rtm_type = RTN_UNICAST}};
     message.attributes.set_raw(RTA_DST, ip_bytes("10.0.0.0"));
     std::string hops;
@@ -73,22 +77,29 @@ NetEntry address(unsigned link, const char* text) {
 
 // A vendor's stack, whose files a test then replaces.
 struct Upgrade {
-    Survey survey{.modules = {{"mlx5_ib"}, {"ib_core", {"mlx5_ib"}, 1}, {"mlx5_core", {"mlx5_ib"}, 1},
-                              {"mlx_compat", {"mlx5_ib", "ib_core", "mlx5_core"}, 3}, {"nvme"}, {"tls", {"mlx5_ib", "nvme"}, 2}},
+    Survey survey{.modules = {{"mlx5_ib"},
+                              {"ib_core", {"mlx5_ib"}, 1},
+                              {"mlx5_core", {"mlx5_ib"}, 1},
+                              {"mlx_compat", {"mlx5_ib", "ib_core", "mlx5_core"}, 3},
+                              {"nvme"},
+                              {"tls", {"mlx5_ib", "nvme"}, 2}},
                   .drivers = {"mlx5_ib", "mlx5_core"}};
     std::map<std::string, ModuleFile> files;
 
     Upgrade() {
         for (const LoadedModule& module : survey.modules)
-            files[module.name] = {.presence = ModuleFile::Presence::present, .build = Build::same, .needs = {{"module_layout", 1}}};
+            files[module.name] = {
+                .presence = ModuleFile::Presence::present, .build = Build::same, .needs = {{"module_layout", 1}}};
         files["mlx5_ib"].depends = {"ib_core", "mlx5_core", "mlx_compat", "tls"};
     }
 
     std::string advice(Scope scope, bool signatures_wanted = false) {
-        const Job job = reload_job(survey, scope, [&](const std::string& name) { return files[name].build == Build::other; });
+        const Job job =
+            reload_job(survey, scope, [&](const std::string& name) { return files[name].build == Build::other; });
         Strings all;
-        for (const Obstacle& obstacle :
-             return_obstacles(job, survey, [&](const std::string& name) -> const ModuleFile& { return files[name]; }, signatures_wanted))
+        for (const Obstacle& obstacle : return_obstacles(
+                 job, survey, [&](const std::string& name) -> const ModuleFile& { return files[name]; },
+                 signatures_wanted))
             all.push_back(obstacle.forceable ? "forceable" : obstacle.advice);
         return join(all, "|");
     }
@@ -100,9 +111,11 @@ TEST_CASE("a restart journals each step before it runs, and only then") {
     FakeMachine machine;
     const RunResult result = run_journal({small_job()}, machine);
     CHECK(!result.rolled_back);
-    CHECK(join(machine.steps, ", ") ==
-          "stop opensm.service, confirm-idle, deny-modules, unload mlx5_ib, unload ib_core, allow-modules, load ib_core, "
-          "load mlx5_ib, restore-devices mlx5_0, restore-links ib0, start opensm.service, apply, wait-for-ports mlx5_0:1, verify");
+    CHECK(
+        join(machine.steps, ", ") ==
+        "stop opensm.service, confirm-idle, deny-modules, unload mlx5_ib, unload ib_core, allow-modules, load ib_core, "
+        "load mlx5_ib, restore-devices mlx5_0, restore-links ib0, start opensm.service, apply, wait-for-ports "
+        "mlx5_0:1, verify");
     CHECK((machine.saved.at(5).phase == Phase::teardown && machine.saved.at(5).step == "unload ib_core"));
     CHECK(machine.saved.at(6).phase == Phase::restore);
 
@@ -137,11 +150,18 @@ TEST_CASE("a rollback unloads again only to take back an option, and not under a
         unloads = 2;
         second_waits = 1;
     }
-    SECTION("no change") { machine.shortfall = {}; }
-    SECTION("a new job") { machine.faults[waiting_for_ports + 1] = Status::failed; }
-    SECTION("a hung call") { machine.faults[waiting_for_ports] = Status::timed_out; }
-    run_journal({small_job()}, machine);
+    SECTION("no change") {
+        machine.shortfall = {};
+    }
+    SECTION("a new job") {
+        machine.faults[waiting_for_ports + 1] = Status::failed;
+    }
+    SECTION("a hung call") {
+        machine.faults[waiting_for_ports] = Status::timed_out;
+    }
+    const RunResult result = run_journal({small_job()}, machine);
     CHECK(machine.count("unload mlx5_ib") == unloads);
+    CHECK(result.shortfall.lost.size() == machine.faults.size() - 1);
     CHECK(machine.count("wait-for-ports mlx5_0:1") == 1 + second_waits);
 }
 
@@ -177,10 +197,10 @@ TEST_CASE("after a driver upgrade, the scope that is needed is named") {
     host.files["ib_core"].build = Build::other;
     CHECK(host.advice(Scope::driver).empty());
     host.files["mlx5_ib"].build = Build::other;
-    CHECK(host.advice(Scope::driver) == "use --scope=stack, which reloads ib_core too");
+    CHECK(host.advice(Scope::driver) == "use --scope=stack");
     CHECK(host.advice(Scope::stack).empty());
     host.files["mlx_compat"].build = Build::other;
-    CHECK(host.advice(Scope::driver) == "use --scope=hardware, which reloads mlx_compat too");
+    CHECK(host.advice(Scope::driver) == "use --scope=hardware");
     CHECK(host.advice(Scope::hardware).empty());
     host.files["tls"].build = Build::other;
     CHECK(host.advice(Scope::hardware) == "reboot, since no scope can reload tls");
@@ -200,8 +220,12 @@ TEST_CASE("a new file that the kernel would refuse is found") {
 
 TEST_CASE("routes are saved with their link or their source, and follow it to its new index") {
     Job job = small_job();
-    job.entries = affected_entries(job.links, {{0, address(3, "10.0.0.1")}, {0, address(2, "10.9.0.1")}, {0, route({2})},
-                                               {0, route({3}, RTPROT_BGP)}, {7, route({3})}, {0, route({2, 3})},
+    job.entries = affected_entries(job.links, {{0, address(3, "10.0.0.1")},
+                                               {0, address(2, "10.9.0.1")},
+                                               {0, route({2})},
+                                               {0, route({3}, RTPROT_BGP)},
+                                               {7, route({3})},
+                                               {0, route({2, 3})},
                                                {0, route({2}, RTPROT_STATIC, "10.0.0.1")}});
     const std::vector<Link> now{{.id = {0, 2}, .name = "eth0"}, {.id = {0, 9}, .name = "ib0"}};
     Strings texts;
@@ -219,9 +243,11 @@ TEST_CASE("ports and adapters are known by their hardware, not by name or GUID")
     const std::vector<Link> saved{{.id = {5, 3}, .name = "ib0", .bus_device = "/sys/a", .port = 1, .mtu = 4092}};
     const std::vector<Link> now{{.id = {0, 8}, .name = "ib0", .bus_device = "/sys/a", .port = 0},
                                 {.id = {0, 9}, .name = "ib1", .bus_device = "/sys/a", .port = 1, .mtu = 2044}};
-    CHECK(link_differences(saved, match_links(saved, now), saved[0]) == Strings{"named ib1", "in another namespace", "MTU 2044, not 4092"});
+    CHECK(link_differences(saved, match_links(saved, now), saved[0]) ==
+          Strings{"named ib1", "in another namespace", "MTU 2044, not 4092"});
 
-    const std::vector<Adapter> before{{.name = "x", .bus_device = "/sys/a", .guid = "0"}, {.name = "y", .bus_device = "/sys/b", .guid = "0"}};
+    const std::vector<Adapter> before{{.name = "x", .bus_device = "/sys/a", .guid = "0"},
+                                      {.name = "y", .bus_device = "/sys/b", .guid = "0"}};
     const std::vector<Adapter> after{{.name = "x", .bus_device = "/sys/b", .guid = "7"}};
     CHECK(match_adapter(before[0], before, after) == nullptr);
     CHECK(match_adapter(before[1], before, after) == after.data());
@@ -230,7 +256,9 @@ TEST_CASE("ports and adapters are known by their hardware, not by name or GUID")
 TEST_CASE("the journal keeps texts that are not Unicode") {
     Journal journal{small_job()};
     const std::string text("caf\xe9\n\0\"", 7);
-    journal.job.adapters[0].description = journal.job.links[0].alias = journal.job.modules[0].parameters["label"] = text;
+    journal.job.adapters[0].description = journal.job.links[0].alias = journal.job.modules[0].parameters["label"] =
+        text;
     const Job read = journal_from_json(Json::parse(journal_to_json(journal).dump())).job;
-    CHECK((read.adapters.at(0).description == text && read.links.at(0).alias == text && read.modules.at(0).parameters.at("label") == text));
+    CHECK((read.adapters.at(0).description == text && read.links.at(0).alias == text &&
+           read.modules.at(0).parameters.at("label") == text));
 }

@@ -43,7 +43,7 @@ state_in() {
 host_state() {
     local namespace
     cut -d' ' -f1 /proc/modules | sort
-    rdma -batch - <<<$'system\ndev\nlink' | sed -E 's/^[0-9]+: //' | sort
+    rdma -b - <<<$'system\ndev\nlink' | sed -E 's/^[0-9]+: //' | sort
     grep -s '' /sys/class/infiniband/*/node_desc /sys/class/net/*/{mode,parent} /proc/sys/net/ipv4/conf/*/{rp_filter,arp_ignore} || true
     state_in
     for namespace in /run/netns/*; do

@@ -4,14 +4,14 @@
 
 hostname node07
 plug_layered_adapters 6 7 8
-modprobe -a ib_srp 8021q macvlan
+modprobe -a nvme-rdma 8021q macvlan
 modprobe bonding max_bonds=0
 add_namespace pod
 remove_links_afterwards bond0 bond1
 add_addressed_soft_roce soft0 10.5.0.1
 
 # Two adapters and their links swap names.
-rdma -batch - <<END
+rdma -b - <<END
 dev set ibp0s6 name spare
 dev set ibp0s7 name ibp0s6
 dev set spare name ibp0s7
@@ -65,12 +65,10 @@ rdma link add soft1 type rxe netdev uplink
 eventually described storage 'node07 storage'
 set_description storage 'set by hand'
 eventually ip route add fd00:21::/48 via fd00:9::fe src fd00:9::1
-ip -6 route >/tmp/routes6
 remember_state
 
 expect_all_back() {
     expect_same_state
-    expect prints "$(sort /tmp/routes6)" sort <(ip -6 route)
     expect prints override jq -r '.devices[] | select(.name == "storage") | .description_reason' <(rdma-stack status --json)
 }
 

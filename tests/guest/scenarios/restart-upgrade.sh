@@ -29,7 +29,7 @@ expect_refusal 'its version of the symbol labcore_owns_pci is not that of labcor
 
 step "Both were upgraded, and the old core would stay"
 upgrade labcore
-expect_refusal 'the old labcore stays loaded.*use --scope=hardware' --force
+expect_refusal 'the old labcore (stays|would stay) loaded.*use --scope=hardware' --force
 
 step "The scope that was named works"
 remember_state
