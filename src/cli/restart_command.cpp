@@ -12,7 +12,7 @@ using Outcome = RestartOutcome;
 using Status = ChildResult::Status;
 
 constexpr Option options[] = {
-    {"scope", "SCOPE", "What to reload: driver (the default), stack or hardware"},
+    {"scope", "driver|stack|hardware", "How much to reload (default driver)"},
     {"stop-services", "", "Stop the RDMA services that hold a device, and start them afterwards"},
     {"force", "", "Go past obstacles, except the root file system and modules that cannot come back"},
     dry_run_option,

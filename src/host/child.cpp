@@ -19,10 +19,7 @@ using Status = ChildResult::Status;
 constexpr int interrupting_signals[] = {SIGINT, SIGQUIT, SIGTERM};
 
 // An abandoned child must not keep open the pipe that our caller reads.
-void detach(pid_t parent) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(1);
+void detach() {
     setsid();
     const Fd nothing(open("/dev/null", O_RDWR));
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
@@ -100,18 +97,19 @@ ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds 
     pid_t child = 0;
     {
         const Fd to_parent(ends[1]);
-        const pid_t parent = getpid();
         child = fork();
         if (child < 0)
             return {Status::failed, Error("cannot start a process", errno).what()};
         if (child == 0) {
-            detach(parent);
+            if (interruptions != nullptr)
+                prctl(PR_SET_PDEATHSIG, SIGKILL);
+            detach();
             answer(work, to_parent);
         }
     }
     ChildResult result = await_answer(from_child, patience, interruptions);
-    // It is not reaped yet, so the pid is still its own. One that is stuck in the kernel outlives this.
-    if (result.status == Status::timed_out || result.status == Status::interrupted)
+    // It is not reaped yet, so the pid is still its own.
+    if (interruptions != nullptr && (result.status == Status::timed_out || result.status == Status::interrupted))
         kill(child, SIGKILL);
     for (int tries = 0; tries < 500 && waitpid(child, nullptr, WNOHANG) == 0; ++tries)
         sleep_for(2);

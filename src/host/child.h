@@ -31,7 +31,8 @@ struct ChildResult {
 };
 
 // Runs `work` in a child, since a call into a stuck driver cannot be interrupted or killed. The child is abandoned
-// at the deadline, or when one of `interruptions` comes. It has no terminal, and ends with us.
+// at the deadline, and may outlive us: a driver that is probed with a fatal signal pending comes up half broken.
+// Only work that is given `interruptions` is killed, by one of those, at the deadline, or when we end.
 ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
                          Interruptions* interruptions = nullptr);
 

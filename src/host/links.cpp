@@ -30,6 +30,12 @@ Link parse_link(NamespaceId netns, const std::string& payload) {
               .ethernet_address = header.ifi_type == ARPHRD_ETHER ? attributes.raw(IFLA_ADDRESS) : "",
               .alias = attributes.text(IFLA_IFALIAS)};
 
+    const Attributes properties = attributes.nested(IFLA_PROP_LIST);
+    for (const Attributes::Item& property : properties.items())
+        if (property.id() == IFLA_ALT_IFNAME)
+            link.alternative_names.push_back(property.value.substr(0, property.value.find('\0')));
+    std::sort(link.alternative_names.begin(), link.alternative_names.end());
+
     const uint32_t lower =
         link.kind == "vxlan" ? Attributes::parse(link.kind_data).u32(IFLA_VXLAN_LINK) : attributes.u32(IFLA_LINK);
     const bool elsewhere = attributes.has(IFLA_LINK_NETNSID);
@@ -121,7 +127,7 @@ Link read_link(LinkId id) {
 }
 
 std::string sysctl_path(const std::string& link, const std::string& key) {
-    return cat("/proc/sys/net/", key.substr(0, key.find('/')), "/conf/", link, '/', base_name(key));
+    return cat("/proc/sys/net/", key.substr(0, key.find('/')), "/conf/", link, '/', key.substr(key.find('/') + 1));
 }
 
 std::map<std::string, std::string> read_changed_sysctls(const Link& link) {
@@ -132,7 +138,11 @@ std::map<std::string, std::string> read_changed_sysctls(const Link& link) {
             const std::string key = family + name;
             const auto value = root.value(sysctl_path(link.name, key));
             // The MTU follows the link's, and a secret does not belong in the journal.
-            if (value && name != "mtu" && name != "stable_secret" && value != root.value(sysctl_path("default", key)))
+            if (!value || name == "mtu" || name == "stable_secret")
+                continue;
+            // NetworkManager changes these on every new link, also on one that it then leaves alone.
+            if (contains(words("addr_gen_mode accept_ra disable_ipv6"), name) ||
+                value != root.value(sysctl_path("default", key)))
                 sysctls[key] = *value;
         }
     }
@@ -145,6 +155,14 @@ void change_link(const Link& link, const Attributes& changes, std::string_view w
 
 void change_link_kind_data(const Link& link, const Attributes& changes, std::string_view what) {
     change_link(link, Attributes().set_nested(IFLA_LINKINFO, link_info(link, changes)), what);
+}
+
+void set_alternative_name(const Link& link, const std::string& name, bool wanted) {
+    LinkMessage message{{.ifi_index = link.id.index}};
+    message.attributes.set_nested(IFLA_PROP_LIST, Attributes().set_text(IFLA_ALT_IFNAME, name));
+    Netlink(NETLINK_ROUTE)
+        .request(wanted ? RTM_NEWLINKPROP : RTM_DELLINKPROP, 0, message.bytes(),
+                 cat("cannot change the alternative name ", name, " of ", link.name));
 }
 
 void set_link_up(const Link& link, bool up) {

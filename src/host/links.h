@@ -20,6 +20,8 @@ struct LinkId {
 struct Link {
     LinkId id;
     std::string name;
+    // In text order.
+    Strings alternative_names;
     // "ipoib", "vlan", "bond" and so on. Empty for an Ethernet port.
     std::string kind;
     // The kind's own settings, as the kernel reported them.
@@ -58,12 +60,13 @@ const Link* find_link(const std::vector<Link>& links, LinkId id);
 
 // Only what netlink tells.
 Link read_link(LinkId id);
-// Those that differ from the default, with keys such as "ipv4/rp_filter".
+// Those that may not return by themselves, with keys such as "ipv4/rp_filter".
 std::map<std::string, std::string> read_changed_sysctls(const Link& link);
 std::string sysctl_path(const std::string& link, const std::string& key);
 
 void change_link(const Link& link, const Attributes& changes, std::string_view what);
 void change_link_kind_data(const Link& link, const Attributes& changes, std::string_view what);
+void set_alternative_name(const Link& link, const std::string& name, bool wanted);
 void set_link_up(const Link& link, bool up);
 void create_link(const Link& link, const Attributes& kind_data, Attributes more);
 

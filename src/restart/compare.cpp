@@ -111,6 +111,8 @@ Strings link_differences(const std::vector<Link>& all_saved, const LinkMatches& 
     note(link.up == saved.up, link.up ? "up, not down" : "down, not up");
     note(link.mtu == saved.mtu, "MTU ", link.mtu, ", not ", saved.mtu);
     note(link.queue_length == saved.queue_length, "queue length ", link.queue_length, ", not ", saved.queue_length);
+    for (const std::string& name : saved.alternative_names)
+        note(contains(link.alternative_names, name), "no alternative name ", name);
     note(link.alias == saved.alias, "another alias");
     // A bond decides its members' addresses.
     note(link.ethernet_address == saved.ethernet_address || (master != nullptr && master->kind == "bond"),

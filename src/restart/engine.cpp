@@ -61,14 +61,19 @@ private:
         return !result_.steps.empty() && result_.steps.back().step.action == action;
     }
 
+    std::optional<Step> hung_step() const {
+        const bool hung = !result_.steps.empty() && result_.steps.back().status == Status::timed_out;
+        return hung ? std::optional(result_.steps.back().step) : std::nullopt;
+    }
+
     // A module that is loaded with new options has to go again. sysfs does not show every option, so one may also be
     // why a device did not come back, in this run or in the one that is resumed.
     bool must_reload(bool came_up) {
-        if (journal_.job.modules.empty() ||
-            (!result_.steps.empty() && result_.steps.back().status == Status::timed_out))
+        if (hung_step())
             return false;
         const Shortfall now = machine_.compare(journal_.job);
-        const bool probe_is_suspect = came_up && (result_.steps.empty() || last_step_was(Action::restore_adapters));
+        const bool probe_is_suspect = came_up && (result_.steps.empty() || last_step_was(Action::restore_adapters) ||
+                                                  last_step_was(Action::restore_links));
         return !now.parameter_changes.empty() || (probe_is_suspect && now.lacks_device);
     }
 
@@ -82,6 +87,7 @@ private:
     // A rollback goes on past failures, to put back all that it can.
     void roll_back(bool came_up) {
         const Job& job = journal_.job;
+        const std::optional<Step> hung = hung_step();
         const bool had_waited = last_step_was(Action::await_ports);
         journal_.phase = Phase::rollback;
         result_.rolled_back = true;
@@ -89,6 +95,10 @@ private:
         const bool reload = wanted && take_down_again();
         keeps_new_options_ = came_up && wanted && !reload;
         for (const Step& step : restore_steps(job, true)) {
+            // It would only queue up behind the call that hangs.
+            if (hung && hung->target == step.target &&
+                (step.action == Action::bind || step.action == Action::load_as_before))
+                continue;
             // A signal skips a wait, but not one that it came long before.
             machine_.interrupted();
             run(step, step.action != Action::await_ports || reload || !had_waited);

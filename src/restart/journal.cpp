@@ -45,6 +45,7 @@ void members(auto& io, Adapter& adapter) {
 void members(auto& io, Link& link) {
     io.value("id", link.id);
     io.name("name", link.name);
+    io.value("alternative_names", link.alternative_names);
     io.value("kind", link.kind);
     io.bytes("kind_data", link.kind_data);
     io.value("lower", link.lower);

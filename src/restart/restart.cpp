@@ -73,10 +73,11 @@ public:
                     Strings lost = inactive_ports(job, namespaces);
                     for (std::string& storage : lost_storage(job))
                         lost.push_back(std::move(storage));
-                    return Json::object({{"missing", missing_state(job, namespaces)},
-                                         {"lost", lost},
-                                         {"changes", changed_parameters(job)},
-                                         {"lacks_device", !absent_adapters(job, namespaces).empty()}});
+                    return Json::object(
+                        {{"missing", missing_state(job, namespaces)},
+                         {"lost", lost},
+                         {"changes", changed_parameters(job)},
+                         {"lacks_device", !absent_adapters(job, namespaces).empty() || lacks_port(job, namespaces)}});
                 },
                 options_.step_timeout);
             shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"]),

@@ -15,6 +15,8 @@ Strings restore_adapters(const Job& job, NetNamespaces& namespaces, Milliseconds
 // One whose link a manager has yet to make is left for later, unless `all` is set.
 Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool all);
 
+// Whether a link that a driver makes is not there.
+bool lacks_port(const Job& job, NetNamespaces& namespaces);
 // Without `all`, it leaves to NetworkManager and networkd what is theirs.
 Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all);
 Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all);

@@ -48,6 +48,18 @@ public:
             relocate(*link, cat("restart", link->id.index), link->id.netns);
     }
 
+    // udev adds a port's usual name as an alternative when it is renamed, and that may be a name that we need.
+    void drop_new_alternative_names(const Link& saved) {
+        if (now(saved) == nullptr)
+            return;
+        namespaces_.visit(now(saved)->id.netns, [&] {
+            const Link link = read_link(now(saved)->id);
+            for (const std::string& name : link.alternative_names)
+                if (!contains(saved.alternative_names, name))
+                    set_alternative_name(link, name, false);
+        });
+    }
+
     // Afterwards it exists, with its name, in its namespace.
     void place(const Link& saved) {
         if (now(saved) == nullptr && !saved.is_port())
@@ -60,6 +72,14 @@ public:
         // Most of a bond's options can be set only before it has members.
         if (saved.kind == "bond")
             in_place(saved, [&](Link& current) { set_kind_data(saved, current); });
+    }
+
+    // udev gives a new or renamed link names, a MAC address and sysctls, and ours must come after those.
+    void await_udev() {
+        if (!std::exchange(udev_has_work_, false))
+            return;
+        settle_udev();
+        read();
     }
 
     void configure(const Link& saved) {
@@ -77,6 +97,9 @@ public:
                 change_link(link, Attributes().set_u32(IFLA_TXQLEN, saved.queue_length), "set the queue length of");
             if (link.alias != saved.alias)
                 change_link(link, Attributes().set_raw(IFLA_IFALIAS, saved.alias), "set the alias of");
+            for (const std::string& name : saved.alternative_names)
+                if (!contains(link.alternative_names, name))
+                    set_alternative_name(link, name, true);
             if (read_link(link.id).up != saved.up)
                 set_link_up(link, saved.up);
         });
@@ -104,6 +127,7 @@ private:
             set_link_up(link, false);
             change_link(link, changes, "restore the name and namespace of");
         });
+        udev_has_work_ = true;
         read();
     }
 
@@ -135,8 +159,10 @@ private:
             if (error.code() != EEXIST)
                 throw;
         }
-        // udev may rename it, and sets its MAC address and sysctls.
-        settle_udev();
+        // udev may rename a link that the kernel named.
+        if (saved.legacy_child)
+            settle_udev();
+        udev_has_work_ = true;
         read();
     }
 
@@ -196,6 +222,7 @@ private:
     NetNamespaces& namespaces_;
     std::vector<Link> links_;
     LinkMatches matches_;
+    bool udev_has_work_ = true;
 };
 
 // Whether it is for a manager to add. Only a manager can renew a lease, so one of its own is never faked.
@@ -210,28 +237,33 @@ bool left_to_manager(const Job& job, const PlacedEntry& saved, const std::set<Li
 
 } // namespace
 
-Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all) {
+bool lacks_port(const Job& job, NetNamespaces& namespaces) {
     LinkRestorer restorer(job, namespaces);
-    wait_until(patience, [&] {
-        restorer.read();
-        return std::all_of(job.links.begin(), job.links.end(),
-                           [&](const Link& saved) { return !saved.is_port() || restorer.now(saved) != nullptr; });
-    });
-    settle_udev();
     restorer.read();
+    return std::any_of(job.links.begin(), job.links.end(),
+                       [&](const Link& saved) { return saved.is_port() && restorer.now(saved) == nullptr; });
+}
+
+Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all) {
+    wait_until(patience, [&] { return !lacks_port(job, namespaces); });
+    LinkRestorer restorer(job, namespaces);
+    restorer.await_udev();
 
     // NetworkManager would disown a link that someone else made or brought up. networkd adopts one, and does not
     // make a bond again that vanished with its members.
     const std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(job, network_manager);
     Strings errors;
-    for (const Link& saved : job.links)
-        attempt(errors, [&] { restorer.free_name(saved); });
-    for (const Link& saved : job.links)
-        if (saved.is_port() || !waiting.contains(saved.id))
-            attempt(errors, [&] { restorer.place(saved); });
-    for (const Link& saved : job.links)
-        if (!waiting.contains(saved.id))
-            attempt(errors, [&] { restorer.configure(saved); });
+    const auto for_each_link = [&](void (LinkRestorer::*work)(const Link&), bool waiting_ports_too) {
+        for (const Link& saved : job.links)
+            if (!waiting.contains(saved.id) || (waiting_ports_too && saved.is_port()))
+                attempt(errors, [&] { (restorer.*work)(saved); });
+        restorer.await_udev();
+    };
+    for_each_link(&LinkRestorer::free_name, true);
+    for_each_link(&LinkRestorer::drop_new_alternative_names, true);
+    for_each_link(&LinkRestorer::place, true);
+    for_each_link(&LinkRestorer::drop_new_alternative_names, false);
+    for_each_link(&LinkRestorer::configure, false);
     return errors;
 }
 

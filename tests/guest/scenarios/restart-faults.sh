@@ -4,8 +4,8 @@
 # before it, so strace can strike at each from outside.
 
 hostname node07
+path_off rdma-core
 plug_layered_adapters 6
-add_soft_roce soft0
 rdma dev set ibp0s6 name storage
 ip -batch - <<<$'link set ibs6 mtu 1500 up\nlink add blue link ibs6 type ipoib pkey 0x8001\nlink set blue up
 address add 10.3.0.1/24 dev blue\nroute add 10.20.0.0/16 via 10.3.0.254'
@@ -13,7 +13,7 @@ eventually described storage 'node07 storage'
 set_description storage 'set by hand'
 remember_state
 mapfile -t steps < <(rdma-stack-restart --dry-run --json | jq -r '.plan[].text')
-expect test ${#steps[@]} -ge 12
+expect test ${#steps[@]} -ge 9
 
 # strike SYSTEM_CALL FAULT NUMBER [ARGUMENT...]
 strike() { strace -qq -o /dev/null -e "trace=$1" -e "inject=$1:$2:when=$3" rdma-stack-restart --quiet "${@:4}"; }

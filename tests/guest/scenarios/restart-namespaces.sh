@@ -15,8 +15,8 @@ in_pod() { ip netns exec pod grep -r '' /sys/class/infiniband/tenant/node_desc; 
 remember_state
 
 step "A user in the container is seen"
-# shellcheck disable=SC2016 # for the inner shell
-start_job tenant ip netns exec pod bash -c 'exec sleep 999 3<"/dev/infiniband/$(cd /sys/class/infiniband_mad; echo umad*)"'
+umad=$(basename /sys/bus/pci/devices/0000:00:07.0/infiniband_mad/umad*)
+start_job tenant ip netns exec pod bash -c "exec sleep 999 3</dev/infiniband/$umad"
 eventually has_open tenant umad
 expect_refusal 'unit tenant.service\) holds umad[0-9] on tenant'
 systemctl stop tenant

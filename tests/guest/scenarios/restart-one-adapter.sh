@@ -2,6 +2,7 @@
 # One adapter restarts beside a job on another, and a call that hangs is abandoned.
 
 hostname node07
+path_off rdma-core
 plug_layered_adapters 6 7
 add_addressed_soft_roce soft0 10.5.0.1
 add_addressed_soft_roce soft1 10.5.1.1
@@ -10,8 +11,7 @@ remember_state
 
 start_job reader bash -c "exec sleep 999 3<'/dev/infiniband/$(basename /sys/bus/pci/devices/0000:00:07.0/infiniband_mad/umad*)'"
 start_job server ibv_rc_pingpong -d soft0 -g 1 -n 1000000000 -s 64 -e
-is_listening() { [[ $(ss -Hltn sport 18515) ]]; }
-eventually is_listening
+eventually grep -q ':4853 ' /proc/net/tcp /proc/net/tcp6
 start_job client --nice 19 --property CPUQuota=10% ibv_rc_pingpong -d soft0 -g 1 -n 1000000000 -s 64 -e 127.0.0.1
 packets() { echo "$(</sys/class/infiniband/soft0/ports/1/hw_counters/rcvd_pkts)"; }
 has_more_packets_than() { (($(packets) > $1)); }

@@ -3,6 +3,7 @@
 # Every scope puts back a host that was set up by hand, takes a new module option, and rolls back a bad one.
 
 hostname node07
+path_off rdma-core
 plug_layered_adapters 6 7 8
 modprobe -a nvme-rdma 8021q macvlan
 modprobe bonding max_bonds=0
@@ -11,14 +12,14 @@ remove_links_afterwards bond0 bond1
 add_addressed_soft_roce soft0 10.5.0.1
 
 # Two adapters and their links swap names.
-rdma -b - <<END
-dev set ibp0s6 name spare
-dev set ibp0s7 name ibp0s6
-dev set spare name ibp0s7
-dev set ibp0s8 name storage
-END
+rdma dev set ibp0s6 name spare
+rdma dev set ibp0s7 name ibp0s6
+rdma dev set spare name ibp0s7
+rdma dev set ibp0s8 name storage
 echo 0x8001 >/sys/class/net/ibs8/create_child
 udevadm settle
+# Or udev would hold on to the old names, as alternatives.
+udevadm control --stop-exec-queue
 ip -batch - <<END
 link set ibs6 name spare
 link set ibs7 name ibs6
@@ -29,9 +30,9 @@ link set ibs7 master bond0
 link set bond0 type bond primary ibs7
 link set bond0 up
 address add 10.1.0.1/24 dev bond0
+link set ibs8.8001 name legacy
 link set ibs8 type ipoib mode connected
 link set ibs8 mtu 60000 txqueuelen 777 alias fabric up
-link set ibs8.8001 name legacy
 link add blue link ibs8 type ipoib pkey 0x8001
 link add inpod link ibs8 netns pod type ipoib pkey 0x8001
 link set blue mtu 1500 up
@@ -59,6 +60,7 @@ link set vlan9 up
 address add fd00:9::1/64 dev vlan9
 link add podnet link uplink netns pod type macvlan mode bridge
 END
+udevadm control --start-exec-queue
 ip -netns pod -batch - <<<$'link set inpod up\naddress add 10.6.0.1/24 dev inpod\nlink set podnet up\nroute add default via 10.6.0.254'
 echo 2 >/proc/sys/net/ipv4/conf/ibs8/arp_ignore
 rdma link add soft1 type rxe netdev uplink
@@ -72,7 +74,6 @@ expect_all_back() {
     expect prints override jq -r '.devices[] | select(.name == "storage") | .description_reason' <(rdma-stack status --json)
 }
 
-strace -qq -o /dev/null -e trace=clone -e inject=clone:signal=KILL:when=2 rdma-stack-restart --scope=hardware || true; cp /run/rdma-stack/restart.json /share/out/; rdma-stack-restart --discard # TEMP
 step "The default scope reloads the RDMA drivers, and leaves the core and Ethernet alone"
 stays=$(identity_of /sys/module/{ib_core,ib_ipoib,labcore} /sys/class/net/uplink)
 set_lab_options queues=2 width=1
@@ -124,4 +125,3 @@ stays=$(identity_of /sys/class/infiniband/{ibp0s6,soft0})
 expect_exit 0 rdma-stack-restart --scope=hardware storage
 expect prints "$stays" identity_of /sys/class/infiniband/{ibp0s6,soft0}
 expect_all_back
-cp /tmp/state-before /share/out/

@@ -4,7 +4,6 @@
 
 hostname node07
 plug_layered_adapters 6
-add_soft_roce soft0
 ip -batch - <<<$'link set ibs6 mtu 1500 up\nlink add blue link ibs6 type ipoib pkey 0x8001\nlink set blue up
 address add 10.3.0.1/24 dev blue\nroute add 10.20.0.0/16 via 10.3.0.254'
 eventually described ibp0s6 'node07 ibp0s6'
