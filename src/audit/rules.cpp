@@ -16,7 +16,10 @@ Problem problem_in_text(std::string_view description, const Expectations& expect
     if (is_factory_text(description))
         return Problem::firmware;
     // openibd writes "@ HCA-1" for the driver to fill in, which current drivers do not.
-    const std::string_view host = host_word(description);
+    std::string_view host = host_word(description);
+    // Some sites join the host and the device with another character than a space.
+    if (constexpr std::string_view local = "localhost"; host.starts_with(local))
+        host = host.substr(0, host.find_first_of(":;,/_"));
     return host == "@" || is_placeholder(host, expected.placeholders) ? Problem::placeholder : Problem::none;
 }
 

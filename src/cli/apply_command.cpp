@@ -32,7 +32,8 @@ bool take_lease_name(const Invocation& invocation, DescribeRequest& request) {
         request.lease_name = name;
     } else if (!name.empty()) {
         log_error("refused the lease's host name ", quote(name.substr(0, 80)), name.size() > 80 ? "..." : "",
-                  ": expected at most 253 letters, digits, dots and inner hyphens; correct it on the DHCP server");
+                  ": expected at most 253 letters, digits, dots and inner hyphens, and no IP address; correct it on "
+                  "the DHCP server");
         return false;
     }
     return true;

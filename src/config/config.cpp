@@ -125,6 +125,9 @@ void read_file(const Root& root, const std::string& path, Config& config) {
     try {
         if (const auto text = root.read_or_throw(path, max_file_size))
             parse_config(*text, root.outside(path), config);
+        // Its target may be on a file system that is not mounted yet, and the defaults would rename every adapter.
+        else if (const auto target = root.live() ? root.link_target(path) : std::nullopt)
+            throw Error(cat(path, ": a link to ", quote(*target), ", which does not exist"));
     } catch (const Error& error) {
         config.errors.push_back(error.code() == EFBIG ? root.outside(path) + ": larger than the limit of 1 MiB"
                                                       : error.what());

@@ -10,11 +10,11 @@ using Kind = IniLine::Kind;
 // Less than inih's line buffer as any distro builds it.
 constexpr std::size_t inih_line_size = 180;
 
-// A comment starts at " ;" or " # ". A '#' with text right behind it stays, as in "%h #%n".
+// A comment starts at " ;" or " #", but not at the number sign in "%h #%n" or "%h #1".
 std::string_view without_comment(std::string_view text) {
-    const auto is_space = [&](std::size_t at) { return at >= text.size() || contains(whitespace, text[at]); };
+    const auto is_number_sign = [&](std::size_t at) { return text.find_first_of("%0123456789", at) == at + 1; };
     for (std::size_t i = 1; i < text.size(); ++i)
-        if (is_space(i - 1) && (text[i] == ';' || (text[i] == '#' && is_space(i + 1))))
+        if (contains(whitespace, text[i - 1]) && (text[i] == ';' || (text[i] == '#' && !is_number_sign(i))))
             return trim(text.substr(0, i));
     return trim(text);
 }

@@ -1,5 +1,6 @@
 #include "describe/rules.h"
 
+#include "config/format.h"
 #include "host/hostname.h"
 
 #include <cerrno>
@@ -42,15 +43,21 @@ bool is_boot_script_mark(std::string_view text, std::string_view device, const C
     const auto parts = words(text);
     if (parts.empty() || parts[0] == "@" || is_placeholder(parts[0], circumstances.placeholders))
         return true;
-    if (parts.size() > 2 || !is_adapter_word(parts.back(), device))
-        return false;
-    // One word is what a script makes of an empty host name.
-    return parts.size() == 1 || is_one_of(parts[0], circumstances.names) ||
-           is_one_of(parts[0], circumstances.current_names);
+    // What a script makes of an empty host name.
+    if (parts.size() == 1 && is_adapter_word(parts[0], device))
+        return true;
+    const std::string_view second = parts.size() == 2 ? parts[1] : "";
+    // Behind a long host name, the other tools lose some or all of the second word.
+    const bool cut = text.size() >= max_description_size &&
+                     (device.starts_with(second) || std::string_view("HCA-").starts_with(second));
+    return parts.size() <= 2 && (cut || is_adapter_word(second, device)) &&
+           (is_one_of(parts[0], circumstances.names) || is_one_of(parts[0], circumstances.current_names));
 }
 
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,
                 const Circumstances& circumstances) {
+    if (record.unmanaged && !circumstances.config_valid)
+        return {Reason::unmanaged, std::move(record)};
     const bool force = circumstances.force && circumstances.config_valid;
     if (record.error == EOPNOTSUPP && !force)
         return {Reason::unsupported, std::move(record)};

@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view header = "rdma-stack descriptions 1\n";
 constexpr std::size_t max_file_size = 16 << 20;
 constexpr std::size_t max_names = 64;
+constexpr int written_flag = 1;
+constexpr int unmanaged_flag = 2;
 
 std::string name_line(const std::string& name) {
     return cat("name\t", name, '\n');
@@ -21,8 +23,9 @@ std::string lease_line(const std::string& note) {
 }
 
 void append_record(std::string& text, std::uint64_t id, const Record& r) {
-    append(text, "device\t", id, r.written ? "\t1\t" : "\t0\t", r.error, '\t', r.failures, '\t', r.repairs, '\t',
-           r.first_seen, '\t', r.not_before, '\t', r.known, '\t', r.intended, '\n');
+    append(text, "device\t", id, '\t', (r.written ? written_flag : 0) | (r.unmanaged ? unmanaged_flag : 0), '\t',
+           r.error, '\t', r.failures, '\t', r.repairs, '\t', r.first_seen, '\t', r.not_before, '\t', r.known, '\t',
+           r.intended, '\n');
 }
 
 // Takes the text up to the separator off the front.
@@ -44,14 +47,15 @@ bool parse_record(std::string_view line, State& state) {
     constexpr int most = 1 << 30;
     constexpr Milliseconds latest = Milliseconds{1} << 60;
     std::uint64_t id = 0;
-    int written = 0;
+    int flags = 0;
     Record r;
-    if (!take_number(line, id, ~std::uint64_t{0}) || !take_number(line, written, 1) ||
+    if (!take_number(line, id, ~std::uint64_t{0}) || !take_number(line, flags, most) ||
         !take_number(line, r.error, most) || !take_number(line, r.failures, most) ||
         !take_number(line, r.repairs, most) || !take_number(line, r.first_seen, latest) ||
         !take_number(line, r.not_before, latest) || !contains(line, '\t'))
         return false;
-    r.written = written == 1;
+    r.written = (flags & written_flag) != 0;
+    r.unmanaged = (flags & unmanaged_flag) != 0;
     r.known = take(line, '\t');
     r.intended = take(line, '\t');
     state.records[id] = std::move(r);

@@ -23,6 +23,8 @@ struct Record {
     Milliseconds first_seen = 0;
     // No retry or repair that an event causes comes before this.
     Milliseconds not_before = 0;
+    // So that a typo in its [device] section does not hand it to us.
+    bool unmanaged = false;
 
     bool operator==(const Record&) const = default;
 };

@@ -126,13 +126,15 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
     return expand_format(format, {host, device, address, guid, number});
 }
 
-void decide_on(SurveyedDevice& device, const Circumstances& circumstances, Workspace& workspace) {
+void decide_on(SurveyedDevice& device, bool manage, const Circumstances& circumstances, Workspace& workspace) {
     const std::string& text = *device.description.text;
     const auto& records = workspace.state.state().records;
     if (!records.contains(device.entry.id))
         workspace.state.set_record(device.entry.id, first_sight(text, circumstances.now));
     const Record& record = records.at(device.entry.id);
-    Decision decision = decide(device.entry.name, text, device.description.wanted, record, circumstances);
+    Decision decision = manage ? decide(device.entry.name, text, device.description.wanted, record, circumstances)
+                               : Decision{Reason::unmanaged, record};
+    decision.record.unmanaged = decision.reason == Reason::unmanaged;
     // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
     if (decision.write && circumstances.caller != Caller::person && !record.written &&
         circumstances.now < record.first_seen + udev_patience && udev_is_handling(workspace.root, device.entry.name))
@@ -168,15 +170,15 @@ std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, c
         }
         if (!settings[i].manage)
             description.reason = Reason::unmanaged;
-        if (!settings[i].manage || !description.text)
+        if (!description.text)
             continue;
-        if (!circumstances.current_names.empty()) {
+        if (settings[i].manage && !circumstances.current_names.empty()) {
             Formatted wanted = wanted_text(root, settings[i].format, circumstances.current_names[0], name, i + 1);
             description.wanted = std::move(wanted.text);
             description.shortened = wanted.shortened;
         }
         circumstances.force = request.force && forced.contains(name);
-        decide_on(surveyed[i], circumstances, workspace);
+        decide_on(surveyed[i], settings[i].manage, circumstances, workspace);
     }
     return surveyed;
 }

@@ -76,7 +76,9 @@ bool is_valid_hostname(std::string_view name) {
     if (name.ends_with('.'))
         name.remove_suffix(1);
     const auto labels = split(name, '.');
-    return name.size() <= 253 && std::all_of(labels.begin(), labels.end(), is_valid_label);
+    // An IP address would give every node of a subnet the same short name.
+    const bool is_address = labels.size() > 1 && name.find_first_not_of("0123456789.") == std::string_view::npos;
+    return name.size() <= 253 && !is_address && std::all_of(labels.begin(), labels.end(), is_valid_label);
 }
 
 std::string_view short_name(std::string_view name) {

@@ -22,8 +22,8 @@ Strings read_deny_list(const Root& root, const KmodContext& context) {
         denied.push_back(module_name(key(entry.get())));
     // Hardening guides deny a module with "install NAME /bin/false".
     for (const Iterator entry(KMOD(kmod_config_get_install_commands)(context.get()), free_iterator); next(entry);) {
-        const std::string_view command = base_name(trim(KMOD(kmod_config_iter_get_value)(entry.get())));
-        if (command == "false" || command == "true")
+        const auto command = words(KMOD(kmod_config_iter_get_value)(entry.get()));
+        if (command.size() == 1 && (base_name(command[0]) == "false" || base_name(command[0]) == "true"))
             denied.push_back(module_name(key(entry.get())));
     }
     const std::string command_line = root.read("/proc/cmdline").value_or("");

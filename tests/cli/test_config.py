@@ -25,7 +25,7 @@ def values(host, code=0):
     CLEAN.replace("format", "FORMAT").replace("[description]", "[Description]").replace("= no", "= No"),
     CLEAN.replace("\n", " \n\t  "),
     CLEAN.replace("%h port %d", '"%h port %d"').replace("ib_srp ib_iser", "'ib_srp ib_iser' # storage"),
-    CLEAN.replace(" = ", "=").replace("[modules]", "[ modules ] ; comment"),
+    CLEAN.replace(" = ", "=").replace("[modules]", "[ modules ] ; comment").replace("%d", "%d #default"),
     CLEAN.replace(" = ", ": ").replace("ib_srp ", "ib-srp, "),
     CLEAN.replace(" = ", "\u00a0=\u00a0"),
     CLEAN.replace("ib_srp ", "ib_srp" + " " * 5000),

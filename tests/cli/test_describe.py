@@ -92,8 +92,8 @@ def test_a_lease_is_remembered_for_an_adapter_that_comes_later(host):
     assert host.text("mlx5_0") == "node07 mlx5_0"
 
 
-@pytest.mark.parametrize("name", ['a"b', "$(reboot)", "a\nb", "-rf", "x" * 300, "x" * 64, "a..b", "a b", "\033[2J", "."],
-                         ids=range(10))
+@pytest.mark.parametrize("name", ['a"b', "$(reboot)", "a\nb", "-rf", "x" * 300, "x" * 64, "a..b", "a b", "\033[2J", ".",
+                                  "10.1.2.3"], ids=range(11))
 def test_a_bad_lease_name_is_refused(host, name):
     host.set_hostname("localhost")
     host.add_device("mlx5_0")
@@ -269,3 +269,22 @@ def test_a_hook_leaves_a_device_that_udev_may_still_rename(host, selectors):
     host.write("run/udev/data/+infiniband:mlx5_0", "G:systemd\n")
     host.run("apply", "--hook", "udev", *selectors)
     assert host.text("mlx5_0") == "node07 mlx5_0"
+
+
+@pytest.mark.parametrize("typo", ["[device mlx5_0]\nmanaged = no", "[devcie mlx5_0]\nmanage = no"])
+def test_a_typo_does_not_hand_an_unmanaged_device_to_us(host, typo):
+    host.add_device("mlx5_0", "lustre oss 4")
+    host.configure("[device mlx5_0]\nmanage = no")
+    host.run("describe")
+    host.configure(typo)
+    assert reasons(host, code=2) == {"mlx5_0": "unmanaged"}
+    assert host.text("mlx5_0") == "lustre oss 4\n"
+    host.configure("")
+    assert written(host) == ["mlx5_0"]
+
+
+@pytest.mark.parametrize("size, rest", [(63, ""), (62, " "), (59, " mlx"), (59, " HCA-")])
+def test_text_that_another_tool_cut_short_is_no_override(host, size, rest):
+    host.set_hostname("a" * size)
+    host.add_device("mlx5_0", "a" * size + rest)
+    assert written(host) == ["mlx5_0"]

@@ -73,7 +73,8 @@ def test_each_outcome_has_a_name(host):
     host.write("proc/sys/kernel/osrelease", "6.1.0\n")
     host.write("lib/modules/6.1.0/modules.builtin", "kernel/drivers/infiniband/core/rdma_ucm.ko\n")
     host.write("sys/module/ib_uverbs/initstate", "live\n")
-    host.write("etc/modprobe.d/site.conf", "blacklist ib-ipoib\ninstall ib_srp /bin/false\n")
+    host.write("etc/modprobe.d/site.conf", "blacklist ib-ipoib\ninstall ib_srp /bin/false\n"
+               "install ib_umad /sbin/modprobe --ignore-install ib_umad || /bin/true\n")
     host.write("proc/cmdline", "quiet module_blacklist=floppy,ib_iser\n")
     result = host.json("load")
     assert {m["name"]: m["outcome"] for m in result["outcomes"]} == {

@@ -92,8 +92,8 @@ TEST_CASE("an adapter gets the first problem that fits") {
 TEST_CASE("a placeholder is judged by the host's word") {
     const Expectations expected{.placeholders = {"ubuntu"}};
     CHECK(problems_of({"LOCALHOST.localdomain mlx5_0", "(none) qib0", "@ HCA-1", " HCA-1", " mlx5_0",
-                       "mlx5_0 localhost", "ubuntu ibp3s0"},
-                      expected) == Strings(7, "placeholder"));
+                       "mlx5_0 localhost", "ubuntu ibp3s0", "localhost:mlx5_0", "localhost_mlx5_0"},
+                      expected) == Strings(9, "placeholder"));
     CHECK(problems_of({"localhost2 mlx5_0", "node01 ubuntu", "HCA-1 node01", "ibs01", "qib1 qib0"}, expected) ==
           Strings(5, ""));
 }

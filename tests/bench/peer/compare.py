@@ -103,7 +103,7 @@ def field(pid, file, name):
 
 def memory():
     set_devices(8)
-    pss, wake_ups = {}, {}
+    pss, private, wake_ups = {}, {}, {}
     for daemon in (OURS, PEER):
         with running(daemon) as pid:
             stopwatch("rename", 5)
@@ -112,7 +112,9 @@ def memory():
             time.sleep(60)
             wake_ups[daemon] = [field(pid, "status", r"\w+ctxt_switches") - before]
             pss[daemon] = [field(pid, "smaps_rollup", "Pss")]
+            private[daemon] = [field(pid, "smaps_rollup", "Pss_Anon")]
     show("Memory (PSS), 8 devices", "KiB", pss)
+    show("Of that, not backed by a file", "KiB", private)
     show("Wake-ups in 60 idle seconds", "", wake_ups)
 
 
@@ -121,11 +123,12 @@ def apply():
     sh("rm -rf /run/rdma-stack; hostname node07; rdma-stack apply")
     Path("/run/loop.sh").write_text(
         'host=$(hostname -s)\nfor d in /sys/class/infiniband/*; do echo -n "$host ${d##*/}" >$d/node_desc; done\n')
-    commands = {OURS: "/usr/bin/rdma-stack apply", "empty": "/usr/local/bin/empty", "shell loop": "/bin/sh /run/loop.sh"}
+    commands = {OURS: "rdma-stack apply", "empty": "empty", "shell loop": "sh /run/loop.sh"}
     samples = {name: [] for name in commands}
     for _ in range(10):
-        subprocess.run(["taskset", "-c", "0", "hyperfine", "-N", "--warmup=2", "--runs=10", "--export-json=/run/times",
-                        *commands.values()], check=True, capture_output=True)
+        # At random addresses, QEMU translates a program anew at each start, and that would be all that we measure.
+        subprocess.run(["setarch", "-R", "taskset", "-c", "0", "hyperfine", "-N", "--warmup=2", "--runs=10",
+                        "--export-json=/run/times", *commands.values()], check=True, capture_output=True)
         for name, result in zip(commands, json.loads(Path("/run/times").read_text())["results"]):
             samples[name] += [seconds * 1000 for seconds in result["times"]]
     show("apply with nothing to do, 8 devices", "ms", samples)

@@ -54,6 +54,12 @@ configure '[description]' 'format = %h HCA-%n'
 systemctl reload rdma-stack.service
 eventually described ibp0s6 'node09 HCA-1'
 
+step "A drop-in whose file system is not mounted renames nothing"
+ln -sf /not/mounted.conf /etc/rdma/rdma-stack.conf.d/50-scenario.conf
+expect_exit 2 rdma-stack apply
+expect_output 'which does not exist'
+expect described ibp0s6 'node09 HCA-1'
+
 step "Neither another UTS namespace nor a container is published"
 rm -r /etc/rdma/rdma-stack.conf.d
 path_off watcher
