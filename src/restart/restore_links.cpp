@@ -6,6 +6,7 @@
 #include "restart/survey.h"
 
 #include <linux/if_link.h>
+#include <linux/if_vlan.h>
 #include <set>
 
 namespace rdma_stack {
@@ -26,6 +27,21 @@ std::set<LinkId> managed_links(const Job& job, std::string_view manager) {
         grew = managed.size() > known;
     }
     return managed;
+}
+
+// The kernel reports some settings in a form that it refuses to be given.
+Attributes data_to_create(const Link& saved) {
+    // Which options a bond takes depends on its mode, so they are set one by one afterwards.
+    Attributes data = Attributes::parse(saved.kind == "bond" ? "" : saved.kind_data);
+    if (saved.kind == "vlan") {
+        const uint32_t flags = from_bytes<ifla_vlan_flags>(data.raw(IFLA_VLAN_FLAGS)).flags;
+        data.set_raw(IFLA_VLAN_FLAGS, bytes_of(ifla_vlan_flags{flags, flags | VLAN_FLAG_REORDER_HDR}));
+    } else if (saved.kind == "macvlan" || saved.kind == "macvtap") {
+        data.erase(IFLA_MACVLAN_MACADDR_COUNT).erase(IFLA_MACVLAN_BC_QUEUE_LEN_USED);
+        if (data.has(IFLA_MACVLAN_MACADDR_DATA))
+            data.set_u32(IFLA_MACVLAN_MACADDR_MODE, MACVLAN_MACADDR_SET);
+    }
+    return data;
 }
 
 class LinkRestorer {
@@ -68,7 +84,7 @@ public:
         if (link == nullptr)
             throw Error(cat("the link ", saved.name, " did not come back"));
         if (link->name != saved.name || link->id.netns != saved.id.netns)
-            relocate(*link, saved.name, saved.id.netns);
+            take_name(saved);
         // Most of a bond's options can be set only before it has members.
         if (saved.kind == "bond")
             in_place(saved, [&](Link& current) { set_kind_data(saved, current); });
@@ -117,6 +133,21 @@ private:
             });
     }
 
+    // Any rename may make udev give that link, as an alternative, the name that the next one needs.
+    void take_name(const Link& saved) {
+        try {
+            return relocate(*now(saved), saved.name, saved.id.netns);
+        } catch (const Error& error) {
+            if (error.code() != EEXIST)
+                throw;
+        }
+        await_udev();
+        for (const Link& other : job_.links)
+            drop_new_alternative_names(other);
+        if (const Link* link = now(saved))
+            relocate(*link, saved.name, saved.id.netns);
+    }
+
     void relocate(const Link& link, const std::string& name, NamespaceId netns) {
         const Fd target = namespaces_.open(netns);
         Attributes changes;
@@ -135,7 +166,7 @@ private:
         const LinkId lower{saved.lower.netns, index_of(saved.lower)};
         if (saved.lower && !lower)
             throw Error(cat("cannot create ", saved.name, ": the link beneath it is missing"));
-        Attributes data = Attributes::parse(saved.kind_data), more;
+        Attributes data = data_to_create(saved), more;
         const Fd target = namespaces_.open(saved.id.netns);
         const NamespaceId maker = lower ? lower.netns : saved.id.netns;
         if (maker != saved.id.netns)
@@ -151,8 +182,8 @@ private:
                 if (saved.legacy_child)
                     Root().write(netdev_path(read_link(lower).name, "create_child"),
                                  "0x" + hex(from_bytes<uint16_t>(data.raw(IFLA_IPOIB_PKEY)), 4));
-                else // The kernel reports bond options that it refuses in the bond's mode, so they are set one by one.
-                    create_link(saved, saved.kind == "bond" ? Attributes() : data, more);
+                else
+                    create_link(saved, data, more);
             });
         } catch (const Error& error) {
             // networkd may have been quicker.
@@ -260,9 +291,9 @@ Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds pa
         restorer.await_udev();
     };
     for_each_link(&LinkRestorer::free_name, true);
-    for_each_link(&LinkRestorer::drop_new_alternative_names, true);
+
     for_each_link(&LinkRestorer::place, true);
-    for_each_link(&LinkRestorer::drop_new_alternative_names, false);
+    for_each_link(&LinkRestorer::drop_new_alternative_names, true);
     for_each_link(&LinkRestorer::configure, false);
     return errors;
 }

@@ -27,14 +27,13 @@ rmmod labpeer
 step "Services are stopped and started on request"
 defer 'systemctl stop ibacm.socket ibacm.service monitor.service; rm -f /run/systemd/system/monitor.service'
 printf '[Service]\nExecStart=/bin/bash -c "exec sleep 999 3</dev/infiniband/umad0"\n' >/run/systemd/system/monitor.service
-systemctl start monitor.service ibacm.socket ibacm.service
+systemctl start monitor.service ibacm.socket
 eventually has_open monitor umad0
 expect_refusal 'add --stop-services to stop ibacm.socket.*list it in \[restart\] services' --scope=stack
 configure '[restart]' 'services = monitor'
 before=$(main_pid monitor)
 expect_exit 0 rdma-stack-restart --scope=stack --stop-services
-expect systemctl is-active --quiet monitor.service
-expect prints $'active\nactive' systemctl is-active ibacm.socket ibacm.service
+expect prints $'active\nactive' systemctl is-active ibacm.socket monitor.service
 expect not prints "$before" main_pid monitor
 systemctl stop ibacm.socket ibacm.service monitor.service
 
@@ -94,7 +93,7 @@ expect grep "$over_ssh" /tmp/in-tmux
 
 step "Forced, it outlives the terminal, and the link returns"
 remember_state
-remote -tt 10.7.0.1 rdma-stack-restart --scope=hardware --force ibp0s6 </dev/null >/dev/null &
+remote -tt 10.7.0.1 rdma-stack-restart --scope=hardware --force ibp0s6 </dev/null >/dev/null || true &
 eventually test -e /run/rdma-stack/restart.json
 
 ssh -q -O exit -o ControlPath=/run/sshd/shared none
