@@ -4,7 +4,7 @@
 older_openibd() {
     local device number=0
     for device in /sys/class/infiniband/*; do
-        echo "$(hostname -s) HCA-$((number += 1))" >"$device/node_desc"
+        printf %s "$(hostname -s) HCA-$((number += 1))" >"$device/node_desc"
     done
 }
 

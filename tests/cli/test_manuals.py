@@ -1,0 +1,110 @@
+"""The man pages, the completion and the udev rules stay in step with the binary."""
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, SOURCE, run
+
+
+def options_in(help_text):
+    return set(re.findall(r"^  (--[a-z-]+)", help_text, re.M))
+
+
+HELP = run("--help").stdout
+COMMANDS = re.findall(r"^  ([a-z]+) ", HELP.split("Commands:")[1].split("\n\n")[0], re.M)
+COMMON_OPTIONS = options_in(HELP)
+
+
+def page(name):
+    return (SOURCE / "docs/man" / name).read_text().replace("\\-", "-")
+
+
+def parts(text, macro):
+    """The text under each heading, by the heading's first word."""
+    return {part.split()[0].strip('"[]'): part for part in text.split(f"\n.{macro} ")[1:]}
+
+
+def entries(text):
+    return re.findall(r"^\.T[PQ]\n(.*)", text, re.M)
+
+
+def documented_options(text):
+    return set(re.findall(r"--[a-z-]+", "\n".join(entries(text))))
+
+
+def complete(line):
+    program = Path(BINARY).with_name(line.split()[0])
+    script = """
+        . "$1"
+        COMP_LINE=$3 COMP_POINT=${#3}
+        "$(complete -p "${2##*/}" | cut -d' ' -f3)" "$2"
+        printf '%s\\n' "${COMPREPLY[@]}"
+    """
+    result = subprocess.run(["bash", "-c", script, "bash", SOURCE / "data/completion.bash", program, line],
+                            capture_output=True, text=True, check=True)
+    assert result.stderr == ""
+    return set(filter(None, result.stdout.splitlines()))
+
+
+def test_the_manual_has_each_command_and_common_option():
+    sections = parts(page("rdma-stack.8"), "SH")
+    assert list(parts(sections["COMMANDS"], "SS")) == COMMANDS
+    assert documented_options(sections["OPTIONS"]) == COMMON_OPTIONS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_manual_has_exactly_the_options_of(command):
+    if command == "restart":
+        text = page("rdma-stack-restart.8")
+    else:
+        text = parts(parts(page("rdma-stack.8"), "SH")["COMMANDS"], "SS")[command]
+    assert documented_options(text) - COMMON_OPTIONS == options_in(run(command, "--help").stdout) - COMMON_OPTIONS
+
+
+def test_the_configuration_manual_has_each_key_and_a_valid_example(host):
+    sections = parts(page("rdma-stack.conf.5"), "SH")
+    host.configure(sections["EXAMPLE"].split(".EX")[1].split(".EE")[0])
+    keys = {(setting["section"].split()[0], setting["key"]) for setting in host.json("config")["settings"]}
+    assert keys == {(section, entry.split()[1]) for section, text in parts(sections["SECTIONS"], "SS").items()
+                    for entry in entries(text) if "%" not in entry}
+
+
+def test_completion_offers_the_commands():
+    assert complete("rdma-stack ") == set(COMMANDS)
+    assert complete("rdma-stack --root status --json des") == {"describe"}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_completion_offers_the_options_of(command):
+    assert complete(f"rdma-stack {command} --") == options_in(run(command, "--help").stdout)
+
+
+def test_completion_knows_the_restart_link(host):
+    host.add_device("mlx5_0")
+    assert complete("rdma-stack-restart --") == complete("rdma-stack restart --")
+    assert complete(f"rdma-stack-restart --root {host.root} m") == {"mlx5_0"}
+
+
+@pytest.mark.parametrize("typed, offered", [
+    ("status ml", {"mlx5_0", "mlx5_1"}),
+    ("find mlx5_1:", {"1", "2"}),
+    ("wait active,ml", {"active,mlx5_0", "active,mlx5_1"}),
+    ("audit --via ml", {"mlx5_0", "mlx5_1"}),
+    ("status odd", {r"odd\$\(name\)"}),
+    ("audit --format ", {"text", "json", "csv"}),
+    ("audit --format=c", {"csv"}),
+    ("wait --timeout ", set()),
+    ("config ", set()),
+])
+def test_completion_offers_devices_and_values(host, typed, offered):
+    host.add_device("mlx5_0")
+    host.add_device("mlx5_1", ports=2)
+    host.add_device("odd$(name)")
+    assert complete(f"rdma-stack --root={host.root} {typed}") == offered
+
+
+def test_the_udev_rule_names_each_core_driver():
+    rule = re.search(r'DRIVER=="(.*?)"', (SOURCE / "rules/90-rdma-stack.rules.in").read_text())
+    table = (SOURCE / "src/load/hardware.cpp").read_text().split("core_drivers[] = {")[1].split("};")[0]
+    assert sorted(rule[1].split("|")) == sorted(re.findall(r'\{"(\w+)",', table))
