@@ -64,8 +64,8 @@ class Node:
 
     def add_route(self, network, link):
         network = ipaddress.ip_network(network)
-        self.routes.append(f"{link}\t{word(network.network_address)}\t00000000\t0001\t0\t0\t0\t{word(network.netmask)}\t0\t0\t0\n")
-        self.host.write("proc/net/route", "Iface\tDestination\tGateway\tFlags\tRefCnt\tUse\tMetric\tMask\n" + "".join(self.routes))
+        self.routes.append(f"{link} {word(network.network_address)} 00000000 0001 0 0 0 {word(network.netmask)} 0 0 0\n")
+        self.host.write("proc/net/route", "Iface Destination Gateway Flags RefCnt Use Metric Mask\n" + "".join(self.routes))
 
     def add_process(self, pid, command, files=(), cgroup="/user.slice/user-1000.slice/session-3.scope", parent=1, ssh=None):
         self.host.write(f"proc/{pid}/comm", command + "\n")
@@ -142,7 +142,8 @@ def test_wider_scopes_unload_holders_first(node):
 
 def test_a_selector_rebinds_only_that_device(node):
     half, whole = node.plan("mlx5_1"), node.plan("--scope=hardware", PCI[1])
-    assert (targets(half, "unbind"), half["devices"], half["links"], half["modules"]) == (["mlx5_core.rdma.1"], ["mlx5_1"], ["ib1"], [])
+    assert targets(half, "unbind") == ["mlx5_core.rdma.1"]
+    assert (half["devices"], half["links"], half["modules"]) == (["mlx5_1"], ["ib1"], [])
     assert (targets(whole, "bind"), whole["links"]) == ([PCI[1]], ["eth1", "ib1"])
 
 
@@ -297,7 +298,8 @@ def test_storage_beside_a_local_root_can_be_forced(node):
 
 def established(host, *peers):
     host.write("proc/net/tcp", "sl local_address rem_address st\n" + "".join(
-        f"0: {word('10.0.0.1')}:0016 {word(peer)}:C350 01 0:0 00:0 0 0 0 {900 + number} 1\n" for number, peer in enumerate(peers)))
+        f"0: {word('10.0.0.1')}:0016 {word(peer)}:C350 01 0:0 00:0 0 0 0 {900 + number} 1\n"
+        for number, peer in enumerate(peers)))
 
 
 def test_ssh_is_followed_through_sudo_and_stacked_links(node, host):

@@ -53,7 +53,7 @@ host_state() {
     done
 }
 
-has_no_tentative_address() { [[ ! $(ip -6 address show tentative | grep -B1 inet6 | grep LOWER_UP) ]]; }
+has_no_tentative_address() { [[ $(ip -6 address show tentative) != *LOWER_UP* ]]; }
 
 remember_state() {
     udevadm settle
