@@ -13,7 +13,7 @@ struct LinkId {
     int index = 0;
 
     explicit operator bool() const { return index != 0; }
-    auto operator<=>(const LinkId&) const = default;
+    auto operator<=>(const LinkId&) const = default; // NOLINT(modernize-use-nullptr): the comparison with 0 is implied
 };
 
 // A network interface, with all that it takes to find or make it again.

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "restart/job.h"
 
+#include <set>
+
 namespace rdma_stack {
 
 // These work on the live host. Each does all that it can, and returns what it could not do, with the cause.
@@ -15,6 +17,8 @@ Strings restore_adapters(const Job& job, NetNamespaces& namespaces, Milliseconds
 // One whose link a manager has yet to make is left for later, unless `all` is set.
 Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool all);
 
+// The links that a manager configures, and those that cannot be configured before it has.
+std::set<LinkId> managed_links(const Job& job, std::string_view manager);
 // Whether a link that a driver makes is not there.
 bool lacks_port(const Job& job, NetNamespaces& namespaces);
 // Without `all`, it leaves to NetworkManager and networkd what is theirs.
