@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "describe/describe.h"
@@ -37,6 +38,14 @@ Strings ignored_ids(const Invocation& invocation) {
     return ids;
 }
 
+// We load nothing beside openibd, but the host needs the same modules. It has lists of its own, and knows only mlx.
+std::vector<WantedModule> plan_for_openibd(Config config, Hardware hardware) {
+    config.manage_modules.value = true;
+    hardware.site_lists.clear();
+    std::erase_if(hardware.drivers, [](const BoundDriver& bound) { return !bound.core.driver.starts_with("mlx"); });
+    return plan_modules(config, hardware);
+}
+
 Expectations read_expectations(const Root& root, std::span<const Selector> selectors) {
     const Config config = read_config(root);
     const Hardware hardware = read_hardware(root, selectors);
@@ -44,7 +53,9 @@ Expectations read_expectations(const Root& root, std::span<const Selector> selec
     for (const Description& each : read_descriptions(root, config))
         expected.descriptions[each.device] = {std::string(reason_name(each.reason)), each.text, each.wanted,
                                               each.error};
-    for (const WantedModule& module : plan_modules(config, hardware))
+    expected.openibd_loads = hardware.openibd_enabled && !config.manage_modules.value.value_or(false);
+    for (const WantedModule& module :
+         expected.openibd_loads ? plan_for_openibd(config, hardware) : plan_modules(config, hardware))
         expected.modules.push_back(
             {module.name, module.needed_for, module.required, contains(config.extra_modules.value, module.name)});
     for (const BoundDriver& bound : hardware.drivers)
@@ -76,14 +87,14 @@ void print_finding(const Finding& finding) {
 }
 
 // A healthy host prints one fixed line, whatever its hardware, so that a fleet's output folds.
-void print_report(const std::vector<Finding>& findings, bool verbose) {
+void print_report(const std::vector<Finding>& findings, bool verbose, bool blind) {
     for (const Finding& finding : findings) {
         if (finding.severity == Severity::info && !verbose)
             continue;
         print_finding(finding);
         print_line("  ", printable(finding.advice));
     }
-    if (findings.empty() || findings.front().severity == Severity::info)
+    if (!blind && (findings.empty() || findings.front().severity == Severity::info))
         print_line("No problems found.");
 }
 
@@ -95,6 +106,9 @@ int run(const Invocation& invocation) {
         find_problems(read_facts(invocation.root, selectors, read_expectations(invocation.root, selectors)));
     std::erase_if(findings, [&](const Finding& finding) { return contains(ignored, finding.id); });
 
+    const auto blind = blind_copy_message(invocation.root);
+    if (blind)
+        log_info(*blind);
     const Severity mildest_failure = invocation.has("strict") ? Severity::warning : Severity::error;
     const auto fails = [&](const Finding& finding) { return finding.severity <= mildest_failure; };
     if (format == "json") {
@@ -106,7 +120,7 @@ int run(const Invocation& invocation) {
             if (fails(finding))
                 print_finding(finding);
     } else {
-        print_report(findings, invocation.has("verbose"));
+        print_report(findings, invocation.has("verbose"), blind.has_value());
     }
     return std::any_of(findings.begin(), findings.end(), fails) ? exit_failed : exit_done;
 }

@@ -40,7 +40,7 @@ int run(const Invocation& invocation) {
     if (no_match)
         log_error(no_match_message(root, selectors));
     else if (devices.empty())
-        log_info("this host has no RDMA device; if it should, see rdma-stack check");
+        log_info(blind_copy_message(root).value_or("this host has no RDMA device; if it should, see rdma-stack check"));
     if (restart_pending)
         log_warning("a restart is pending; finish it with rdma-stack restart --resume, or undo it with --rollback");
     return report_config_errors(config, no_match ? exit_failed : exit_done);

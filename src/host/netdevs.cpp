@@ -65,6 +65,21 @@ bool is_ipoib(const Root& root, std::string_view link) {
     return root.value(netdev_path(link, "type")) == "32";
 }
 
+bool is_bond(const Root& root, std::string_view link) {
+    return root.exists(netdev_path(link, "bonding"));
+}
+
+std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link) {
+    if (!is_ipoib(root, link) || is_bond(root, link))
+        return std::nullopt;
+    auto pkey = parse_hex(root.value(netdev_path(link, "pkey")).value_or(""));
+    // A child made through netlink has no pkey file. Bytes 8 and 9 of its broadcast address are the P_Key.
+    if (const std::string address = root.value(netdev_path(link, "broadcast")).value_or("");
+        !pkey && address.size() == 59)
+        pkey = parse_hex(address.substr(24, 2) + address.substr(27, 2));
+    return pkey && *pkey <= 0xffff ? std::optional(static_cast<std::uint16_t>(*pkey)) : std::nullopt;
+}
+
 const Netdevs::IpoibIndex& Netdevs::ipoib() {
     if (ipoib_)
         return *ipoib_;
@@ -72,7 +87,7 @@ const Netdevs::IpoibIndex& Netdevs::ipoib() {
     std::map<std::string, std::string> names_by_index;
     Strings children;
     for (const std::string& link : list_netdevs(root_)) {
-        if (!is_ipoib(root_, link) || root_.exists(netdev_path(link, "bonding")))
+        if (!is_ipoib(root_, link) || is_bond(root_, link))
             continue;
         if (is_ipoib_child(root_, link)) {
             children.push_back(link);
@@ -166,8 +181,13 @@ std::optional<std::string> Netdevs::main_link(const PortId& port) {
 
 Strings Netdevs::links_of(const PortId& port) {
     Strings links;
-    if (const auto link = named_link(port))
+    if (const auto link = named_link(port)) {
         links.push_back(*link);
+        // One device serves all members, though it sits on the PCI function of the first.
+        if (is_bond(root_, *link))
+            for (const std::string& member : lowers(*link))
+                add_once(links, member);
+    }
     for (const std::string& link : hardware_links(port))
         add_once(links, link);
     return links;

@@ -14,6 +14,9 @@ Strings list_netdevs(const Root& root);
 std::string netdev_path(std::string_view link, std::string_view file);
 // Also true of a bond of IPoIB links.
 bool is_ipoib(const Root& root, std::string_view link);
+bool is_bond(const Root& root, std::string_view link);
+// Nothing for a bond or an Ethernet link.
+std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link);
 
 // How network links stack on each other and on RDMA ports, from sysfs. It reads on demand and keeps some of what it
 // has read, so make a new one when links may have changed.
@@ -30,7 +33,7 @@ public:
 
     // The link that people know the port by: its IPoIB parent, or the Ethernet link of RoCE or iWARP.
     std::optional<std::string> main_link(const PortId& port);
-    // That one first, then any other link that sits directly on the port.
+    // That one first, then any other link that sits directly on the port, or is bonded into it.
     Strings links_of(const PortId& port);
     // Those, and everything above them.
     Strings links_above(const PortId& port);

@@ -9,6 +9,26 @@ using Kind = Condition::Kind;
 
 constexpr std::size_t most_listed = 16;
 
+bool is_device(const Root& root, const std::string& name) {
+    return root.exists(device_path(name, ""));
+}
+
+Strings links_named_by(const Root& root, const Condition& condition) {
+    Strings links;
+    if (condition.kind == Kind::word) {
+        if (!is_device(root, condition.text) && root.exists(netdev_path(condition.text, "")))
+            links.push_back(condition.text);
+    } else if (condition.kind == Kind::netdev) {
+        links = list_netdevs(root);
+        std::erase_if(links, [&](const std::string& link) { return !glob_matches(condition.text, link); });
+    } else if (condition.kind == Kind::address) {
+        for (const LinkAddress& address : read_link_addresses(root))
+            if (condition.subnet.holds(address.subnet.address))
+                links.push_back(address.link);
+    }
+    return links;
+}
+
 // Matches selectors against the host, reading only what their conditions need.
 class Matcher {
 public:
@@ -57,21 +77,11 @@ private:
 
     Test prepare(const Condition& condition, const Strings& devices) {
         Test test{condition, {}};
-        Strings tops;
-        if (test.kind == Kind::word) {
-            const bool is_device = contains(devices, test.text) || root_.exists(device_path(test.text, ""));
-            test.kind = is_device ? Kind::word : Kind::netdev;
-            if (!is_device && root_.exists(netdev_path(test.text, "")))
-                tops.push_back(test.text);
-        } else if (test.kind == Kind::netdev) {
-            tops = list_netdevs(root_);
-            std::erase_if(tops, [&](const std::string& link) { return !glob_matches(test.text, link); });
-        } else if (test.kind == Kind::address) {
-            for (const LinkAddress& address : read_link_addresses(root_))
-                if (test.subnet.holds(address.subnet.address))
-                    tops.push_back(address.link);
-        }
-        for (const std::string& top : tops)
+        if (test.kind == Kind::word && (contains(devices, test.text) || is_device(root_, test.text)))
+            return test;
+        if (test.kind == Kind::word)
+            test.kind = Kind::netdev;
+        for (const std::string& top : links_named_by(root_, condition))
             for (std::string& link : netdevs_.beneath(top))
                 test.links.push_back(std::move(link));
         return test;
@@ -175,6 +185,14 @@ std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selec
         if (std::vector<int> ports; matcher.matches(device, &ports))
             selected.push_back({device, std::move(ports)});
     return selected;
+}
+
+Strings named_links(const Root& root, const Selector& selector) {
+    Strings links;
+    for (const Condition& condition : selector.conditions)
+        for (std::string& link : links_named_by(root, condition))
+            links.push_back(std::move(link));
+    return links;
 }
 
 std::string no_match_message(const Root& root, std::span<const Selector> selectors) {

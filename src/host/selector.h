@@ -60,6 +60,9 @@ struct SelectedDevice {
 // The same among all devices, with the ports that match. In natural order.
 std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selector> selectors);
 
+// The network interfaces that a selector names, by name, glob or IP address.
+Strings named_links(const Root& root, const Selector& selector);
+
 // Says that nothing matched, and lists what exists.
 std::string no_match_message(const Root& root, std::span<const Selector> selectors);
 

@@ -131,7 +131,11 @@ Verdict firmware_mismatch(const Facts& facts, const DeviceFacts& device) {
 }
 
 Verdict zero_guid(const Facts&, const DeviceFacts& device) {
-    if (device.status.node_guid != 0U)
+    // Devices outside the usual protocols, such as EFA, have no GUID.
+    const bool needs_guid =
+        device.ports.empty() || std::any_of(device.ports.begin(), device.ports.end(),
+                                            [](const PortFacts& port) { return port.protocol != Protocol::unknown; });
+    if (device.status.node_guid != 0U || !needs_guid)
         return std::nullopt;
     return Finding{device.virtual_function && !device.selected ? Severity::info : Severity::warning,
                    "the node GUID is zero, so subnet managers and librdmacm cannot tell this device from others",

@@ -45,8 +45,32 @@ std::optional<bool> is_watcher_running(const Root& root) {
     return false;
 }
 
+// A copy may hold only the parameters of a few modules.
+bool lists_loaded_modules(const Root& root) {
+    if (root.live() || root.exists("/proc/modules"))
+        return true;
+    const Strings names = root.list("/sys/module");
+    return std::any_of(names.begin(), names.end(),
+                       [&](const std::string& name) { return root.exists(cat("/sys/module/", name, "/initstate")); });
+}
+
+void drop_what_openibd_skips(const Root& root, std::vector<ModuleFacts>& modules) {
+    constexpr std::pair<std::string_view, std::string_view> switches[] = {{"IPOIB_LOAD", "ib_ipoib"},
+                                                                          {"UMAD_LOAD", "ib_umad"},
+                                                                          {"RDMA_UCM_LOAD", "rdma_ucm"},
+                                                                          {"MLX4_LOAD", "mlx4_ib"},
+                                                                          {"MLX5_LOAD", "mlx5_ib"}};
+    const std::string settings = root.read("/etc/infiniband/openib.conf").value_or("");
+    for (const std::string_view line : split(settings, '\n'))
+        if (const auto parts = words(line, " \t\r=\"'"); parts.size() >= 2 && parts[1] == "no")
+            for (const auto& each : switches)
+                std::erase_if(modules, [&](const ModuleFacts& module) {
+                    return parts[0] == each.first && module.name == each.second && !module.configured;
+                });
+}
+
 void read_module_states(const Root& root, std::vector<ModuleFacts>& modules) {
-    if (!root.exists("/proc/modules") && !root.exists("/sys/module"))
+    if (!lists_loaded_modules(root))
         return;
     for (ModuleFacts& module : modules) {
         try {
@@ -102,14 +126,7 @@ std::vector<IdleFunction> read_idle_functions(const Root& root, std::span<const 
 
 IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string& name) {
     const auto value = [&](std::string_view file) { return root.value(netdev_path(name, file)).value_or(""); };
-    IpoibLink link{name, !netdevs.lowers(name).empty()};
-    // A child made through netlink has no pkey file. Bytes 8 and 9 of its broadcast address are the P_Key.
-    const std::string broadcast = value("broadcast");
-    auto pkey = parse_hex(value("pkey"));
-    if (!pkey && broadcast.size() == 59)
-        pkey = parse_hex(broadcast.substr(24, 2) + broadcast.substr(27, 2));
-    if (pkey && *pkey <= 0xffff)
-        link.pkey = static_cast<std::uint16_t>(*pkey);
+    IpoibLink link{name, !netdevs.lowers(name).empty(), read_ipoib_pkey(root, name)};
     const std::string carrier = value("carrier");
     if ((parse_hex(value("flags")).value_or(IFF_UP) & IFF_UP) != 0 && (carrier == "0" || carrier == "1"))
         link.carrier = carrier == "1";
@@ -121,7 +138,7 @@ IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string&
 std::vector<IpoibLink> read_ipoib_links(const Root& root, Netdevs& netdevs, const PortId& port) {
     std::vector<IpoibLink> links;
     for (const std::string& name : netdevs.links_above(port))
-        if (is_ipoib(root, name) && !root.exists(netdev_path(name, "bonding")))
+        if (is_ipoib(root, name) && !is_bond(root, name))
             links.push_back(read_ipoib_link(root, netdevs, name));
     return links;
 }
@@ -210,6 +227,10 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors, Expectat
     facts.restart_pending = is_restart_pending(root);
     facts.kernel_release = root.value("/proc/sys/kernel/osrelease");
     facts.modules = std::move(expected.modules);
+    facts.is_copy = !root.live();
+    facts.openibd_loads = expected.openibd_loads;
+    if (facts.openibd_loads)
+        drop_what_openibd_skips(root, facts.modules);
     read_module_states(root, facts.modules);
     facts.addresses = read_link_addresses(root);
     read_devices(root, selectors, facts);

@@ -75,6 +75,9 @@ struct Memlock {
 };
 
 struct Facts {
+    // Under --root.
+    bool is_copy = false;
+    bool openibd_loads = false;
     std::vector<DeviceFacts> devices;
     // For each selector that matches nothing, what exists instead.
     Strings unmatched;
@@ -99,6 +102,8 @@ struct Expectations {
     std::vector<ModuleFacts> modules;
     // The functions that a core driver is bound to.
     std::vector<IdleFunction> bound_functions;
+    // openibd owns the modules, so `load` would not load them.
+    bool openibd_loads = false;
 };
 
 Facts read_facts(const Root& root, std::span<const Selector> selectors, Expectations expected);

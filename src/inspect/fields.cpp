@@ -50,18 +50,38 @@ Value port_guid(const FoundPort& port) {
     return guid_text(read_port_guid(port.root, port.id));
 }
 
+std::optional<GidEntry> gid_of(const FoundPort& port) {
+    const LinkScope scope(port.root, port.netdevs, port.selector);
+    auto gids = read_gids(port.root, port.id);
+    std::erase_if(gids, [&](const GidEntry& entry) { return !scope.covers(entry.netdev); });
+    return choose_gid(gids, port.selector);
+}
+
+// The selector's, else that of the IPoIB link that it names or of the first beneath it, else the default.
+std::uint16_t partition_of(const FoundPort& port) {
+    for (const Condition& condition : port.selector.conditions)
+        if (condition.kind == Kind::pkey)
+            return static_cast<std::uint16_t>(condition.number);
+    const Strings own = port.netdevs.links_above(port.id);
+    for (const std::string& named : named_links(port.root, port.selector))
+        for (const std::string& link : port.netdevs.beneath(named))
+            if (const auto pkey = contains(own, link) ? read_ipoib_pkey(port.root, link) : std::nullopt)
+                return *pkey;
+    return 0xffff;
+}
+
 Value gid(const FoundPort& port) {
-    const auto entry = choose_gid(read_gids(port.root, port.id), port.selector);
+    const auto entry = gid_of(port);
     return entry ? Value(format_gid(entry->gid)) : std::nullopt;
 }
 
 Value gid_index(const FoundPort& port) {
-    const auto entry = choose_gid(read_gids(port.root, port.id), port.selector);
+    const auto entry = gid_of(port);
     return entry ? Value(cat(entry->index)) : std::nullopt;
 }
 
 Value pkey_index(const FoundPort& port) {
-    const auto entry = choose_pkey(read_pkeys(port.root, port.id), port.selector);
+    const auto entry = choose_pkey(read_pkeys(port.root, port.id), partition_of(port));
     return entry ? Value(cat(entry->index)) : std::nullopt;
 }
 
@@ -71,7 +91,9 @@ Value lid(const FoundPort& port) {
 }
 
 Value ip(const FoundPort& port) {
-    const auto addresses = addresses_of(port.netdevs, port.id, read_link_addresses(port.root));
+    const LinkScope scope(port.root, port.netdevs, port.selector);
+    auto addresses = addresses_of(port.netdevs, port.id, read_link_addresses(port.root));
+    std::erase_if(addresses, [&](const LinkAddress& address) { return !scope.covers(address.link); });
     for (const LinkAddress& address : addresses)
         for (const Condition& condition : port.selector.conditions)
             if (names(condition, {.gid = address.subnet.address, .netdev = address.link}))
@@ -137,11 +159,7 @@ std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& gids, const Sele
     return best;
 }
 
-std::optional<PkeyEntry> choose_pkey(const std::vector<PkeyEntry>& pkeys, const Selector& selector) {
-    std::uint16_t wanted = 0xffff;
-    for (const Condition& condition : selector.conditions)
-        if (condition.kind == Kind::pkey)
-            wanted = static_cast<std::uint16_t>(condition.number);
+std::optional<PkeyEntry> choose_pkey(const std::vector<PkeyEntry>& pkeys, std::uint16_t wanted) {
     std::optional<PkeyEntry> best;
     for (const PkeyEntry& entry : pkeys)
         if (same_partition(entry.pkey, wanted) && (!best || entry.pkey > best->pkey))

@@ -25,6 +25,11 @@ void add_verdict(Findings& findings, Verdict verdict, const std::string& device,
     findings.push_back(std::move(*verdict));
 }
 
+std::string load_advice(const Facts& facts) {
+    return facts.openibd_loads ? "Run systemctl restart openibd, which owns the modules here, while the host is idle."
+                               : "Run rdma-stack load.";
+}
+
 bool is_unwanted(const Facts& facts, std::string_view module) {
     return std::none_of(facts.modules.begin(), facts.modules.end(), [&](const ModuleFacts& wanted) {
         return wanted.name == module && wanted.state != ModuleState::deny_listed;

@@ -37,11 +37,12 @@ Severity severity_of_absence(const ModuleFacts& module) {
     return essential || module.configured ? Severity::error : Severity::warning;
 }
 
-Verdict module_not_loaded(const Facts&, const ModuleFacts& module) {
+Verdict module_not_loaded(const Facts& facts, const ModuleFacts& module) {
     if (module.state != ModuleState::available || module.built_for)
         return std::nullopt;
-    return Finding{severity_of_absence(module), module_subject(module) + " is not loaded",
-                   "Run rdma-stack load. If that fails, dmesg has the cause."};
+    return Finding{
+        severity_of_absence(module), module_subject(module) + " is not loaded",
+        cat(module.configured ? "Run rdma-stack load." : load_advice(facts), " If that fails, dmesg has the cause.")};
 }
 
 Verdict module_denied(const Facts&, const ModuleFacts& module) {
@@ -58,7 +59,7 @@ Verdict module_missing(const Facts& facts, const ModuleFacts& module) {
     return Finding{
         severity_of_absence(module),
         cat(module_subject(module), " is not installed for kernel ", facts.kernel_release.value_or("unknown")),
-        "Install this kernel's extra modules, and run rdma-stack load."};
+        "Install this kernel's extra modules. " + load_advice(facts)};
 }
 
 Verdict module_for_other_kernel(const Facts& facts, const ModuleFacts& module) {
@@ -83,7 +84,7 @@ Verdict hardware_without_device(const Facts& facts, const IdleFunction& function
     const bool expected = function.rdma_module.starts_with("mlx") && !is_unwanted(facts, function.rdma_module);
     const Severity severity = function.fabric_adapter ? Severity::error : expected ? Severity::warning : Severity::info;
     return Finding{severity, cat(seen, ", though ", *function.driver, " is bound to it"),
-                   cat("Run rdma-stack load, then see dmesg | grep ", function.address,
+                   cat(load_advice(facts), " Then see dmesg | grep ", function.address,
                        function.fabric_adapter ? "." : ". RDMA may be switched off in the card's firmware.")};
 }
 
@@ -103,14 +104,26 @@ Verdict description_waiting(const Facts& facts, const DeviceFacts& device) {
                    "Name the host with hostnamectl or through DHCP, or set hostname in [description]."};
 }
 
-Verdict description_wrong(const Facts&, const DeviceFacts& device) {
+// By the driver of the PCI function. No iWARP driver takes one either.
+bool takes_no_description(const DeviceFacts& device) {
+    return contains(words("be2net efa erdma i40e iavf ice idpf mana qede"), device.status.driver) ||
+           std::any_of(device.ports.begin(), device.ports.end(),
+                       [](const PortFacts& port) { return port.protocol == Protocol::iwarp; });
+}
+
+Verdict description_wrong(const Facts& facts, const DeviceFacts& device) {
     const DescriptionFacts& description = device.description;
     const bool failed = description.reason == "failed";
     if (!failed && description.reason != "pending")
         return std::nullopt;
+    // What the host had learnt of its devices does not carry over to a copy.
+    const bool unsure = facts.is_copy && !failed;
+    if (unsure && takes_no_description(device))
+        return std::nullopt;
     return Finding{Severity::warning,
                    cat("the description reads ", quote(description.text.value_or("")), ", not ",
-                       quote(description.wanted.value_or("")), failed ? "; " : "", description.error),
+                       quote(description.wanted.value_or("")), failed ? "; " : "", description.error,
+                       unsure ? "; on the live host it may count as an override" : ""),
                    failed ? "See dmesg for the driver's reason, then run rdma-stack describe."
                           : "Run rdma-stack describe."};
 }

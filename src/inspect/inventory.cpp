@@ -99,6 +99,21 @@ std::vector<LinkAddress> addresses_of(Netdevs& netdevs, const PortId& port, cons
     return found;
 }
 
+LinkScope::LinkScope(const Root& root, Netdevs& netdevs, const Selector& selector) {
+    const Strings named = named_links(root, selector);
+    links_ = named;
+    for (const std::string& link : named)
+        for (std::string& upper : netdevs.above(link))
+            if (!contains(links_, upper))
+                links_.push_back(std::move(upper));
+}
+
+std::optional<std::string> blind_copy_message(const Root& root) {
+    if (root.live() || root.exists(devices_directory))
+        return std::nullopt;
+    return cat(root.outside(devices_directory), " is missing, so no RDMA device was examined");
+}
+
 bool is_restart_pending(const Root& root) {
     return root.exists(restart_journal_path) && Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
 }

@@ -58,6 +58,26 @@ std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid);
 // The addresses on a port's interfaces and on those above them, without the link-local ones that every link gets.
 std::vector<LinkAddress> addresses_of(Netdevs& netdevs, const PortId& port, const std::vector<LinkAddress>& all);
 
+// Where a selector names an interface, only what is on it or above it counts: a VLAN does not have its parent's
+// address.
+class LinkScope {
+public:
+    LinkScope() = default;
+    LinkScope(const Root& root, Netdevs& netdevs, const Selector& selector);
+
+    // The named ones first. Empty if the selector names none.
+    const Strings& links() const { return links_; }
+    bool covers(const std::optional<std::string>& link) const {
+        return links_.empty() || !link || contains(links_, *link);
+    }
+
+private:
+    Strings links_;
+};
+
+// A copy of a host without /sys/class/infiniband, such as a plain sosreport, cannot show what its adapters were like.
+std::optional<std::string> blind_copy_message(const Root& root);
+
 // Whether a restart left its journal behind and is not known to be running.
 bool is_restart_pending(const Root& root);
 

@@ -15,7 +15,7 @@ Verdict ipoib_missing(const Facts& facts, const DeviceFacts& device, const PortF
     // A virtual function's interface is often moved into a container.
     const bool spare = !port.selected && (device.virtual_function || port.state == PortState::down);
     return Finding{spare ? Severity::info : Severity::warning, "the port has no IPoIB interface",
-                   "Run rdma-stack load. If ib_ipoib is loaded, see dmesg, and look in other network namespaces."};
+                   load_advice(facts) + " If ib_ipoib is loaded, see dmesg, and look in other network namespaces."};
 }
 
 // The subnet manager fills the table, so it means little until the port is active.

@@ -19,6 +19,8 @@ public:
             return result.obstacles.push_back(cat(no_match_message(root_, selector),
                                                   "\nIf a device is missing, its driver may not be loaded: "
                                                   "see rdma-stack check."));
+        const LinkScope scope =
+            request_.address && !selector.empty() ? LinkScope(root_, netdevs_, selector[0]) : LinkScope();
         Strings obstacles;
         bool any_ready = false;
         for (const SelectedDevice& device : devices) {
@@ -26,7 +28,7 @@ public:
                 obstacles.push_back(cat(printable(device.name), " has no readable port"));
             for (const int number : device.ports) {
                 const PortId port{device.name, number};
-                if (const auto obstacle = obstacle_of(port)) {
+                if (const auto obstacle = obstacle_of(port, scope)) {
                     obstacles.push_back(printable(cat(port_name(port), ' ', *obstacle)));
                     continue;
                 }
@@ -42,14 +44,15 @@ public:
     }
 
 private:
-    std::optional<std::string> obstacle_of(const PortId& id) {
+    std::optional<std::string> obstacle_of(const PortId& id, const LinkScope& scope) {
         PortStatus port{id, read_port_state(root_, id)};
-        if (is_active(port.state) && (!request_.address || has_address(id)))
+        if (is_active(port.state) && (!request_.address || has_address(id, scope)))
             return std::nullopt;
         port.protocol = read_protocol(root_, id.device, id.number);
         port.netdev = netdevs_.main_link(id);
         if (is_active(port.state) && port.netdev)
-            return cat("is active, but ", *port.netdev, " has no IP address. Check its network configuration.");
+            return cat("is active, but ", scope.links().empty() ? *port.netdev : scope.links()[0],
+                       " has no IP address. Check its network configuration.");
         if (is_active(port.state))
             return "is active, but has no network interface. See rdma-stack check.";
         port.physical = read_physical_state(root_, id);
@@ -57,13 +60,15 @@ private:
         return cat(why.cause, ". ", why.advice);
     }
 
-    bool has_address(const PortId& port) {
-        if (!addresses_of(netdevs_, port, addresses_).empty())
-            return true;
+    bool has_address(const PortId& port, const LinkScope& scope) {
+        for (const LinkAddress& address : addresses_of(netdevs_, port, addresses_))
+            if (scope.covers(address.link))
+                return true;
         // A copy of a host may record its addresses only as RoCE GIDs.
         const auto gids = root_.live() ? std::vector<GidEntry>() : read_gids(root_, port);
-        return std::any_of(gids.begin(), gids.end(),
-                           [](const GidEntry& entry) { return entry.type == "roce-v2" && !entry.gid.is_link_local(); });
+        return std::any_of(gids.begin(), gids.end(), [&](const GidEntry& entry) {
+            return entry.type == "roce-v2" && scope.covers(entry.netdev) && !entry.gid.is_link_local();
+        });
     }
 
     const Root& root_;

@@ -58,6 +58,8 @@ void each_ipoib_link(const Facts& facts, Findings& findings) {
                 add_verdict(findings, judge(port, link), port.id.device, port.id.number);
 }
 
+// How to get missing modules loaded on this host, as a sentence.
+std::string load_advice(const Facts& facts);
 // Whether the site keeps a module out: by a deny list, or by leaving it off the modules to load.
 bool is_unwanted(const Facts& facts, std::string_view module);
 

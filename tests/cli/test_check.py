@@ -346,3 +346,41 @@ def test_overlapping_subnets(host):
     expect(host, "warning subnet-overlap a:1", saying="10.1.0.7/16 on ib0 overlaps 10.1.2.7/24 on ib1")
     set_addresses(host, ("lan0", "10.0.0.7/8"), ("ib1", "10.1.2.7/24"))
     expect(host, "warning subnet-overlap b:1")
+
+
+def test_modules_are_needed_beside_openibd_too(host):
+    host.link("etc/systemd/system/sysinit.target.wants/openibd.service", "usr/lib/systemd/system/openibd.service")
+    host.write("etc/rdma/modules/rdma.conf", "ib_iser\n")
+    expect(host)
+    add_infiniband(host, "c")
+    set_modules(host, ["rdma_ucm", "ib_umad"])
+    expect(host, "error module-not-loaded", "error module-not-loaded", "warning ipoib-missing c:1")
+    assert "restart openibd" in host.run("check", code=1).stdout
+    host.write("etc/infiniband/openib.conf", "# UMAD_LOAD=no\nIPOIB_LOAD=no\n")
+    expect(host, "error module-not-loaded", "info ipoib-missing c:1", saying="ib_uverbs")
+
+
+def test_a_few_parameters_are_no_list_of_modules(host):
+    remove(host, "proc/modules")
+    host.write("sys/module/ib_ipoib/parameters/send_queue_size", "128\n")
+    expect(host)
+    for module in ["ib_uverbs", "rdma_ucm"]:
+        host.write(f"sys/module/{module}/initstate", "live\n")
+    expect(host, "error module-not-loaded", saying="ib_umad")
+
+
+def test_a_tree_without_the_devices_gets_no_all_clear(host):
+    remove(host, "sys")
+    for command in ["check", "status"]:
+        result = host.run(command)
+        assert result.stdout == "" and "sys/class/infiniband is missing" in result.stderr
+    (host.root / "sys/class/infiniband").mkdir(parents=True)
+    assert host.run("check").stdout == "No problems found.\n"
+
+
+def test_a_copy_allows_for_drivers_that_take_no_description(host):
+    host.add_device("efa_0", text="", link_layer="Unknown", driver="efa", guid="0000:0000:0000:0000")
+    host.add_device("siw0", text="vendor", link_layer="Ethernet", node_type="4: RNIC", pci=False)
+    expect(host)
+    host.set_text("a", "rack 12")
+    expect(host, "warning description-wrong a", saying="may count as an override")

@@ -204,3 +204,24 @@ def test_wait_holds_through_no_device_and_init(host):
             waiter.wait(0.4)
         set_port(host, "mlx5_0", state="4: ACTIVE")
         assert waiter.wait(60) == 0
+
+
+def test_a_child_or_vlan_does_not_borrow_from_its_parent(mixed):
+    set_addresses(mixed, ("ib0", "10.2.0.7/16"))
+    set_link(mixed, "ib0.8001", pkey="0x8001")
+    add_link(mixed, "eth0.100", lowers=["eth0"])
+    for link in ["ib0.8001", "eth0.100"]:
+        assert f"{link} has no IP address" in mixed.run("wait", link, "--address", "--timeout=0", code=1).stderr
+        assert mixed.run("find", link, "--print", "ip", code=1).stdout == ""
+    assert mixed.run("find", "eth0.100", "--print", "gid-index", code=1).stdout == ""
+    set_addresses(mixed, ("ib0", "10.2.0.7/16"), ("ib0.8001", "10.3.0.7/16"))
+    assert [found(mixed, each, "--print", "ip,pkey-index") for each in ["ib0", "ib0.8001", "10.3.0.7"]] == [
+        "10.2.0.7 0", "10.3.0.7 3", "10.3.0.7 3"]
+
+
+def test_every_member_of_a_roce_bond_leads_to_its_device(host):
+    add_roce(host, "mlx5_bond_0", "eth0")
+    add_link(host, "eth1")
+    add_link(host, "bond0", lowers=["eth0", "eth1"], **{"bonding/slaves": "eth0 eth1"})
+    set_port(host, "mlx5_bond_0", **{"gid_attrs/ndevs/0": "bond0"})
+    assert [found(host, link) for link in ["eth0", "eth1", "bond0"]] == ["mlx5_bond_0:1"] * 3

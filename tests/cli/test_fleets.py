@@ -55,6 +55,7 @@ def test_clush_folds_the_healthy_nodes(fleet):
 
 def test_slurm_drains_only_the_broken_node(fleet):
     fleet.add_program("scontrol", r'printf "%s\n" "$@"')
+    fleet.nodes["node02"].configure("a typo")
     healthy = fleet.shell(recipe("Slurm"), node="node02")
     assert (healthy.returncode, healthy.stdout, healthy.stderr) == (0, "", "")
     assert re.fullmatch(r"update\nNodeName=node03\nState=DRAIN\nReason=error: mlx5_0:1: .*\[port-init\]\n",
@@ -63,6 +64,7 @@ def test_slurm_drains_only_the_broken_node(fleet):
 
 def test_nhc_gets_the_exit_code_that_it_expects(fleet):
     fleet.add_program("check_cmd_status", 'wanted=$4; shift 4; "$@"; [ $? = "$wanted" ]')
+    fleet.nodes["node02"].configure("a typo")
     check = recipe("NHC", "text").split("||")[1]
     assert [fleet.shell(check, node=node).returncode for node in fleet.nodes] == [0, 0, 1]
 

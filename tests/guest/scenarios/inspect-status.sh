@@ -49,6 +49,16 @@ expect grep -qx 'ibp0s6 driver labhca' <<<"$ours"
 expect_exit 0 as_nobody rdma-stack status
 expect_output 'ibp0s6:1 +active +100 Gb/s +infiniband +ibs6 +ours +node07 ibp0s6'
 
+step "Field by field again, with one port in INIT and one down"
+adapter_knob port_state 2
+ip link set d-rxe2 down
+ours=$(fields_from_status)
+expect grep -qx 'ibp0s6:1 state init' <<<"$ours"
+expect grep -qx 'rxe2:1 state down' <<<"$ours"
+expect_agreement ibv_devinfo 20
+expect_agreement ibstat 27
+expect_agreement rdma_link 10
+
 step "Interfaces lead to their ports through VLANs, both kinds of IPoIB child, bonds and bridges"
 echo 0x8001 >/sys/class/net/ibs6/create_child
 defer 'ip link delete bond5; ip link delete bridge5'
@@ -69,13 +79,3 @@ expect finds 'ibp0s6:1 ibs6' 10.1.0.7 --print device:port,netdev
 expect finds rxe10:1 bridge5
 expect finds ibp0s6:1 pkey=0x8001,prefix=fe80::,00:06.0
 expect finds rxe2:1,rxe10:1 roce --join ,
-
-step "Field by field again, with one port in INIT and one down"
-adapter_knob port_state 2
-ip link set d-rxe2 down
-ours=$(fields_from_status)
-expect grep -qx 'ibp0s6:1 state init' <<<"$ours"
-expect grep -qx 'rxe2:1 state down' <<<"$ours"
-expect_agreement ibv_devinfo 20
-expect_agreement ibstat 27
-expect_agreement rdma_link 10
