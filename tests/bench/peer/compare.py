@@ -42,7 +42,6 @@ def running(daemon):
 def make_links(count):
     present = len(list(Path("/sys/class/net").glob("d-rxe*")))
     sh("ip -batch -", input="".join(f"link add d-rxe{n} type dummy\n" for n in range(present, count)))
-    settle()
 
 
 def change_devices(count):
@@ -53,9 +52,11 @@ def change_devices(count):
 
 
 def set_devices(count):
+    """Without udev, which would take minutes over it."""
+    sh("systemctl stop 'systemd-udevd*'")
     make_links(count)
     change_devices(count)
-    settle()
+    sh("systemctl reset-failed; systemctl start systemd-udevd.service")
 
 
 def spread(samples, unit):
@@ -168,10 +169,10 @@ def add_at_once(count, pid):
 
 def burst():
     socket.sethostname("node07")
-    make_links(128)
+    set_devices(128)
     for count in (32, 128):
         results = {OURS: [], PEER: []}
-        for daemon in (OURS, PEER) * 2:
+        for daemon in (OURS, PEER) * (3 if count < 100 else 1):
             set_devices(0)
             with running(daemon) as pid:
                 results[daemon].append(add_at_once(count, pid))

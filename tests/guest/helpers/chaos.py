@@ -182,11 +182,11 @@ class Chaos:
 
     OPENERS = {override: 3, mark: 2, force: 2, hook: 3}
     EVENTS = {hostname: 20, hostnamectl: 3, fall_back: 8, lease: 10, hook: 5, kill_hook: 8, kill_watcher: 3, plug: 10,
-              unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 1}
+              unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 2}
 
     def burst(self, counts):
         self.burst_names = set(self.names)
-        for table in [self.OPENERS] + [self.EVENTS] * self.random.randint(3, 12):
+        for table in [self.OPENERS] + [self.EVENTS] * self.random.choice((2, 5, 10, 20, 40)):
             event, = self.random.choices(list(table), table.values())
             if event(self) is not False:
                 counts[event.__name__] += 1
