@@ -22,11 +22,12 @@ KmodContext open_kmod(const Root& root) {
         context.reset(KMOD(kmod_new)(nullptr, nullptr));
     } else {
         const auto real = [&](std::string_view path) { return root.outside(root.resolve(path).value_or("/missing")); };
-        const std::string directories[] = {real("/etc/modprobe.d"), real("/run/modprobe.d"),
-                                           real("/usr/lib/modprobe.d"), real("/lib/modprobe.d")};
-        const char* const paths[] = {directories[0].c_str(), directories[1].c_str(), directories[2].c_str(),
-                                     directories[3].c_str(), nullptr};
-        context.reset(KMOD(kmod_new)(real(modules_directory(root)).c_str(), paths));
+        Strings directories;
+        for (const char* top : {"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"})
+            directories.push_back(real(cat(top, "/modprobe.d")));
+        std::vector<const char*> paths(directories.size() + 1, nullptr);
+        std::transform(directories.begin(), directories.end(), paths.begin(), [](auto& path) { return path.c_str(); });
+        context.reset(KMOD(kmod_new)(real(modules_directory(root)).c_str(), paths.data()));
     }
     if (!context)
         throw Error("cannot read the module configuration in modprobe.d");

@@ -65,7 +65,7 @@ class Host:
         """Returns the device's directory, from the root. With pci=False it is a software device."""
         self.added += 1
         pci = f"0000:{self.added % 256:02x}:{self.added // 256:02x}.0" if pci is None else pci
-        directory = f"sys/devices/pci0000:00/{pci}/infiniband/{name}" if pci else f"sys/devices/virtual/infiniband/{name}"
+        directory = f"sys/devices/{f'pci0000:00/{pci}' if pci else 'virtual'}/infiniband/{name}"
         self.write(f"{directory}/node_desc", text + "\n")
         self.write(f"{directory}/node_guid", (guid or f"0002:c903:0000:{self.added * 16:04x}") + "\n")
         self.write(f"{directory}/node_type", node_type + "\n")

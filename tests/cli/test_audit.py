@@ -71,7 +71,8 @@ def test_each_format_reads_the_same_however_it_was_saved(host, program, saved_as
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_encodings(host, encoding):
-    assert [row[1] for row in fabrics.found_rows(audit(host, ibhosts("a", "é€").encode(encoding), code=0))] == ["a", "é€"]
+    rows = fabrics.found_rows(audit(host, ibhosts("a", "é€").encode(encoding), code=0))
+    assert [row[1] for row in rows] == ["a", "é€"]
 
 
 @pytest.mark.parametrize("first", fabrics.WRITERS)
@@ -125,7 +126,8 @@ def test_text_leads_with_the_summary_and_groups_by_problem(host, tmp_path):
     summary, *groups = host.run("audit", tmp_path / "dump", code=1).stdout.split("\n\n")
     assert summary.splitlines() == ["9 of 14 adapters need a name",
                                     "Not counted: 2 switches, 1 router, 1 aggregation node. Format: ibnetdiscover."]
-    assert [group.split(" adapter")[0] for group in groups] == ["empty: 1", "firmware: 4", "placeholder: 2", "duplicate: 2"]
+    assert [group.split(" adapter")[0] for group in groups] == [
+        "empty: 1", "firmware: 4", "placeholder: 2", "duplicate: 2"]
     assert all(group.splitlines()[1].startswith("  Fix: ") for group in groups)
     assert groups[3].splitlines()[2:] == [
         "  GUID                DESCRIPTION      SWITCH                         SWITCH GUID         PORT",
@@ -134,7 +136,8 @@ def test_text_leads_with_the_summary_and_groups_by_problem(host, tmp_path):
 
 
 def test_a_clean_fabric_is_exit_0(host):
-    assert host.run("audit", "-", input=ibhosts("a HCA-1", "a HCA-2")).stdout.startswith("0 of 2 adapters need a name\n")
+    healthy = host.run("audit", "-", input=ibhosts("a HCA-1", "a HCA-2"))
+    assert healthy.stdout.startswith("0 of 2 adapters need a name\n")
     assert host.run("audit", "--quiet", "-", input=ibhosts("a")).stdout == ""
     assert host.run("audit", "--quiet", "-", input=ibhosts(""), code=1).stdout.startswith("1 of 1 adapter needs a name")
 
@@ -144,7 +147,8 @@ def test_json_and_csv_give_every_adapter(host):
     adapters = audit(host, dump)["adapters"]
     place = {"switch": "MF0;leaf1:MQM8700/U1", "switch_guid": "0x0002c90400000000", "switch_port": 2}
     assert adapters[0] == {
-        "guid": "0x0002c90300000020", "node_guid": "0x0002c90300000020", "description": "node01 mlx5_0", "problem": None,
+        "guid": "0x0002c90300000020", "node_guid": "0x0002c90300000020", "description": "node01 mlx5_0",
+        "problem": None,
         "current_description": None, **place, "ports": [{"number": 1, "guid": "0x0002c90300000021", "lid": 3, **place}]}
     rows = list(csv.DictReader(io.StringIO(host.run("audit", "--format=csv", "-", input=dump, code=1).stdout)))
     assert rows == [{key: str(adapter[key] or "") for key in rows[0]} for adapter in adapters]

@@ -53,7 +53,8 @@ class Simulation:
         assert process.poll() is None, log.read_text()
 
     def start_manager(self):
-        opensm = self.start("opensm", *self.inside, "ibsim-run", "opensm", "--config", "/dev/null", "-d2", "-f", "stdout")
+        opensm = self.start("opensm", *self.inside, "ibsim-run", "opensm",
+                            "--config", "/dev/null", "-d2", "-f", "stdout")
         self.wait_for("opensm", opensm, "SUBNET UP")
 
     def run(self, *command):

@@ -57,8 +57,8 @@ def test_selectors_leave_the_other_devices(host, selector):
     assert written(host, selector) == ["mlx5_1"]
 
 
-@pytest.mark.parametrize("name", ["", "(none)", "localhost", "LOCALHOST", "localhost.localdomain", "localhost6", "fedora",
-                                  "ubuntu", "Ubuntu.example.com", "tmp-12"])
+@pytest.mark.parametrize("name", ["", "(none)", "localhost", "LOCALHOST", "localhost.localdomain", "localhost6",
+                                  "fedora", "ubuntu", "Ubuntu.example.com", "tmp-12"])
 def test_a_placeholder_is_never_published(host, name):
     host.write("usr/lib/os-release", 'NAME=Fedora\nDEFAULT_HOSTNAME="fedora"\n')
     host.configure("[description]\nplaceholders = ubuntu tmp-*")
@@ -131,7 +131,8 @@ def test_numbers_follow_text_order_and_cover_all_devices_but_force_does_not(host
     host.set_text("mlx5_3", "by hand")
     host.add_device("mlx5_10")
     host.run("describe", "--force", "mlx5_10")
-    assert [host.text(name) for name in ("mlx5_10", "mlx5_2", "mlx5_3")] == ["node07 HCA-1", "node07 HCA-2", "by hand\n"]
+    assert [host.text(name) for name in ("mlx5_10", "mlx5_2", "mlx5_3")] == [
+        "node07 HCA-1", "node07 HCA-2", "by hand\n"]
 
 
 def test_a_long_host_loses_its_middle_with_a_warning(named):
@@ -156,7 +157,8 @@ def test_an_override_is_kept_until_force(named, text):
 
 
 @pytest.mark.parametrize("text, reason", [("node07 storage", "override"), ("rack3 NODE07.example.com", "override"),
-                                          ("node070 storage", "ours"), ("node07 HCA-1", "ours"), ("old mlx5_0", "ours")])
+                                          ("node070 storage", "ours"), ("node07 HCA-1", "ours"),
+                                          ("old mlx5_0", "ours")])
 def test_text_at_first_sight(host, text, reason):
     host.set_hostname("localhost")
     host.add_device("mlx5_0", text)

@@ -82,7 +82,8 @@ def test_the_next_holder_does_the_work_of_a_caller_that_gave_up(host):
 @pytest.mark.parametrize("umask", [0, 0o077])
 def test_others_can_read_the_state_but_not_open_the_lock(host, umask):
     host.run("describe", umask=umask)
-    modes = [(host.root / path).stat().st_mode & 0o777 for path in ("run/rdma-stack", "run/rdma-stack/descriptions", LOCK)]
+    paths = ("run/rdma-stack", "run/rdma-stack/descriptions", LOCK)
+    modes = [(host.root / path).stat().st_mode & 0o777 for path in paths]
     assert modes == [0o755, 0o644, 0o600]
 
 
