@@ -43,7 +43,7 @@ expect grep -qx 'rxe2:1 active_mtu 1024' <<<"$ours"
 expect grep -qx 'rxe10:1 active_mtu 4096' <<<"$ours"
 
 step "The adapter has no verbs provider, and is listed all the same"
-expect equal "$(ibv_devices | grep -c ibp0s6)" 0
+expect not grep ibp0s6 <<<"$(ibv_devices)"
 expect grep -qx 'ibp0s6:1 active_mtu null' <<<"$ours"
 expect grep -qx 'ibp0s6 driver labhca' <<<"$ours"
 expect_exit 0 as_nobody rdma-stack status
