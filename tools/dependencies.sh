@@ -3,7 +3,7 @@
 
 declare -A apt_packages=(
     [build]='g++ cmake ninja-build pkgconf libsystemd-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
-    [test]='catch2 python3-pytest ibsim-utils libopensm-dev infiniband-diags clustershell'
+    [test]='catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell'
     [compilers]='g++-11 clang'
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
@@ -25,8 +25,10 @@ apt_has() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/de
 
 dnf_has() { rpm --quiet --query --whatprovides "$1"; }
 
+apt_update() { as_root apt-get -qq update || say "Some package lists could not be updated; going on with the rest"; }
+
 apt_install() {
-    as_root apt-get -qq update || say "Some package lists could not be updated; going on with the rest"
+    apt_update
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "$@" >/dev/null
 }
@@ -62,6 +64,7 @@ borrow() {
     PATH=$PATH:/usr/sbin:$cache/borrowed/usr/bin:$cache/borrowed/usr/sbin
     if command -v "$1" >/dev/null || ! command -v apt-get >/dev/null; then return; fi
     say "Unpacking $2 in $cache/borrowed, for $1"
+    apt_update
     mkdir -p "$cache/borrowed"
     (cd "$cache/borrowed" && apt-get -qq download "$2" && dpkg-deb --extract "$2"_*.deb . && rm "$2"_*.deb)
 }

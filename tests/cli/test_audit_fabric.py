@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import shlex
 import re
 import shlex
 import subprocess
@@ -23,7 +24,7 @@ class Simulation:
     def __init__(self, directory, stack):
         self.directory, self.stack = directory, stack
         self.environment = {
-            **os.environ, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "SIM_HOST": OWN.id.strip('"'),
+            **os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin", "SIM_HOST": OWN.id.strip('"'),
             "OSM_CACHE_DIR": str(directory), "OSM_TMP_DIR": str(directory)}
         (directory / "net").write_text(fabrics.dump(PLANTED, "ibnetdiscover"))
         ibsim = self.start("ibsim", "unshare", "--map-root-user", "--net", "stdbuf", "-oL", "ibsim", "-s", "-n", "net")
@@ -34,7 +35,8 @@ class Simulation:
         (directory / "bin").mkdir()
         for name in ("saquery", "ibnetdiscover"):
             wrapper = directory / "bin" / name
-            wrapper.write_text(f'#!/bin/sh\nPATH={self.environment["PATH"]}\nexec ibsim-run {name} "$@"\n')
+            wrapper.write_text(f'#!/bin/sh\nPATH={shlex.quote(self.environment["PATH"])}\n'
+                               f'exec ibsim-run {name} "$@"\n')
             wrapper.chmod(0o755)
         self.host = Host(directory / "root")
         self.host.add_device("ibsim0", OWN.text, guid=f"{OWN.guid:#x}")

@@ -8,12 +8,13 @@ package_file() {
 
 has_process() { pgrep --exact "$1" >/dev/null; }
 
-# Gives rdma-core's daemon a format, as its manual says to, and waits for it to name an adapter.
+# Gives rdma-core's daemon a format and an option, as a site would, and waits for it to name an adapter.
 run_rdma_ndd_with_site_format() {
     unload_rdma_modules
     defer 'rm -r /etc/systemd/system/rdma-ndd.service.d; systemctl daemon-reload'
     mkdir /etc/systemd/system/rdma-ndd.service.d
-    printf '[Service]\nEnvironment="RDMA_NDD_ND_FORMAT=%s"\n' '%%h site %%d' >/etc/systemd/system/rdma-ndd.service.d/site.conf
+    printf '%s\n' '[Service]' 'Environment="RDMA_NDD_ND_FORMAT=%%h site %%d"' \
+        ExecStart= 'ExecStart=/usr/sbin/rdma-ndd --systemd --debug' >/etc/systemd/system/rdma-ndd.service.d/site.conf
     systemctl daemon-reload
     hostname node07
     plug_adapter
