@@ -102,18 +102,25 @@ def field(pid, file, name):
     return sum(map(int, re.findall(rf"^{name}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M)))
 
 
+def switches(pid):
+    return field(pid, "status", r"\w+ctxt_switches")
+
+
 def memory():
     set_devices(8)
-    pss, private, wake_ups = {}, {}, {}
+    pss, private = {}, {}
     for daemon in (OURS, PEER):
         with running(daemon) as pid:
             stopwatch("rename", 5)
             time.sleep(2)
-            before = field(pid, "status", r"\w+ctxt_switches")
-            time.sleep(60)
-            wake_ups[daemon] = [field(pid, "status", r"\w+ctxt_switches") - before]
             pss[daemon] = [field(pid, "smaps_rollup", "Pss")]
             private[daemon] = [field(pid, "smaps_rollup", "Pss_Anon")]
+    with running(PEER) as peer, running(OURS) as ours:
+        time.sleep(3)
+        pids = {OURS: ours, PEER: peer}
+        before = {daemon: switches(pid) for daemon, pid in pids.items()}
+        time.sleep(60)
+        wake_ups = {daemon: [switches(pid) - before[daemon]] for daemon, pid in pids.items()}
     show("Memory (PSS), 8 devices", "KiB", pss)
     show("Of that, not backed by a file", "KiB", private)
     show("Wake-ups in 60 idle seconds", "", wake_ups)
