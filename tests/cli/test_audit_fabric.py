@@ -2,7 +2,6 @@
 import contextlib
 import json
 import os
-import shlex
 import re
 import shlex
 import subprocess
