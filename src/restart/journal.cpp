@@ -147,7 +147,7 @@ private:
 
 class Reader {
 public:
-    explicit Reader(Json object) : object_(std::move(object)) {}
+    explicit Reader(const Json& object) : object_(object) {}
 
     void value(const char* key, auto& item) {
         member(key, [&](const Json& json) { read(json, item); });

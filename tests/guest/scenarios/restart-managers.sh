@@ -10,6 +10,8 @@ printf '%s\n' '[main]' dns=none 'no-auto-default=*' 'ignore-carrier=*' '[keyfile
     ipv4.method manual ipv4.addresses 10.0.6.1/24 >/run/NetworkManager/system-connections/fabric.nmconnection)
 printf '%s\n' '[Match]' Name=ibs7 '[Network]' Address=10.0.7.1/24 ConfigureWithoutCarrier=yes LinkLocalAddressing=no \
     >/run/systemd/network/ibs7.network
+# NetworkManager sees this one too, and leaves it to whoever set it up.
+echo 1 >/proc/sys/net/ipv6/conf/ibs8/disable_ipv6
 ip -batch - <<<$'link set ibs8 up\naddress add 10.0.8.1/24 dev ibs8'
 systemctl start NetworkManager systemd-networkd
 eventually nmcli connection up fabric
