@@ -1,6 +1,7 @@
 #include "host/device_users.h"
 
 #include "base/error.h"
+#include "host/devices.h"
 #include "host/modules.h"
 #include "host/rdma_netlink.h"
 
@@ -16,13 +17,18 @@ using HoldsByPid = std::map<int, std::vector<Hold>>;
 void add_device_files(const Root& root, KnownFiles& files) {
     const auto add = [&](const std::string& directory, const std::string& name, const char* module) {
         const std::string path = cat(directory, '/', name);
-        const Hold hold{name, root.value(path + "/ibdev").value_or(""), module};
+        // Omni-Path's own files have the name that their adapter had before any rename.
+        const Hold hold{name,
+                        root.value(path + "/ibdev").value_or(root.exists(device_path(name, "node_type")) ? name : ""),
+                        module};
         files[root.live() ? root.value(path + "/dev").value_or("none") : name] = hold;
     };
     for (const std::string& name : root.list("/sys/class/infiniband_verbs"))
         add("/sys/class/infiniband_verbs", name, "ib_uverbs");
     for (const std::string& name : root.list("/sys/class/infiniband_mad"))
         add("/sys/class/infiniband_mad", name, "ib_umad");
+    for (const std::string& name : root.list("/sys/class/hfi1_user"))
+        add("/sys/class/hfi1_user", name, "hfi1");
     add("/sys/class/misc", "rdma_cm", "rdma_ucm");
 }
 
@@ -68,7 +74,7 @@ DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const
     }
     for (const int pid : list_processes(root)) {
         for (const OpenFile& file : read_open_files(root, pid)) {
-            const bool by_name = !root.live() && file.target.starts_with("/dev/infiniband/");
+            const bool by_name = !root.live() && file.target.starts_with("/dev/");
             const auto found = known.find(!file.device_number.empty() ? file.device_number
                                           : by_name                   ? cat(base_name(file.target))
                                                                       : file.target);

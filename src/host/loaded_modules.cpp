@@ -105,11 +105,11 @@ void insert_as_configured(const std::string& name, const Parameters& fallbacks) 
 void insert_with_parameters(const std::string& name, const Parameters& parameters) {
     const KmodContext context = open_kmod(Root());
     const KmodModule module = find_file(context, name);
-    // An upgraded file may need modules that the old one did not. The list ends with the most basic.
+    // An upgraded file may need modules that the old one did not. libkmod lists the most basic first.
     const auto needed = kmod_modules(KmodModuleList(KMOD(kmod_module_get_dependencies)(module.get())));
-    for (auto other = needed.rbegin(); other != needed.rend(); ++other)
-        if (!is_module_loaded(Root(), KMOD(kmod_module_get_name)(other->get())))
-            insert(*other, configured_options(*other));
+    for (const KmodModule& other : needed)
+        if (!is_module_loaded(Root(), KMOD(kmod_module_get_name)(other.get())))
+            insert(other, configured_options(other));
 
     int result = insert(module, option_text(parameters));
     if (result != 0) {

@@ -104,7 +104,9 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
     for (const std::string_view name : words(info["depends"], ","))
         file.depends.push_back(module_name(name));
     file.presence = Presence::present;
-    file.is_signed = info.contains("sig_id");
+    // DKMS signs with a key of its own, which may never have been enrolled.
+    file.is_signed = info.contains("sig_id") &&
+                     root_.read("/proc/keys").value_or(info["signer"]).find(info["signer"]) != std::string::npos;
     file.build = compare_with_loaded(root_, module, file.path, info["srcversion"]);
     return file;
 }

@@ -17,6 +17,7 @@ struct ModuleFile {
     Presence presence = Presence::unknown;
     std::string path;
     Build build = Build::unknown;
+    // With a key that the kernel has, as far as can be told.
     bool is_signed = false;
     Strings depends;
     Versions needs;

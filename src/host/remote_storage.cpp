@@ -10,7 +10,8 @@ namespace {
 class SystemFootprint {
 public:
     SystemFootprint(const Root& root, const std::vector<Mount>& mounts) : root_(root), mounts_(mounts) {
-        for (const char* path : {"/", "/usr", "/lib/modules"})
+        // The restart itself reads all of these while the links are gone.
+        for (const char* path : {"/", "/usr", "/etc", "/lib/modules", "/lib/firmware", "/proc/self/exe"})
             add_path(root.resolve(path).value_or(path));
     }
 
@@ -21,6 +22,8 @@ public:
         return std::any_of(disks_.begin(), disks_.end(),
                            [&](const std::string& disk) { return contains(words(disk, "/"), name); });
     }
+
+    const Strings& disks() const { return disks_; }
 
     // A multipath NVMe disk lies below its subsystem, beside links to the controllers.
     bool has_controller(const std::string& controller) const {
@@ -145,6 +148,19 @@ void add_scsi(const Root& root, const SystemFootprint& system, std::vector<Remot
     }
 }
 
+// Storage whose servers the kernel does not show. It matters only where the system runs from it.
+void add_opaque(const std::vector<Mount>& mounts, const SystemFootprint& system, std::vector<RemoteStorage>& all) {
+    const char* advice = "add --force only if you know that it uses none of the affected links";
+    for (const Mount& mount : mounts) {
+        const bool does_rdma = mount.type == "beegfs" || mount.type == "gpfs";
+        if (system.has(mount) && (does_rdma || mount.type.starts_with("fuse.")))
+            all.push_back({cat(mount.type, " mount ", mount.point), advice, does_rdma ? mount.type : "", "", {}, true});
+    }
+    for (const std::string& disk : system.disks())
+        if (glob_matches("*/block/[nr]bd[0-9]*", disk))
+            all.push_back({cat("the network disk ", base_name(disk)), advice, "", "", {}, true});
+}
+
 } // namespace
 
 std::vector<RemoteStorage> read_remote_storage(const Root& root) {
@@ -159,6 +175,7 @@ std::vector<RemoteStorage> read_remote_storage(const Root& root) {
     }
     add_nvme(root, system, all);
     add_scsi(root, system, all);
+    add_opaque(mounts, system, all);
     return all;
 }
 

@@ -75,7 +75,8 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
     if (file.presence == Presence::missing)
         return missing_file(module, file, "");
     if (file.build == Build::other && signatures_wanted && !file.is_signed)
-        return Obstacle{"module-signature", cat(module, " could not be loaded again: ", file.path, " is not signed"),
+        return Obstacle{"module-signature",
+                        cat(module, " could not be loaded again: ", file.path, " is not signed with an enrolled key"),
                         "sign it with a key that this kernel trusts", false};
     Strings stale;
     for (const std::string& name : file.depends) {

@@ -177,13 +177,16 @@ bool belongs_to_stack(const Survey& survey, const std::string& module) {
             return true;
     if (contains(rdma_drivers(survey), module))
         return true;
-    // mlx4_en goes with mlx4_core. What a driver stands on is part of it, too.
+    // mlx4_en and mlx5_fwctl go with their core drivers. What a driver stands on is part of it, too.
     const auto family = [](const std::string& name) { return name.substr(0, name.find('_')); };
     const Strings above = with_holders(survey.modules, {module});
     const Strings cores = core_drivers(survey), drivers = rdma_drivers(survey);
-    return std::any_of(
-               cores.begin(), cores.end(),
-               [&](const std::string& core) { return module == family(core) + "_en" || contains(above, core); }) ||
+    return std::any_of(cores.begin(), cores.end(),
+                       [&](const std::string& core) {
+                           return (family(module) == family(core) &&
+                                   contains(words("en fwctl dpll"), module.substr(module.find('_') + 1))) ||
+                                  contains(above, core);
+                       }) ||
            contains(above, "ib_core") ||
            std::find_first_of(above.begin(), above.end(), drivers.begin(), drivers.end()) != above.end();
 }

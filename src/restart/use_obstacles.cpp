@@ -21,7 +21,13 @@ Strings holds_in_the_way(const Job& job, const Survey& survey, const ProcessUser
         if (!hold.module.empty())
             devices.push_back(hold.device);
     for (const Hold& hold : user.holds) {
-        const bool on_any_device = hold.what == "rdma_cm" && affects_all(job, survey);
+        const bool on_any_device =
+            hold.device.empty() &&
+            (hold.what == "rdma_cm"
+                 ? affects_all(job, survey)
+                 : std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
+                       return driver_of(survey, adapter).module == hold.module;
+                   }));
         const bool repeats_open_file = hold.module.empty() && contains(devices, hold.device);
         if ((job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device) && !repeats_open_file)
             texts.push_back(hold.device.empty() ? hold.what : cat(hold.what, " on ", hold.device));
@@ -109,9 +115,14 @@ Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obst
         const std::string path = storage.module.empty() ? affected_path(job, use->links)
                                  : use->devices.empty() ? "RDMA"
                                                         : "RDMA on " + use->devices.front();
-        if (storage.carries_system)
+        if (storage.carries_system && path.empty())
+            all.push_back({"storage",
+                           cat("the system runs from ", storage.name, ", and the kernel does not say over which link"),
+                           storage.advice});
+        else if (storage.carries_system)
             all.push_back({"root-file-system",
-                           cat("the root file system is on ", storage.name, ", which runs over ", path),
+                           cat("the root file system, or a part of the system such as /usr, is on ", storage.name,
+                               ", which runs over ", path),
                            "reboot instead, or select only adapters that it does not use", false});
         else
             all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
@@ -214,7 +225,9 @@ std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& su
     for (const StorageUse& use : uses.storage)
         // Storage over TCP waits for its link to return, but the restart itself needs the root file system.
         if (uses_affected_device(job, survey, uses, use) ||
-            (use.storage.carries_system && !affected_path(job, use.links).empty()))
+            (use.storage.carries_system &&
+             (use.storage.peers.empty() && use.storage.module.empty() ? !job.links.empty()
+                                                                      : !affected_path(job, use.links).empty())))
             affected.push_back(&use);
     return affected;
 }

@@ -271,6 +271,10 @@ def root_on_iser(node):
     node.mount("/", "btrfs", "/dev/sdb")
 
 
+def etc_on_nfs(node):
+    node.mount("/etc", "nfs4", "nas:/etc", "ro,proto=tcp,addr=10.0.0.9")
+
+
 def usr_on_multipath_nvme(node):
     node.host.write("sys/class/nvme/nvme1/transport", "rdma\n")
     node.host.write("sys/class/nvme/nvme1/address", "traddr=10.0.0.9,trsvcid=4420,host_traddr=10.1.0.1\n")
@@ -282,7 +286,7 @@ def usr_on_multipath_nvme(node):
 
 
 @pytest.mark.parametrize("arrange", [root_on_nfs, root_on_nfs_over_a_bond, root_on_an_overlay, root_on_lvm_on_srp,
-                                     root_on_iser, usr_on_multipath_nvme])
+                                     root_on_iser, etc_on_nfs, usr_on_multipath_nvme])
 def test_nothing_forces_past_the_root_file_system(node, arrange):
     arrange(node)
     assert [kind for kind, _ in node.obstacles("--force")] == ["root-file-system"]
@@ -294,6 +298,28 @@ def test_storage_beside_a_local_root_can_be_forced(node):
     node.mount("/", "ext4", "/dev/vda", device="254:0")
     assert node.obstacles() == [("storage", "SRP target on SCSI host3 runs over RDMA on mlx5_0")]
     node.plan("--force")
+
+
+@pytest.mark.parametrize("kind, source, found", [("beegfs", "nodev", "root-file-system"), ("xfs", "/dev/nbd0", "storage")])
+def test_a_root_whose_servers_are_not_shown(node, kind, source, found):
+    node.add_disk("nbd0", "virtual/block", "43:0")
+    node.mount("/", kind, source)
+    assert [name for name, _ in node.obstacles()] == [found]
+
+
+def test_an_omni_path_job_holds_no_verbs_file(node, host):
+    node.load("hfi1", "ib_core")
+    host.add_device("opap24s0", driver="hfi1")
+    host.write("sys/class/hfi1_user/hfi1_0/dev", "240:0\n")
+    node.add_process(77, "psm2")
+    (host.root / "proc/77/fd/3").symlink_to("/dev/hfi1_0")
+    assert node.obstacles("opap24s0")[0][1].endswith("holds hfi1_0")
+    assert node.plan("mlx5_0")["obstacles"] == []
+
+
+def test_the_other_halves_of_a_core_driver_are_no_outside_modules(node):
+    node.load("mlx5_fwctl", "mlx5_core")
+    assert "mlx5_fwctl" in node.plan("--scope=hardware")["modules"]
 
 
 def established(host, *peers):

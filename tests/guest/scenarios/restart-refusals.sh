@@ -93,9 +93,10 @@ expect grep "$over_ssh" /tmp/in-tmux
 
 step "Forced, it outlives the terminal, and the link returns"
 remember_state
+export since=$EPOCHSECONDS
 remote -tt 10.7.0.1 rdma-stack-restart --scope=hardware --force ibp0s6 </dev/null >/dev/null || true &
 eventually test -e /run/rdma-stack/restart.json
 
 ssh -q -O exit -o ControlPath=/run/sshd/shared none
-eventually journal_has 'Restarted, and all is back' --identifier rdma-stack-restart --lines 1
+eventually journal_has 'Restarted, and all is back' --identifier rdma-stack-restart
 expect_same_state
