@@ -37,6 +37,11 @@ const Wording& wording_of(Action action) {
                          [&](const Wording& each) { return each.action == action; });
 }
 
+template <class T>
+std::vector<T> reversed(const std::vector<T>& items) {
+    return {items.rbegin(), items.rend()};
+}
+
 // One step for all of `names`, if there are any.
 void add_for_all(std::vector<Step>& steps, Action action, Strings names) {
     constexpr std::size_t most_shown = 8;
@@ -53,8 +58,8 @@ void add_driver_steps(const Job& job, bool as_before, std::vector<Step>& steps) 
     // have.
     if (!job.modules.empty())
         steps.push_back({as_before ? Action::deny_modules : Action::allow_modules});
-    for (auto module = job.modules.rbegin(); module != job.modules.rend(); ++module)
-        steps.push_back({as_before ? Action::load_as_before : Action::load, module->name});
+    for (const SavedModule& module : reversed(job.modules))
+        steps.push_back({as_before ? Action::load_as_before : Action::load, module.name});
     if (!job.modules.empty() && as_before)
         steps.push_back({Action::allow_modules});
     for (const BusDevice& device : job.unbound) {
@@ -117,8 +122,8 @@ std::vector<Step> restore_steps(const Job& job, bool as_before) {
     add_for_all(steps, Action::restore_links, links);
     add_for_all(steps, Action::restore_software_devices, software);
     // Before anything waits for a carrier or a port: one of them may be the subnet manager.
-    for (auto unit = job.units.rbegin(); unit != job.units.rend(); ++unit)
-        steps.push_back({Action::start_unit, *unit});
+    for (const std::string& unit : reversed(job.units))
+        steps.push_back({Action::start_unit, unit});
     if (!managers.empty())
         steps.push_back({Action::await_managers, join(managers, " and ")});
     steps.push_back({Action::apply});

@@ -44,7 +44,8 @@ class Node:
     def write_modules(self):
         self.host.write("proc/modules", "".join(
             f"{name} 4096 {len(holders) + self.extra_references.get(name, 0)} "
-            f"{''.join(holder + ',' for holder in holders) or '-'} Live 0x0\n" for name, holders in self.modules.items()))
+            f"{''.join(holder + ',' for holder in holders) or '-'} Live 0x0\n"
+            for name, holders in self.modules.items()))
 
     def load(self, name, *holding):
         self.modules = {name: [], **self.modules}
@@ -64,10 +65,10 @@ class Node:
 
     def add_route(self, network, link):
         network = ipaddress.ip_network(network)
-        self.routes.append(f"{link} {word(network.network_address)} 00000000 0001 0 0 0 {word(network.netmask)} 0 0 0\n")
-        self.host.write("proc/net/route", "Iface Destination Gateway Flags RefCnt Use Metric Mask\n" + "".join(self.routes))
+        self.routes.append(f"{link} {word(network.network_address)} 00000000 1 0 0 0 {word(network.netmask)} 0 0 0\n")
+        self.host.write("proc/net/route", "Iface Destination Gateway Flags\n" +  "".join(self.routes))
 
-    def add_process(self, pid, command, files=(), cgroup="/user.slice/user-1000.slice/session-3.scope", parent=1, ssh=None):
+    def add_process(self, pid, command, files=(), cgroup="/user.slice/session-3.scope", parent=1, ssh=None):
         self.host.write(f"proc/{pid}/comm", command + "\n")
         self.host.write(f"proc/{pid}/status", f"Name:\tx\nPPid:\t{parent}\nUid:\t1000\t1000\t1000\t1000\n")
         self.host.write(f"proc/{pid}/cgroup", f"0::{cgroup}\n")
@@ -232,7 +233,8 @@ def test_virtual_functions_vanish_only_with_the_core_driver(node, host):
         host.link(f"{function(0)}/virtfn{number}", f"sys/devices/pci0000:00/0000:3b:00.{number + 2}")
     host.add_device("mlx5_2", pci="0000:3b:00.2", driver="mlx5_core")
     assert node.plan()["obstacles"] == node.plan("--scope=hardware", "mlx5_1")["obstacles"] == []
-    assert node.obstacles("--scope=hardware") == [("virtual-functions", f"2 virtual functions of {PCI[0]} would vanish")]
+    assert node.obstacles("--scope=hardware") == [
+        ("virtual-functions", f"2 virtual functions of {PCI[0]} would vanish")]
     forced = node.plan("--scope=hardware", "--force", "mlx5_0")
     assert (forced["devices"], targets(forced, "create-functions")) == (["mlx5_0", "mlx5_2"], [PCI[0]])
 
@@ -300,7 +302,10 @@ def test_storage_beside_a_local_root_can_be_forced(node):
     node.plan("--force")
 
 
-@pytest.mark.parametrize("kind, source, found", [("beegfs", "nodev", "root-file-system"), ("xfs", "/dev/nbd0", "storage")])
+@pytest.mark.parametrize("kind, source, found", [
+    ("beegfs", "nodev", "root-file-system"),
+    ("xfs", "/dev/nbd0", "storage"),
+])
 def test_a_root_whose_servers_are_not_shown(node, kind, source, found):
     node.add_disk("nbd0", "virtual/block", "43:0")
     node.mount("/", kind, source)
@@ -355,7 +360,7 @@ def test_under_tmux_the_attached_login_counts_and_an_ended_one_does_not(node, ho
 
 def test_an_ipv6_default_route(node, host):
     zeros = "0" * 32
-    host.write("proc/net/ipv6_route", f"{zeros} 00 {zeros} 00 fe80{zeros[5:]}1 00000400 00000001 00000000 00000003 ib1\n")
+    host.write("proc/net/ipv6_route", f"{zeros} 00 {zeros} 00 fe80{zeros[5:]}1 00000400 1 0 00000003 ib1\n")
     assert node.obstacles() == [("default-route", "the default route runs over ib1")]
 
 
