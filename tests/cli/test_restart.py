@@ -66,7 +66,7 @@ class Node:
     def add_route(self, network, link):
         network = ipaddress.ip_network(network)
         self.routes.append(f"{link} {word(network.network_address)} 00000000 1 0 0 0 {word(network.netmask)} 0 0 0\n")
-        self.host.write("proc/net/route", "Iface Destination Gateway Flags\n" +  "".join(self.routes))
+        self.host.write("proc/net/route", "Iface Destination Gateway Flags\n" + "".join(self.routes))
 
     def add_process(self, pid, command, files=(), cgroup="/user.slice/session-3.scope", parent=1, ssh=None):
         self.host.write(f"proc/{pid}/comm", command + "\n")
