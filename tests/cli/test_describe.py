@@ -245,14 +245,14 @@ def test_damaged_state_means_first_sight(named, damage):
     assert [written(named), written(named)] == [["mlx5_0"], []]
 
 
-def test_a_kill_after_the_write_does_not_make_our_text_an_override(named):
-    named.set_hostname("node08")
+@pytest.mark.parametrize("lines_lost, reason", [(1, "ours"), (2, "override")])
+def test_the_intent_on_record_keeps_our_text_ours_after_a_kill(named, lines_lost, reason):
+    named.configure("[description]\nformat = %h first")
     named.run("describe")
     lines = (named.root / STATE).read_text().splitlines(keepends=True)
-    named.write(STATE, "".join(lines[:-1]) + lines[-1][:12])
-    named.configure("[description]\nformat = %h new")
-    named.set_text("mlx5_0", "node08 mlx5_0")
-    assert reasons(named) == {"mlx5_0": "ours"}
+    named.write(STATE, "".join(lines[:-lines_lost]) + lines[-lines_lost][:12])
+    named.configure("[description]\nformat = %h second")
+    assert reasons(named) == {"mlx5_0": reason}
 
 
 def test_the_state_stays_small(named):
