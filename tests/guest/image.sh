@@ -3,7 +3,7 @@
 
 image_packages=(
     linux-image-amd64 linux-headers-amd64 make busybox-static
-    systemd systemd-sysv udev dbus libpam-systemd kmod procps psmisc pciutils sudo tmux rpm bash-completion
+    systemd systemd-sysv udev dbus polkitd libpam-systemd kmod procps psmisc pciutils sudo tmux rpm bash-completion
     iproute2 iputils-ping ethtool ifupdown isc-dhcp-client dhcpcd network-manager dnsmasq-base
     openssh-server openssh-client nvme-cli
     rdma-core ibverbs-providers ibverbs-utils rdmacm-utils infiniband-diags ibacm opensm
