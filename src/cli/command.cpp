@@ -76,10 +76,9 @@ bool Invocation::has(std::string_view option) const {
 }
 
 std::optional<std::string> Invocation::value(std::string_view option) const {
-    for (auto given = options.rbegin(); given != options.rend(); ++given)
-        if (given->first == option)
-            return given->second;
-    return std::nullopt;
+    const auto last =
+        std::find_if(options.rbegin(), options.rend(), [&](const auto& given) { return given.first == option; });
+    return last == options.rend() ? std::nullopt : std::optional(last->second);
 }
 
 Milliseconds Invocation::seconds(std::string_view option, Milliseconds fallback) const {

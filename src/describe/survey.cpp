@@ -39,10 +39,9 @@ std::optional<std::string> learn_name(const Root& root, const std::optional<std:
         }
     }
     const Strings& names = state.state().names;
-    for (auto name = names.rbegin(); name != names.rend(); ++name)
-        if (!is_placeholder(*name, placeholders))
-            return as_word(*name);
-    return std::nullopt;
+    const auto last = std::find_if(names.rbegin(), names.rend(),
+                                   [&](const std::string& name) { return !is_placeholder(name, placeholders); });
+    return last == names.rend() ? std::nullopt : std::optional(as_word(*last));
 }
 
 Circumstances read_circumstances(Workspace& workspace, const Config& config, const DescribeRequest& request) {

@@ -3,9 +3,9 @@
 namespace rdma_stack {
 namespace {
 
-Strings site_list_or(const Hardware& hardware, std::string_view name, Strings defaults) {
+Strings site_list_or(const Hardware& hardware, std::string_view name, const Strings& defaults) {
     const auto list = hardware.site_lists.find(name);
-    return list == hardware.site_lists.end() ? std::move(defaults) : list->second;
+    return list == hardware.site_lists.end() ? defaults : list->second;
 }
 
 Strings modules_for(Protocol protocol, const Hardware& hardware) {

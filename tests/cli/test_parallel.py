@@ -40,17 +40,19 @@ def test_200_calls_while_the_name_changes_end_with_the_last_name(host):
     devices = [f"mlx5_{number}" for number in range(8)]
     for device in devices:
         host.add_device(device)
-    # Empty is what a plain file reads as in the middle of a write.
-    whole = {device: {"", FIRMWARE_TEXT + "\n"} for device in devices}
+    names = []
     calls = []
     for number in range(200):
+        # Unlike sysfs, a plain file can be read in the middle of a write. So look between two passes.
+        if number % 40 == 39:
+            with locked(host):
+                texts = [host.text(device) for device in devices]
+            assert texts in [[FIRMWARE_TEXT + "\n"] * 8] + [[f"{n} {device}" for device in devices] for n in names]
         name = f"node{number}" + "x" * (number % 7 * 5)
         host.write("proc/sys/kernel/next", name + "\n")
         os.replace(host.root / "proc/sys/kernel/next", host.root / "proc/sys/kernel/hostname")
+        names.append(name)
         calls.append(start(host, "describe"))
-        for device in devices:
-            whole[device].add(f"{name} {device}")
-            assert host.text(device) in whole[device]
     assert [call.wait() for call in calls] == [0] * 200
     assert [host.text(device) for device in devices] == [f"{name} {device}" for device in devices]
 
