@@ -105,8 +105,11 @@ class Chaos:
         run("systemctl", "restart", "dbus.service")
         run("systemctl", "stop", "systemd-hostnamed.service")
 
+    def free_slots(self):
+        return [slot for slot in SLOTS if slot not in [device.slot for device in self.devices]]
+
     def plug(self):
-        free = [slot for slot in SLOTS if slot not in [device.slot for device in self.devices]]
+        free = self.free_slots()
         if free and self.random.random() < 0.5:
             (DRIVER / "bind").write_text(f"0000:00:{free[0]:02x}.0")
             self.devices.append(Device(f"ibp0s{free[0]}", free[0]))
@@ -158,6 +161,11 @@ class Chaos:
             return False
         run("udevadm", "settle")
         run("rdma-stack-restart", "--quiet")
+        # A driver that is loaded anew takes every card, also one that was unbound by hand.
+        run("udevadm", "settle")
+        for slot in self.free_slots():
+            if (DRIVER / f"0000:00:{slot:02x}.0").exists():
+                self.devices.append(Device(f"ibp0s{slot}", slot))
 
     # These open a burst. No tool can tell a write that lands between its own read and write, so they need quiet.
 
