@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# guest: own-boot
 # A module that could not be loaded again is found before anything is unloaded.
 
 plug_layered_adapters 6
