@@ -78,7 +78,11 @@ bool is_gone(int code) {
 }
 
 bool udev_is_handling(const Root& root, const std::string& device) {
-    return !root.exists("/run/udev/data/+infiniband:" + device) && root.exists("/run/udev/queue");
+    if (!root.exists("/run/udev/queue"))
+        return false;
+    const auto entry = root.read("/run/udev/data/+infiniband:" + device);
+    // Our rule marks an entry that was left behind by a rename.
+    return !entry || contains(words(*entry, "\n"), "E:RDMA_STACK_RENAMED=1");
 }
 
 } // namespace rdma_stack

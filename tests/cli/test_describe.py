@@ -268,6 +268,9 @@ def test_a_hook_leaves_a_device_that_udev_may_still_rename(host, selectors):
     host.write("run/udev/queue", "")
     host.run("apply", "--hook", "udev", *selectors)
     assert host.text("mlx5_0") == FIRMWARE_TEXT + "\n"
+    host.write("run/udev/data/+infiniband:mlx5_0", "E:RDMA_STACK_RENAMED=1\nG:systemd\n")
+    host.run("apply", "--hook", "udev", *selectors)
+    assert host.text("mlx5_0") == FIRMWARE_TEXT + "\n"
     host.write("run/udev/data/+infiniband:mlx5_0", "G:systemd\n")
     host.run("apply", "--hook", "udev", *selectors)
     assert host.text("mlx5_0") == "node07 mlx5_0"

@@ -17,17 +17,20 @@ plug_adapter 6
 plug_adapter 7
 eventually is_active rdma-stack.service
 expect_only_our_watcher
+eventually described ibp0s6 'node07 ibp0s6'
+eventually described ibp0s7 'node07 ibp0s7'
+adapter_knob writes 0
 
 step "A newer one sees that rdma-ndd.service is active, and writes nothing"
 newer_openibd
-expect prints 2 adapter_knob writes
+expect prints 0 adapter_knob writes
 
 step "An older one is repaired, with one write for each adapter"
 older_openibd
 eventually described ibp0s6 'node07 ibp0s6'
 eventually described ibp0s7 'node07 ibp0s7'
 settle
-expect prints 6 adapter_knob writes
+expect prints 4 adapter_knob writes
 
 step "One that insists is not fought, and our text is back once it stops"
 before=$(our_writes)
