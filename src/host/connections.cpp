@@ -27,19 +27,20 @@ std::string address_in_bytes(std::string_view digits) {
     return bytes;
 }
 
-// By "socket:[INODE]". Nothing where the tables cannot be read.
-std::optional<std::map<std::string, Connection>> read_established(const Root& root) {
+// By "socket:[INODE]", where the kernel's own all have inode 0. Nothing where the tables cannot be read.
+using Sockets = std::multimap<std::string, Connection>;
+std::optional<Sockets> read_established(const Root& root) {
     const auto four = root.read("/proc/net/tcp", table_limit);
     if (!four)
         return std::nullopt;
-    std::map<std::string, Connection> sockets;
+    Sockets sockets;
     const std::string table = *four + root.read("/proc/net/tcp6", table_limit).value_or("");
     const auto address = [](std::string_view digits) { return ip_bytes(ip_text(address_in_words(digits))); };
     const auto port = [](std::string_view digits) { return parse_number<int>(digits, 16).value_or(0); };
     for (const std::string_view line : words(table, "\n"))
         if (const auto field = words(line, " :"); field.size() > 13 && field[5] == "01")
-            sockets[cat("socket:[", field[13], ']')] = {address(field[3]), port(field[4]), address(field[1]),
-                                                        port(field[2])};
+            sockets.emplace(cat("socket:[", field[13], ']'),
+                            Connection{address(field[3]), port(field[4]), address(field[1]), port(field[2])});
     return sockets;
 }
 
@@ -141,6 +142,15 @@ std::vector<Connection> read_ssh_connections(const Root& root, int pid) {
                     add(socket->second);
     }
     return connections;
+}
+
+Strings read_tcp_peers(const Root& root) {
+    Strings peers;
+    for (const auto& [inode, connection] : read_established(root).value_or(Sockets()))
+        peers.push_back(connection.peer);
+    std::sort(peers.begin(), peers.end());
+    peers.erase(std::unique(peers.begin(), peers.end()), peers.end());
+    return peers;
 }
 
 Strings links_towards(const Root& root, const std::string& peer, const std::string& local) {

@@ -127,18 +127,20 @@ Link read_link(LinkId id) {
 }
 
 std::string sysctl_path(const std::string& link, const std::string& key) {
-    return cat("/proc/sys/net/", key.substr(0, key.find('/')), "/conf/", link, '/', key.substr(key.find('/') + 1));
+    const std::size_t name_at = key.rfind('/') + 1;
+    return cat("/proc/sys/net/", key.substr(0, name_at), link, '/', key.substr(name_at));
 }
 
 std::map<std::string, std::string> read_changed_sysctls(const Link& link) {
     const Root root;
     std::map<std::string, std::string> sysctls;
-    for (const char* family : {"ipv4/", "ipv6/"}) {
-        for (const std::string& name : root.list(sysctl_path(link.name, family))) {
-            const std::string key = family + name;
-            const auto value = root.value(sysctl_path(link.name, key));
-            // The MTU follows the link's, and a secret does not belong in the journal.
-            if (!value || name == "mtu" || name == "stable_secret")
+    // The MTU follows the link's, a secret does not belong in the journal, and the rest have newer twins.
+    const auto left_out = words("mtu stable_secret base_reachable_time retrans_time unres_qlen");
+    for (const char* group : {"ipv4/conf/", "ipv4/neigh/", "ipv6/conf/", "ipv6/neigh/"}) {
+        for (const std::string& name : root.list(sysctl_path(link.name, group))) {
+            const std::string key = group + name;
+            const auto value = contains(left_out, name) ? std::nullopt : root.value(sysctl_path(link.name, key));
+            if (!value)
                 continue;
             // NetworkManager changes these on every new link, also on one that it then leaves alone.
             if (contains(words("addr_gen_mode accept_ra disable_ipv6"), name) ||

@@ -60,7 +60,7 @@ const Link* find_link(const std::vector<Link>& links, LinkId id);
 
 // Only what netlink tells.
 Link read_link(LinkId id);
-// Those that may not return by themselves, with keys such as "ipv4/rp_filter".
+// Those that may not return by themselves, with keys such as "ipv4/conf/rp_filter".
 std::map<std::string, std::string> read_changed_sysctls(const Link& link);
 std::string sysctl_path(const std::string& link, const std::string& key);
 

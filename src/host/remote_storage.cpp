@@ -154,11 +154,18 @@ void add_opaque(const std::vector<Mount>& mounts, const SystemFootprint& system,
     for (const Mount& mount : mounts) {
         const bool does_rdma = mount.type == "beegfs" || mount.type == "gpfs";
         if (system.has(mount) && (does_rdma || mount.type.starts_with("fuse.")))
-            all.push_back({cat(mount.type, " mount ", mount.point), advice, does_rdma ? mount.type : "", "", {}, true});
+            all.push_back({.name = cat(mount.type, " mount ", mount.point),
+                           .advice = advice,
+                           .module = does_rdma ? mount.type : "",
+                           .carries_system = true,
+                           .hides_peers = !does_rdma});
     }
     for (const std::string& disk : system.disks())
         if (glob_matches("*/block/[nr]bd[0-9]*", disk))
-            all.push_back({cat("the network disk ", base_name(disk)), advice, "", "", {}, true});
+            all.push_back({.name = cat("the network disk ", base_name(disk)),
+                           .advice = advice,
+                           .carries_system = true,
+                           .hides_peers = true});
 }
 
 } // namespace
@@ -170,6 +177,8 @@ std::vector<RemoteStorage> read_remote_storage(const Root& root) {
     for (const Mount& mount : mounts) {
         if (auto storage = remote_mount(mount)) {
             storage->carries_system = system.has(mount);
+            // A Ceph mount names its monitors, and not the servers that hold the data.
+            storage->hides_peers = mount.type == "ceph";
             all.push_back(std::move(*storage));
         }
     }

@@ -18,6 +18,8 @@ struct RemoteStorage {
     Strings peers;
     // The root file system, /usr or the kernel's modules are on it.
     bool carries_system = false;
+    // It has servers that are not in `peers`, so any TCP connection may be one of its own.
+    bool hides_peers = false;
 };
 
 std::vector<RemoteStorage> read_remote_storage(const Root& root);

@@ -7,6 +7,5 @@ namespace rdma_stack {
 // What a restart leaves in /run, for the commands that must respect it.
 inline constexpr const char* restart_lock_path = "/run/rdma-stack/restart.lock";
 inline constexpr const char* restart_journal_path = "/run/rdma-stack/restart.json";
-inline constexpr const char* restart_deny_list_path = "/run/modprobe.d/rdma-stack-restart.conf";
 
 } // namespace rdma_stack

@@ -28,7 +28,7 @@ private:
 
 // Waits until udev has handled the events so far, for some seconds at most. udev need not run.
 void settle_udev();
-// Makes udev see a new file in modprobe.d at once.
+// Makes udev look for changed rules at once.
 void reload_udev();
 
 } // namespace rdma_stack

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "host/deny_list.h"
 #include "host/modules.h"
 #include "host/restart_marks.h"
 
@@ -52,8 +53,8 @@ LoadResult load(const Root& root, const Config& config, std::span<const Selector
     if (restart == Lock::Holder::other_process)
         return {.matched = true, .skipped_for_restart = true};
     // A restart that was killed leaves this behind.
-    if (restart == Lock::Holder::nobody && !dry_run && root.exists(restart_deny_list_path))
-        root.remove(restart_deny_list_path);
+    if (restart == Lock::Holder::nobody && !dry_run)
+        remove_deny_list(root);
     LoadResult result;
     while (load_round(root, config, selectors, dry_run || !root.live(), result)) {
     }

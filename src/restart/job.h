@@ -29,6 +29,8 @@ struct Adapter {
     // In a job, only a description that `describe` would not write again.
     std::optional<std::string> description;
     bool overridden = false;
+    // Only in a job.
+    Parameters roce_defaults;
 
     bool is_software() const { return !software_type.empty(); }
 };

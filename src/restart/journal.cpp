@@ -40,6 +40,7 @@ void members(auto& io, Adapter& adapter) {
     io.value("active_ports", adapter.active_ports);
     io.value("description", adapter.description);
     io.value("overridden", adapter.overridden);
+    io.value("roce_defaults", adapter.roce_defaults);
 }
 
 void members(auto& io, Link& link) {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "describe/describe.h"
 #include "host/devices.h"
+#include "host/roce_defaults.h"
 #include "host/units.h"
 #include "restart/compare.h"
 #include "restart/scope.h"
@@ -38,6 +39,8 @@ void add_details(const Root& root, const Config& config, NetNamespaces& namespac
     keep_foreign_descriptions(root, config, job);
     if (!root.live())
         return;
+    for (Adapter& adapter : job.adapters)
+        namespaces.visit_if_there(adapter.netns, [&] { adapter.roce_defaults = read_roce_defaults(adapter.name); });
     for (Link& link : job.links) {
         if (link.id.netns == 0)
             link.manager = read_link_manager(link.name, link.id.index);

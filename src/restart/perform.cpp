@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "describe/describe.h"
+#include "host/deny_list.h"
 #include "host/rdma_netlink.h"
-#include "host/restart_marks.h"
 #include "host/units.h"
 #include "load/load.h"
 #include "restart/look.h"
@@ -19,17 +19,10 @@ void throw_if_any(const Strings& errors) {
 }
 
 void deny_modules(const Job& job) {
-    // "blacklist" stops udev's built-in loader, and "install" a rule that runs modprobe.
-    std::string text =
-        "# Written by rdma-stack-restart for as long as it runs. `rdma-stack load` removes a stale copy.\n";
+    Strings names;
     for (const SavedModule& module : job.modules)
-        text += cat("blacklist ", module.name, "\ninstall ", module.name, " /bin/false\n");
-    const Root root;
-    if (root.read(restart_deny_list_path) == text)
-        return;
-    root.make_directory("/run/modprobe.d");
-    root.replace(restart_deny_list_path, text);
-    reload_udev();
+        names.push_back(module.name);
+    write_deny_list(names);
 }
 
 // A helper of udev may hold the module for a moment, or load one of its holders again.
@@ -138,8 +131,7 @@ void perform(const Step& step, const Job& job, Milliseconds patience, int caller
     case Action::deny_modules:
         return deny_modules(job);
     case Action::allow_modules:
-        root.remove(restart_deny_list_path);
-        return;
+        return remove_deny_list(root);
     case Action::unload:
         return unload(job, step.target, patience);
     case Action::load:

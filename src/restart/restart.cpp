@@ -1,6 +1,7 @@
 #include "restart/restart.h"
 
 #include "base/error.h"
+#include "host/deny_list.h"
 #include "host/hostname.h"
 #include "host/restart_marks.h"
 #include "load/load.h"
@@ -256,7 +257,7 @@ RestartReport discard_restart(const Root& root, bool dry_run) {
         return refusal_while_running();
     if (dry_run)
         return {.outcome = RestartOutcome::planned, .pending = true};
-    root.remove(restart_deny_list_path);
+    remove_deny_list(root);
     root.remove(restart_journal_path);
     return {.outcome = RestartOutcome::discarded};
 }

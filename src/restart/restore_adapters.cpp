@@ -2,6 +2,7 @@
 #include "describe/describe.h"
 #include "host/devices.h"
 #include "host/rdma_netlink.h"
+#include "host/roce_defaults.h"
 #include "host/units.h"
 #include "restart/compare.h"
 #include "restart/restore.h"
@@ -44,7 +45,10 @@ void restore_identities(const Job& job, NetNamespaces& namespaces, Strings& erro
         if (now.netns != saved.netns)
             RdmaNetlink().move(saved.name, namespaces.open(saved.netns));
     });
-    for_each_back(job, namespaces, errors, restore_description);
+    for_each_back(job, namespaces, errors, [](const Adapter& saved, const Adapter& now) {
+        restore_description(saved, now);
+        write_roce_defaults(now.name, saved.roce_defaults);
+    });
 }
 
 } // namespace

@@ -69,6 +69,9 @@ void read_bus(const Root& root, Survey& survey) {
 
 StorageUse locate(const Root& root, Netdevs& stacking, RemoteStorage storage) {
     StorageUse use;
+    if (storage.carries_system && storage.hides_peers)
+        for (std::string& peer : read_tcp_peers(root))
+            storage.peers.push_back(std::move(peer));
     // Finding a route is wasted on the many mounts that a restart merely pauses.
     if (storage.carries_system || !storage.module.empty())
         for (const std::string& peer : storage.peers)

@@ -120,10 +120,14 @@ Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obst
                            cat("the system runs from ", storage.name, ", and the kernel does not say over which link"),
                            storage.advice});
         else if (storage.carries_system)
-            all.push_back({"root-file-system",
-                           cat("the root file system, or a part of the system such as /usr, is on ", storage.name,
-                               ", which runs over ", path),
-                           "reboot instead, or select only adapters that it does not use", false});
+            all.push_back(
+                {"root-file-system",
+                 cat("the root file system, or a part of the system such as /usr, is on ", storage.name,
+                     storage.hides_peers ? ", which may be one of the TCP connections over " : ", which runs over ",
+                     path),
+                 cat("reboot instead, or select only adapters that it does not use",
+                     storage.hides_peers ? ", or close those connections" : ""),
+                 false});
         else
             all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
         modules.push_back(storage.module);
@@ -226,8 +230,9 @@ std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& su
         // Storage over TCP waits for its link to return, but the restart itself needs the root file system.
         if (uses_affected_device(job, survey, uses, use) ||
             (use.storage.carries_system &&
-             (use.storage.peers.empty() && use.storage.module.empty() ? !job.links.empty()
-                                                                      : !affected_path(job, use.links).empty())))
+             (use.storage.module.empty() && (use.storage.hides_peers || use.storage.peers.empty())
+                  ? !job.links.empty()
+                  : !affected_path(job, use.links).empty())))
             affected.push_back(&use);
     return affected;
 }

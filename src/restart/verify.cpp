@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "host/remote_storage.h"
+#include "host/roce_defaults.h"
 #include "host/units.h"
 #include "restart/compare.h"
 #include "restart/restore.h"
@@ -19,6 +20,13 @@ void add_missing_adapters(const Job& job, NetNamespaces& namespaces, Strings& mi
             missing.push_back(cat("device ", name, ": it is now ", now->name, namespaces.suffix(now->netns)));
         else if (saved.description && now->description != saved.description)
             missing.push_back(cat("description ", quote(*saved.description), " of ", name));
+        if (now == nullptr || saved.roce_defaults.empty())
+            continue;
+        Parameters defaults;
+        namespaces.visit_if_there(now->netns, [&] { defaults = read_roce_defaults(now->name); });
+        for (const auto& [key, value] : saved.roce_defaults)
+            if (defaults[key] != value)
+                missing.push_back(cat("device ", name, ": port ", key, " not ", value));
     }
 }
 

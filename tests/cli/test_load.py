@@ -85,8 +85,10 @@ def test_each_outcome_has_a_name(host):
 
 def test_load_clears_what_a_killed_restart_left(host):
     deny_list = host.root / "run/modprobe.d/rdma-stack-restart.conf"
+    rules = host.root / "run/udev/rules.d/90-rdma-stack-restart.rules"
     host.write(deny_list, "blacklist ib_ipoib\n")
+    host.write(rules, "# a comment\n")
     host.run("load", "--dry-run")
-    assert deny_list.exists()
+    assert deny_list.exists() and rules.exists()
     host.run("load")
-    assert not deny_list.exists()
+    assert not deny_list.exists() and not rules.exists()

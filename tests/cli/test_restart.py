@@ -312,6 +312,16 @@ def test_a_root_whose_servers_are_not_shown(node, kind, source, found):
     assert [name for name, _ in node.obstacles()] == [found]
 
 
+@pytest.mark.parametrize("kind, source", [("xfs", "/dev/nbd0"), ("fuse.glusterfs", "gl:/root"), ("ceph", "192.168.0.5:/")])
+def test_force_never_passes_a_connection_that_may_carry_the_root(node, host, kind, source):
+    node.add_disk("nbd0", "virtual/block", "43:0")
+    node.mount("/", kind, source)
+    established(host, "192.168.0.9", "10.1.0.9")
+    (name, message), = node.obstacles("--force")
+    assert name == "root-file-system" and message.endswith("may be one of the TCP connections over ib1")
+    assert node.plan("--force", "mlx5_0")["outcome"] == "planned"
+
+
 def test_an_omni_path_job_holds_no_verbs_file(node, host):
     node.load("hfi1", "ib_core")
     host.add_device("opap24s0", driver="hfi1")

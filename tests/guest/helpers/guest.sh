@@ -33,7 +33,8 @@ reset_guest() {
     systemctl reset-failed
 
     ! mountpoint -q /run/rdma-stack || umount /run/rdma-stack
-    rm -rf /run/guest-deferred /run/rdma-stack /etc/{hostname,rdma,modprobe.d} /run/modprobe.d
+    # udev would never again look into a modprobe.d that it once found missing.
+    rm -rf /run/guest-deferred /run/rdma-stack /etc/{hostname,rdma,modprobe.d/*} /run/modprobe.d
     cp -a /var/lib/guest/{rdma,modprobe.d} /etc
     echo localhost >/proc/sys/kernel/hostname
     if is_loaded labhca; then

@@ -46,7 +46,7 @@ host_state() {
     local namespace
     cut -d' ' -f1 /proc/modules | sort
     rdma -b - <<<$'system\ndev\nlink' | sed -E 's/^[0-9]+: //' | sort
-    grep -s '' /sys/class/infiniband/*/node_desc /sys/class/net/*/{mode,parent} /proc/sys/net/ipv4/conf/*/{rp_filter,arp_ignore} || true
+    grep -s '' /sys/class/infiniband/*/node_desc /sys/class/net/*/{mode,parent} /proc/sys/net/ipv4/{conf/*/{rp_filter,arp_ignore},neigh/*/*_ms} || true
     state_in
     for namespace in /run/netns/*; do
         [[ ! -e $namespace ]] || state_in -netns "${namespace##*/}"
@@ -66,7 +66,9 @@ is_as_remembered() { host_state | diff /tmp/state-before - >&2; }
 # Carriers and IPv6 addresses take a moment.
 expect_same_state() {
     within=15 eventually is_as_remembered
-    expect test ! -e /run/rdma-stack/restart.json -a ! -e /run/modprobe.d/rdma-stack-restart.conf
+    expect test ! -e /run/rdma-stack/restart.json
+    expect not compgen -G '/run/modprobe.d/*rdma-stack*'
+    expect not compgen -G '/run/udev/rules.d/*rdma-stack*'
 }
 
 # Changes whenever a module is loaded or a device is registered anew.

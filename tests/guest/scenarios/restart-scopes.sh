@@ -63,6 +63,7 @@ END
 udevadm control --start-exec-queue
 ip -netns pod -batch - <<<$'link set inpod up\naddress add 10.6.0.1/24 dev inpod\nlink set podnet up\nroute add default via 10.6.0.254'
 echo 2 >/proc/sys/net/ipv4/conf/ibs8/arp_ignore
+echo 600000 >/proc/sys/net/ipv4/neigh/ibs8/base_reachable_time_ms
 rdma link add soft1 type rxe netdev uplink
 eventually described storage 'node07 storage'
 set_description storage 'set by hand'

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# guest: own-boot
 # A module that could not be loaded again is found before anything is unloaded.
 
 plug_layered_adapters 6
