@@ -112,10 +112,4 @@ Fabric DumpReader::finish() {
     return fabric;
 }
 
-Fabric read_dump(std::string_view text) {
-    DumpReader reader("the input");
-    reader.feed(text);
-    return reader.finish();
-}
-
 } // namespace rdma_stack::audit

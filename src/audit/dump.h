@@ -33,6 +33,4 @@ private:
     std::vector<UnreadableLine> unreadable_;
 };
 
-Fabric read_dump(std::string_view text);
-
 } // namespace rdma_stack::audit

@@ -1,6 +1,7 @@
 #include "audit/names.h"
 
 #include "audit/cursor.h"
+#include "base/text.h"
 
 #include <algorithm>
 #include <span>
@@ -36,10 +37,6 @@ constexpr auto switch_products =
 // What the kernel's drivers, udev and openibd call a device, up to its first digit.
 constexpr auto numbered_device_stems = std::to_array<std::string_view>({"hca-", "mthca", "qib", "ipath"});
 constexpr auto other_device_stems = std::to_array<std::string_view>({"mlx", "hfi", "ibp", "ibs", "opap"});
-
-bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
 
 bool begins_with(std::string_view text, std::string_view lower) {
     return Cursor(text).take(lower);

@@ -61,4 +61,9 @@ void log_message(Level level, std::string_view message) {
     std::fputs(cat("rdma-stack: ", level == Level::warning ? "warning: " : "", text, '\n').c_str(), stderr);
 }
 
+void copy_to_system_log(const std::string& line) {
+    openlog("rdma-stack-restart", LOG_PID, LOG_DAEMON);
+    syslog(LOG_INFO, "%s", line.c_str());
+}
+
 } // namespace rdma_stack

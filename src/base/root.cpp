@@ -28,7 +28,8 @@ std::optional<std::string> read_link(int directory, const std::string& path) {
 
 [[noreturn]] void fail(const char* verb, const Root& root, const std::string& path) {
     const int code = errno;
-    throw Error(cat("cannot ", verb, ' ', root.outside(path)), code);
+    const bool lacks_privilege = code == EACCES && root.live() && geteuid() != 0;
+    throw Error(cat(lacks_privilege ? "this needs root: " : "", "cannot ", verb, ' ', root.outside(path)), code);
 }
 
 } // namespace

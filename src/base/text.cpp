@@ -6,10 +6,6 @@
 namespace rdma_stack {
 namespace {
 
-bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 // Takes the digits off the front of text, and returns them without leading zeros.
 std::string_view take_number(std::string_view& text) {
     std::size_t end = 0;
@@ -122,6 +118,19 @@ bool natural_less(std::string_view left, std::string_view right) {
     return a.empty() && b.empty() ? left < right : a.empty();
 }
 
+std::optional<double> parse_decimal(std::string_view text) {
+    const auto parts = split(text, '.');
+    const auto whole = parse_number<std::uint16_t>(parts[0]);
+    const auto tenths = parse_number<std::uint8_t>(parts.size() > 1 ? parts[1].substr(0, 1) : "0");
+    if (!whole || !tenths || parts.size() > 2)
+        return std::nullopt;
+    return (*whole * 10 + *tenths) / 10.0;
+}
+
+std::optional<std::uint32_t> parse_hex(std::string_view text) {
+    return parse_number<std::uint32_t>(text.substr(text.starts_with("0x") || text.starts_with("0X") ? 2 : 0), 16);
+}
+
 std::string printable(std::string_view text) {
     return std::all_of(text.begin(), text.end(), is_printable) ? std::string(text) : escape(text, "");
 }
@@ -132,7 +141,7 @@ std::string quote(std::string_view text) {
 
 std::string suggestion(std::string_view word, const std::vector<std::string_view>& known) {
     std::string_view best;
-    std::size_t best_distance = std::min<std::size_t>(word.size() / 4 + 3, word.size());
+    std::size_t best_distance = std::min<std::size_t>(word.size() / 4 + 2, word.size());
     for (const std::string_view candidate : known) {
         const std::size_t distance = edit_distance(word.substr(0, 64), candidate);
         if (distance < best_distance) {

@@ -63,6 +63,10 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
         return std::nullopt;
     return number;
 }
+// "16.0" or "2.5". Needs no locale.
+std::optional<double> parse_decimal(std::string_view text);
+// With or without 0x.
+std::optional<std::uint32_t> parse_hex(std::string_view text);
 
 inline constexpr std::string_view whitespace = " \t\r\n\v\f";
 
@@ -80,6 +84,7 @@ bool glob_matches(const std::string& pattern, const std::string& text);
 // mlx5_2 before mlx5_10.
 bool natural_less(std::string_view left, std::string_view right);
 
+inline constexpr auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
 inline constexpr auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
 // For a terminal or a log: every byte but printable ASCII becomes \xNN.
 std::string printable(std::string_view text);

@@ -47,7 +47,7 @@ void add_load_json(const LoadResult& loaded, Json& json) {
         outcomes.push(Json::object({{"name", each.module.name},
                                     {"needed_for", each.module.needed_for},
                                     {"outcome", outcome_name(each.outcome)},
-                                    {"error", each.error.empty() ? Json() : Json(each.error)}}));
+                                    {"error", text_or_null(each.error)}}));
     }
     json.set("modules", names).set("outcomes", outcomes).set("skipped_for_restart", loaded.skipped_for_restart);
 }
@@ -61,7 +61,7 @@ void add_describe_json(const DescribeResult& described, Json& json) {
                                    {"changed", d.replaced.has_value()},
                                    {"previous", d.replaced},
                                    {"wanted", d.wanted},
-                                   {"error", d.error.empty() ? Json() : Json(d.error)}}));
+                                   {"error", text_or_null(d.error)}}));
     json.set("devices", devices).set("deferred", described.deferred);
 }
 
@@ -77,18 +77,22 @@ bool has_changed(const Outcome& outcome, const Root& root) {
 }
 
 // Says why a device was left as it is, where a person would wonder.
-void explain(const DescribeResult& described) {
+void explain(const DescribeResult& described, const std::string& lease_name) {
     if (described.deferred)
         log_info("another rdma-stack holds the lock, and will set the descriptions when it is done");
     bool waiting = false;
     for (const Description& d : described.descriptions) {
         waiting = waiting || d.reason == Reason::waiting_for_name;
         if (d.reason == Reason::overridden)
-            log_info(d.device, ": kept the override ", quote(d.text.value_or("")), "; describe --force replaces it");
+            log_info(d.device, ": kept the override ", quote(d.text.value_or("")), "; describe --force replaces it",
+                     described.config_errors.empty() ? "" : ", once the configuration is correct");
         else if (!d.replaced)
             log_debug(d.device, ": ", quote(d.text.value_or("")), " (", reason_text(d.reason), ')');
     }
-    if (waiting)
+    if (waiting && is_valid_hostname(lease_name))
+        log_info("the lease's name ", quote(lease_name),
+                 " is a placeholder, so nothing was written; give the host a real name");
+    else if (waiting)
         log_info("the host has no name yet, so nothing was written; set one, or pass --lease-name");
 }
 
@@ -108,7 +112,7 @@ void show(const Invocation& invocation, const Outcome& outcome) {
         for (const std::string& change : outcome.changes)
             print_line(change);
         if (outcome.described)
-            explain(*outcome.described);
+            explain(*outcome.described, invocation.value("lease-name").value_or(""));
     }
 }
 

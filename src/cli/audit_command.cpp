@@ -32,11 +32,7 @@ auto read_with(InputFile& file) {
 }
 
 auto choose_printer(const Invocation& invocation) {
-    const std::string format = lower(invocation.value("format").value_or(invocation.has("json") ? "json" : "text"));
-    if (format != "text" && format != "json" && format != "csv")
-        throw InputError(cat("--format takes text, json or csv, not ", quote(format)));
-    if (invocation.has("json") && format != "json")
-        throw InputError(cat("give either --json or --format=", format));
+    const std::string format = invocation.format("csv");
     if (format == "text")
         return &print_audit_text;
     return format == "json" ? &print_audit_json : &print_audit_csv;

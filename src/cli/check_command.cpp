@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/metrics.h"
 #include "cli/output.h"
 #include "describe/describe.h"
 #include "inspect/findings.h"
@@ -14,17 +15,6 @@ constexpr Option options[] = {
     {"format", "text|json|prometheus", "Print the findings in this form"},
     {"ignore", "ID,...", "Leave out the findings with these ids"},
 };
-
-std::string output_format(const Invocation& invocation) {
-    const std::vector<std::string_view> formats{"text", "json", "prometheus"};
-    std::string format = lower(invocation.value("format").value_or(invocation.has("json") ? "json" : "text"));
-    if (!contains(formats, format))
-        throw InputError(
-            cat("--format takes text, json or prometheus, not ", quote(format), suggestion(format, formats)));
-    if (invocation.has("json") && format != "json")
-        throw InputError(cat("--json and --format=", format, " contradict each other"));
-    return format;
-}
 
 Strings ignored_ids(const Invocation& invocation) {
     const auto known = finding_ids();
@@ -99,7 +89,7 @@ void print_report(const std::vector<Finding>& findings, bool verbose, bool blind
 }
 
 int run(const Invocation& invocation) {
-    const std::string format = output_format(invocation);
+    const std::string format = invocation.format("prometheus");
     const Strings ignored = ignored_ids(invocation);
     const auto selectors = invocation.selectors();
     auto findings =

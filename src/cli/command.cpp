@@ -93,6 +93,17 @@ Milliseconds Invocation::seconds(std::string_view option, Milliseconds fallback)
     return Milliseconds{*whole} * 1000 + *thousandths;
 }
 
+std::string Invocation::format(std::string_view third) const {
+    const std::vector<std::string_view> formats{"text", "json", third};
+    std::string chosen = lower(value("format").value_or(has("json") ? "json" : "text"));
+    if (!contains(formats, chosen))
+        throw InputError(
+            cat("--format takes text, json or ", third, ", not ", quote(chosen), suggestion(chosen, formats)));
+    if (has("json") && chosen != "json")
+        throw InputError(cat("--json and --format=", chosen, " contradict each other"));
+    return chosen;
+}
+
 std::vector<Selector> Invocation::selectors() const {
     std::vector<Selector> parsed;
     for (const std::string& operand : operands)

@@ -36,6 +36,8 @@ struct Invocation {
     // These throw InputError.
     Milliseconds seconds(std::string_view option, Milliseconds fallback) const;
     std::vector<Selector> selectors() const;
+    // By --format and --json: "text", "json", or the command's own third form.
+    std::string format(std::string_view third) const;
 };
 
 // One row of the table that drives dispatch, argument checks and --help.

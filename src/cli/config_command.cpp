@@ -17,7 +17,7 @@ struct Section {
 };
 
 Entry entry(std::string_view key, const Setting<std::string>& setting) {
-    return {key, setting.value, setting.value.empty() ? Json() : Json(setting.value), setting.origin};
+    return {key, setting.value, text_or_null(setting.value), setting.origin};
 }
 
 Entry entry(std::string_view key, const Setting<Strings>& setting) {

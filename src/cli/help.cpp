@@ -8,7 +8,8 @@ namespace {
 constexpr std::string_view selector_help = R"(
 A SELECTOR is a device name or glob, DEVICE:PORT, a GUID, a GID, a PCI address, a network
 interface, an IP address, prefix=PREFIX, pkey=KEY, port=N, active, infiniband, roce, iwarp or opa.
-Commas join conditions: infiniband,active,port=1. Several selectors are alternatives.
+Commas join conditions: infiniband,active,port=1. Several selectors are alternatives;
+for wait, check and restart, each must match.
 )";
 
 constexpr std::string_view exit_code_help = R"(
@@ -47,7 +48,8 @@ void print_help(const Command* command) {
     if (command == nullptr || command->operands.find("SELECTOR") != std::string_view::npos)
         print(selector_help);
     print(exit_code_help);
-    print_line(command == nullptr ? "\nSee rdma-stack COMMAND --help and rdma-stack(8)." : "\nSee rdma-stack(8).");
+    print_line("\nSee ", command == nullptr ? "rdma-stack COMMAND --help and " : "",
+               command == &restart_command ? "rdma-stack-restart(8)." : "rdma-stack(8).");
 }
 
 } // namespace rdma_stack

@@ -14,13 +14,13 @@ using Status = ChildResult::Status;
 constexpr Option options[] = {
     {"scope", "driver|stack|hardware", "How much to reload (default driver)"},
     {"stop-services", "", "Stop the RDMA services that hold a device, and start them afterwards"},
-    {"force", "", "Go past obstacles, except the root file system and modules that cannot come back"},
+    {"force", "", "Go past the obstacles that allow it; never the root file system"},
     dry_run_option,
     {"timeout", "SECONDS", "How long to wait for ports to be active again (default 120)"},
     {"step-timeout", "SECONDS", "When to abandon a kernel call that hangs (default 300)"},
-    {"resume", "", "Finish a restart that was killed"},
-    {"rollback", "", "Undo a restart that was killed"},
-    {"discard", "", "Forget a restart that was killed"},
+    {"resume", "", "Finish a pending restart"},
+    {"rollback", "", "Undo a pending restart"},
+    {"discard", "", "Forget a pending restart"},
 };
 
 // In the order of their enums.
@@ -83,7 +83,7 @@ void show_progress(RestartOptions& restart, bool on_stdout) {
 
 Json step_to_json(const Step& step) {
     return Json::object({{"action", action_name(step.action)},
-                         {"target", step.target.empty() ? Json() : Json(base_name(step.target))},
+                         {"target", text_or_null(base_name(step.target))},
                          {"text", step_text(step)}});
 }
 
@@ -104,7 +104,7 @@ void print_as_json(const RestartReport& report) {
         steps.push(step_to_json(result.step)
                        .set("rollback", result.in_rollback)
                        .set("outcome", status_names[static_cast<int>(result.status)])
-                       .set("error", result.error.empty() ? Json() : Json(result.error))
+                       .set("error", text_or_null(result.error))
                        .set("milliseconds", result.duration));
     for (const Adapter& adapter : report.job.adapters)
         devices.push(adapter.name);
@@ -122,7 +122,7 @@ void print_as_json(const RestartReport& report) {
                    .set("obstacles", obstacles)
                    .set("plan", plan)
                    .set("steps", steps)
-                   .set("cause", report.run.cause.empty() ? Json() : Json(report.run.cause))
+                   .set("cause", text_or_null(report.run.cause))
                    .set("missing", everything_missing(report))
                    .set("parameter_changes", report.run.shortfall.parameter_changes)
                    .set("pending", report.pending));

@@ -11,19 +11,6 @@ constexpr std::size_t table_width = 100;
 constexpr std::size_t narrowest_description = 15;
 constexpr std::size_t label_width = 21;
 
-Value known(std::string_view name) {
-    return name.empty() || name == "unknown" ? std::nullopt : Value(name);
-}
-
-template <class T>
-Value text_of(const std::optional<T>& value) {
-    return value ? Value(cat(*value)) : std::nullopt;
-}
-
-std::string pkey_text(const PkeyEntry& entry) {
-    return "0x" + hex(entry.pkey, 4);
-}
-
 const char* membership(const PkeyEntry& entry) {
     return (entry.pkey & full_member_bit) != 0 ? "full" : "limited";
 }
@@ -85,7 +72,7 @@ void print_port_details(const PortStatus& port) {
               cat(format_gid(entry.gid), "  ", entry.type.value_or("-"), entry.netdev ? "  " + *entry.netdev : "",
                   entry.gid.is_ipv4() ? "  " + format_address(entry.gid) : ""));
     for (const PkeyEntry& entry : port.pkeys)
-        field(cat("P_Key ", entry.index), cat(pkey_text(entry), "  ", membership(entry), " member"));
+        field(cat("P_Key ", entry.index), cat(format_pkey(entry.pkey), "  ", membership(entry), " member"));
 }
 
 Json port_json(const PortStatus& port) {
@@ -95,8 +82,8 @@ Json port_json(const PortStatus& port) {
             {{"index", entry.index}, {"gid", format_gid(entry.gid)}, {"type", entry.type}, {"netdev", entry.netdev}}));
     Json pkeys = Json::array();
     for (const PkeyEntry& entry : port.pkeys)
-        pkeys.push(
-            Json::object({{"index", entry.index}, {"pkey", pkey_text(entry)}, {"membership", membership(entry)}}));
+        pkeys.push(Json::object(
+            {{"index", entry.index}, {"pkey", format_pkey(entry.pkey)}, {"membership", membership(entry)}}));
     const Rate rate = port.rate.value_or(Rate());
     return Json::object({{"number", port.id.number},
                          {"state", known(state_name(port.state))},

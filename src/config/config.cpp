@@ -29,12 +29,16 @@ std::string parse_hostname(const std::string& value) {
     return value;
 }
 
-bool parse_boolean(const std::string& value) {
+bool parse_boolean(const std::string& value, std::string_view expected = "yes or no") {
     if (contains(words("yes true on 1"), lower(value)))
         return true;
     if (contains(words("no false off 0"), lower(value)))
         return false;
-    throw InputError(cat("expected yes or no, found ", quote(value)));
+    throw InputError(cat("expected ", expected, ", found ", quote(value)));
+}
+
+std::optional<bool> parse_boolean_or_auto(const std::string& value) {
+    return lower(value) == "auto" ? std::nullopt : std::optional(parse_boolean(value, "yes, no or auto"));
 }
 
 // Words of letters, digits and the given punctuation.
@@ -43,7 +47,8 @@ Strings parse_list(const std::string& value, std::string_view punctuation, std::
     Strings list;
     for (const std::string_view word : words(value, " \t,")) {
         if (word.starts_with('-') || lower(word).find_first_not_of(allowed) != std::string::npos)
-            throw InputError(cat(quote(word.substr(0, 60)), " is no ", what));
+            throw InputError(
+                cat(quote(word.substr(0, 60)), " is no ", what, "; use letters, digits and ", punctuation));
         list.emplace_back(word);
     }
     return list;
@@ -78,7 +83,7 @@ constexpr Key keys[] = {
     {"modules", "extra", [](Config& c, Text value, Text origin) { c.extra_modules = {parse_modules(value), origin}; }},
     {"modules", "skip", [](Config& c, Text value, Text origin) { c.skip_modules = {parse_modules(value), origin}; }},
     {"modules", "manage", [](Config& c, Text value, Text origin) {
-        c.manage_modules = {lower(value) == "auto" ? std::nullopt : std::optional(parse_boolean(value)), origin}; }},
+        c.manage_modules = {parse_boolean_or_auto(value), origin}; }},
     {"restart", "services", [](Config& c, Text value, Text origin) {
         c.restart_services = {parse_list(value, "_-.:@\\", "unit name"), origin}; }},
 };
@@ -90,8 +95,11 @@ std::string open_section(std::string_view header, Config& config) {
     std::string kind = lower(header.substr(0, end));
     std::string_view argument = trim(header.substr(end));
     const auto kinds = words("description device modules restart");
-    if (!contains(kinds, kind))
-        throw InputError(cat("unknown section ", quote(kind.substr(0, 60)), suggestion(kind, kinds)));
+    if (!contains(kinds, kind)) {
+        const std::string hint = suggestion(kind, kinds);
+        throw InputError(cat("unknown section ", quote(kind.substr(0, 60)),
+                             hint.empty() ? "; the sections are " + join(kinds, ", ") : hint));
+    }
     if (argument.size() >= 2 && contains(std::string_view("\"'"), argument[0]) && argument.ends_with(argument[0]))
         argument = argument.substr(1, argument.size() - 2);
     if (kind == "device" && argument.empty())

@@ -33,12 +33,7 @@ bool mentions_host(std::string_view text, const Strings& hosts) {
     return std::any_of(parts.begin(), parts.end(), [&](std::string_view word) { return is_one_of(word, hosts); });
 }
 
-} // namespace
-
-Record first_sight(std::string_view text, Milliseconds now) {
-    return {.known = printable(text), .first_seen = now};
-}
-
+// Whether the text is what another boot script leaves, rather than someone's choice.
 bool is_boot_script_mark(std::string_view text, std::string_view device, const Circumstances& circumstances) {
     const auto parts = words(text);
     if (parts.empty() || parts[0] == "@" || is_placeholder(parts[0], circumstances.placeholders))
@@ -52,6 +47,12 @@ bool is_boot_script_mark(std::string_view text, std::string_view device, const C
                      (device.starts_with(second) || std::string_view("HCA-").starts_with(second));
     return parts.size() <= 2 && (cut || is_adapter_word(second, device)) &&
            (is_one_of(parts[0], circumstances.names) || is_one_of(parts[0], circumstances.current_names));
+}
+
+} // namespace
+
+Record first_sight(std::string_view text, Milliseconds now) {
+    return {.known = printable(text), .first_seen = now};
 }
 
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,

@@ -29,9 +29,6 @@ struct Decision {
 
 Record first_sight(std::string_view text, Milliseconds now);
 
-// Whether the text is what another boot script leaves, rather than someone's choice.
-bool is_boot_script_mark(std::string_view text, std::string_view device, const Circumstances& circumstances);
-
 // `wanted` is nothing while the host has no name. For a device that the configuration leaves to us.
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,
                 const Circumstances& circumstances);

@@ -5,6 +5,7 @@
 #include "describe/notes.h"
 #include "host/devices.h"
 #include "host/hostname.h"
+#include "host/udev.h"
 
 #include <unordered_set>
 

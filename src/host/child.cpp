@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <syslog.h>
 
 namespace rdma_stack {
 namespace {
@@ -129,11 +128,6 @@ std::optional<int> busy_child(const std::string& path) {
     if (!file || fcntl(file.get(), F_GETLK, &whole) != 0 || whole.l_type == F_UNLCK)
         return std::nullopt;
     return whole.l_pid;
-}
-
-void copy_to_system_log(const std::string& line) {
-    openlog("rdma-stack-restart", LOG_PID, LOG_DAEMON);
-    syslog(LOG_INFO, "%s", line.c_str());
 }
 
 } // namespace rdma_stack

@@ -41,7 +41,4 @@ Fd mark_child_busy(const std::string& path);
 // The pid of one such child.
 std::optional<int> busy_child(const std::string& path);
 
-// For an admin who lost the terminal.
-void copy_to_system_log(const std::string& line);
-
 } // namespace rdma_stack

@@ -1,6 +1,6 @@
 #include "host/deny_list.h"
 
-#include "host/units.h"
+#include "host/udev.h"
 
 namespace rdma_stack {
 namespace {

@@ -51,7 +51,7 @@ void add_resource_owners(HoldsByPid& holds, std::vector<KernelUser>& modules) {
             if (owner.pid != 0)
                 add_hold(holds[owner.pid], {"resources", device, ""});
             else if (!owner.module.empty())
-                modules.push_back({owner.module, device, owner.connection && !owner.listening, owner.listening});
+                modules.push_back({owner.module, device, owner.connection && !owner.listening});
         }
     }
 }

@@ -29,7 +29,6 @@ struct KernelUser {
     std::string device;
     // It has a connection, not merely a listener or a protection domain.
     bool connected = false;
-    bool listening = false;
 };
 
 struct DeviceUsers {

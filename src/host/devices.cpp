@@ -11,6 +11,12 @@ Strings list_devices(const Root& root) {
     return root.list(devices_directory);
 }
 
+std::optional<std::string> blind_copy_message(const Root& root) {
+    if (root.live() || root.exists(devices_directory))
+        return std::nullopt;
+    return cat(root.outside(devices_directory), " is missing, so no RDMA device was examined");
+}
+
 std::string device_path(std::string_view device, std::string_view file) {
     return cat(devices_directory, '/', device, '/', file);
 }

@@ -14,6 +14,8 @@ std::string_view protocol_name(Protocol protocol);
 
 // In natural order.
 Strings list_devices(const Root& root);
+// A copy of a host without /sys/class/infiniband, such as a plain sosreport, cannot show what its adapters were like.
+std::optional<std::string> blind_copy_message(const Root& root);
 // device_path("mlx5_0", "node_desc")
 std::string device_path(std::string_view device, std::string_view file);
 std::string port_path(std::string_view device, int port, std::string_view file);

@@ -49,11 +49,11 @@ std::optional<std::string> read_hostname(const Root& root) {
     return std::string(trim(names.nodename));
 }
 
-Strings read_placeholders(const Root& root, const Strings& configured) {
+Strings read_distro_placeholders(const Root& root) {
     auto release = root.read("/etc/os-release");
     if (!release)
         release = root.read("/usr/lib/os-release").value_or("");
-    Strings placeholders = configured;
+    Strings placeholders;
     constexpr std::string_view key = "DEFAULT_HOSTNAME=";
     for (const std::string_view line : split(without_bom(*release), '\n'))
         if (trim(line).starts_with(key))

@@ -8,8 +8,8 @@ namespace rdma_stack {
 // From a private UTS namespace such as udev's, this moves the process into that of PID 1.
 std::optional<std::string> read_hostname(const Root& root);
 
-// The names that mean "not named yet" here: the configured ones, and the distro's DEFAULT_HOSTNAME.
-Strings read_placeholders(const Root& root, const Strings& configured);
+// The distro's DEFAULT_HOSTNAME, which means "not named yet".
+Strings read_distro_placeholders(const Root& root);
 // Empty, "(none)", localhost in any spelling, or a match of one of the globs in `more`. Case does not matter.
 bool is_placeholder(std::string_view name, const Strings& more = {});
 

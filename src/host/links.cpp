@@ -49,7 +49,7 @@ Link parse_link(NamespaceId netns, const std::string& payload) {
 std::vector<Link> links_from_files(const Root& root) {
     std::vector<Link> links;
     for (const std::string& name : list_netdevs(root)) {
-        const bool ipoib = is_ipoib(root, name) && !root.exists(netdev_path(name, "bonding"));
+        const bool ipoib = is_ipoib(root, name) && !is_bond(root, name);
         links.push_back({.id = {0, static_cast<int>(links.size() + 1)}, .name = name, .kind = ipoib ? "ipoib" : ""});
     }
     return links;

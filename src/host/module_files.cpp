@@ -15,13 +15,17 @@ using Build = ModuleFile::Build;
 
 constexpr std::size_t index_limit = 64 << 20;
 
-// Lines of modules.dep read "kernel/drivers/x/a-b.ko.xz: DEPENDENCY...".
-std::string_view indexed_path(std::string_view index, const std::string& module) {
+std::string read_index(const Root& root, const std::string& directory) {
+    return root.read(directory + "/modules.dep", index_limit).value_or("");
+}
+
+// Lines of the index read "kernel/drivers/x/a-b.ko.xz: DEPENDENCY...". Empty if the module has none.
+std::string indexed_path(std::string_view index, const std::string& directory, const std::string& module) {
     for (const std::string_view line : words(index, "\n")) {
         const std::string_view path = line.substr(0, line.find(':'));
         const std::string_view file = base_name(path);
         if (file.find(".ko") == module.size() && module_name(file.substr(0, module.size())) == module)
-            return path;
+            return path.starts_with('/') ? cat(path) : cat(directory, '/', path);
     }
     return "";
 }
@@ -32,6 +36,23 @@ void for_each_entry(const KmodModule& module, auto get_list, auto free_list, aut
     get_list(module.get(), Out(list));
     for (kmod_list* entry = list.get(); entry != nullptr; entry = KMOD(kmod_list_next)(list.get(), entry))
         each(entry);
+}
+
+KmodModule open_file(const Root& root, const KmodContext& context, const std::string& path) {
+    const std::string real = root.outside(root.resolve(path).value_or("/missing"));
+    KmodModule module;
+    KMOD(kmod_module_new_from_path)(context.get(), real.c_str(), Out(module));
+    return module;
+}
+
+// What modinfo shows. Empty for a file that is missing, empty or cut short.
+std::map<std::string, std::string> read_info(const KmodModule& module) {
+    std::map<std::string, std::string> info;
+    if (module)
+        for_each_entry(module, KMOD(kmod_module_get_info), KMOD(kmod_module_info_free_list), [&](kmod_list* entry) {
+            info[KMOD(kmod_module_info_get_key)(entry)] = KMOD(kmod_module_info_get_value)(entry);
+        });
+    return info;
 }
 
 bool file_contains(const Fd& file, const std::string& bytes) {
@@ -60,8 +81,7 @@ Build compare_with_loaded(const Root& root, const std::string& module, const std
 
 } // namespace
 
-ModuleFiles::ModuleFiles(Root root)
-    : root_(std::move(root)), index_(root_.read(modules_directory(root_) + "/modules.dep", index_limit).value_or("")) {}
+ModuleFiles::ModuleFiles(Root root) : root_(std::move(root)), index_(read_index(root_, modules_directory(root_))) {}
 
 const ModuleFile& ModuleFiles::get(const std::string& module) {
     const auto found = files_.find(module);
@@ -74,24 +94,13 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
     if (!root_.live() && (!root_.exists("/proc/sys/kernel/osrelease") || !root_.exists("/lib/modules") ||
                           (root_.exists(directory) && !root_.exists(directory + "/kernel"))))
         return {};
-    const std::string_view indexed = indexed_path(index_, module);
-    ModuleFile file{.presence = Presence::missing};
-    if (!indexed.empty())
-        file.path = indexed.starts_with('/') ? cat(indexed) : cat(directory, '/', indexed);
-    if (indexed.empty() || !root_.open(file.path, O_RDONLY))
+    ModuleFile file{.presence = Presence::missing, .path = indexed_path(index_, directory, module)};
+    if (file.path.empty() || !root_.open(file.path, O_RDONLY))
         return file;
 
     const KmodContext context = open_kmod(root_);
-    KmodModule handle;
-    KMOD(kmod_module_new_from_path)
-    (context.get(), root_.outside(root_.resolve(file.path).value_or("")).c_str(), Out(handle));
-    if (!handle)
-        return file;
-    std::map<std::string, std::string> info;
-    for_each_entry(handle, KMOD(kmod_module_get_info), KMOD(kmod_module_info_free_list), [&](kmod_list* entry) {
-        info[KMOD(kmod_module_info_get_key)(entry)] = KMOD(kmod_module_info_get_value)(entry);
-    });
-    // A file that is empty or cut short is as good as none.
+    const KmodModule handle = open_file(root_, context, file.path);
+    auto info = read_info(handle);
     if (info.empty())
         return file;
     for_each_entry(handle, KMOD(kmod_module_get_versions), KMOD(kmod_module_versions_free_list), [&](kmod_list* entry) {
@@ -109,6 +118,30 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
                      root_.read("/proc/keys").value_or(info["signer"]).find(info["signer"]) != std::string::npos;
     file.build = compare_with_loaded(root_, module, file.path, info["srcversion"]);
     return file;
+}
+
+std::optional<std::string> read_foreign_release(const Root& root, const std::string& module) {
+    const auto running = root.value("/proc/sys/kernel/osrelease");
+    if (!running)
+        return std::nullopt;
+    const auto file_in = [&](const std::string& directory) {
+        return indexed_path(read_index(root, directory), directory, module_name(module));
+    };
+    if (const std::string file = file_in(modules_directory(root)); !file.empty()) {
+        const KmodContext context = open_kmod(root);
+        const std::string vermagic = read_info(open_file(root, context, file))["vermagic"];
+        const std::string release = vermagic.substr(0, vermagic.find(' '));
+        return release.empty() || release == running ? std::nullopt : std::optional(release);
+    }
+    // A support bundle may just lack the running kernel's index.
+    if (!root.live() && !root.exists(modules_directory(root) + "/modules.dep"))
+        return std::nullopt;
+    Strings releases = root.list("/lib/modules");
+    std::reverse(releases.begin(), releases.end());
+    for (const std::string& release : releases)
+        if (!file_in("/lib/modules/" + release).empty())
+            return release;
+    return std::nullopt;
 }
 
 bool kernel_wants_signatures(const Root& root) {

@@ -25,9 +25,9 @@ std::string Mount::option(std::string_view name) const {
     return "";
 }
 
-std::vector<Mount> read_mounts(const Root& root, std::string_view process) {
+std::vector<Mount> read_mounts(const Root& root) {
     std::vector<Mount> mounts;
-    const auto detailed = root.read(cat("/proc/", process, "/mountinfo"), table_limit);
+    const auto detailed = root.read("/proc/self/mountinfo", table_limit);
     const std::string table = detailed ? *detailed : root.read("/proc/mounts", table_limit).value_or("");
     for (const std::string_view line : words(table, "\n")) {
         const auto field = split(line, ' ');

@@ -17,8 +17,8 @@ struct Mount {
     std::string option(std::string_view name) const;
 };
 
-// In the order of mounting, from /proc/PID/mountinfo, or from /proc/mounts where a support bundle has only that.
-std::vector<Mount> read_mounts(const Root& root, std::string_view process = "self");
+// In the order of mounting, from /proc/self/mountinfo, or from /proc/mounts where a support bundle has only that.
+std::vector<Mount> read_mounts(const Root& root);
 
 // The mount that a path lies on, or null.
 const Mount* mount_of(const std::vector<Mount>& mounts, std::string_view path);

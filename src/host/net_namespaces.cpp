@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "host/mounts.h"
+#include "host/processes.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -59,9 +60,8 @@ NetNamespaces::NetNamespaces(const Root& root) : entries_{{0, "/proc/1/ns/net"}}
     for (const Mount& mount : read_mounts(root))
         if (mount.type == "nsfs" && mount.root.starts_with("net:"))
             paths.push_back(mount.point);
-    for (const std::string& process : root.list("/proc"))
-        if (parse_number<int>(process))
-            paths.push_back(cat("/proc/", process, "/ns/net"));
+    for (const int pid : list_processes(root))
+        paths.push_back(cat("/proc/", pid, "/ns/net"));
 
     struct stat status {};
     stat(own_network, &status);

@@ -77,12 +77,4 @@ bool is_gone(int code) {
     return code == ENOENT || code == ENODEV;
 }
 
-bool udev_is_handling(const Root& root, const std::string& device) {
-    if (!root.exists("/run/udev/queue"))
-        return false;
-    const auto entry = root.read("/run/udev/data/+infiniband:" + device);
-    // Our rule marks an entry that was left behind by a rename.
-    return !entry || contains(words(*entry, "\n"), "E:RDMA_STACK_RENAMED=1");
-}
-
 } // namespace rdma_stack

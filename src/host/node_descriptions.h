@@ -36,8 +36,4 @@ private:
 // Whether an errno means that the device was removed or renamed meanwhile.
 bool is_gone(int code);
 
-// Whether udev is still at work on a new device, and so may yet rename it. udev stores its entry
-// for a device that a rule has tagged before it runs that rule's programs.
-bool udev_is_handling(const Root& root, const std::string& device);
-
 } // namespace rdma_stack

@@ -58,21 +58,12 @@ bool is_active(PortState state) {
     return state == PortState::active || state == PortState::active_defer;
 }
 
+std::string format_pkey(std::uint16_t pkey) {
+    return "0x" + hex(pkey, 4);
+}
+
 bool same_partition(std::uint16_t one, std::uint16_t other) {
     return (one | full_member_bit) == (other | full_member_bit);
-}
-
-std::optional<double> parse_decimal(std::string_view text) {
-    const auto parts = split(text, '.');
-    const auto whole = parse_number<std::uint16_t>(parts[0]);
-    const auto tenths = parse_number<std::uint8_t>(parts.size() > 1 ? parts[1].substr(0, 1) : "0");
-    if (!whole || !tenths || parts.size() > 2)
-        return std::nullopt;
-    return (*whole * 10 + *tenths) / 10.0;
-}
-
-std::optional<std::uint32_t> parse_hex(std::string_view text) {
-    return parse_number<std::uint32_t>(text.substr(text.starts_with("0x") || text.starts_with("0X") ? 2 : 0), 16);
 }
 
 std::optional<Rate> parse_rate(std::string_view text) {

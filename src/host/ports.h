@@ -49,15 +49,12 @@ struct PkeyEntry {
 
 // Whether two P_Keys name one partition, whatever their membership.
 bool same_partition(std::uint16_t one, std::uint16_t other);
+std::string format_pkey(std::uint16_t pkey);
 
 // "100 Gb/sec (4X EDR)", "2.5 Gb/sec (1X SDR)", "10 Gb/sec (4X)"
 std::optional<Rate> parse_rate(std::string_view text);
 // "2.5" or "100"
 std::string format_gbps(double gbps);
-// "16.0" or "2.5". Needs no locale.
-std::optional<double> parse_decimal(std::string_view text);
-// With or without 0x.
-std::optional<std::uint32_t> parse_hex(std::string_view text);
 
 // Each reads only its own files, since most of them cost a call to the firmware.
 PortState read_port_state(const Root& root, const PortId& port);

@@ -202,7 +202,7 @@ std::string no_match_message(const Root& root, std::span<const Selector> selecto
     std::string message = cat("nothing matches", asked.empty() ? "" : " ", join(asked, " or "));
     const Strings devices = list_devices(root);
     if (devices.empty())
-        return message + "; this host has no RDMA device";
+        return cat(message, "; ", blind_copy_message(root).value_or("this host has no RDMA device"));
     message += "; this host has:";
     Netdevs netdevs(root);
     for (const std::string& device : std::span(devices).first(std::min(devices.size(), most_listed))) {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/program.h"
 
 namespace rdma_stack {
 namespace {
@@ -34,11 +33,6 @@ bool has_job(sd_bus* bus, const std::string& unit) {
     uint32_t job = 0;
     sd_bus_message_read(property(bus, unit, "Job", "(uo)").get(), "(uo)", &job, nullptr);
     return job != 0;
-}
-
-void run_udevadm(const char* verb, const char* option) {
-    if (const auto program = find_program("udevadm", {"/usr/bin", "/bin"}))
-        run_program({*program, verb, option}, 20'000, [](std::string_view) {});
 }
 
 } // namespace
@@ -92,14 +86,6 @@ void Units::start(const std::string& unit) {
     run_job("StartUnit", unit);
     if (!is_active(unit))
         throw Error(cat(unit, " did not start; see systemctl status ", unit));
-}
-
-void settle_udev() {
-    run_udevadm("settle", "--timeout=15");
-}
-
-void reload_udev() {
-    run_udevadm("control", "--reload");
 }
 
 } // namespace rdma_stack

@@ -26,9 +26,4 @@ private:
     Handle<sd_bus, sd_bus_flush_close_unref> bus_;
 };
 
-// Waits until udev has handled the events so far, for some seconds at most. udev need not run.
-void settle_udev();
-// Makes udev look for changed rules at once.
-void reload_udev();
-
 } // namespace rdma_stack

@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "host/hostname.h"
-#include "host/module_builds.h"
+#include "host/module_files.h"
+#include "host/openibd.h"
+#include "host/processes.h"
 
 #include <linux/capability.h>
 #include <net/if.h>
@@ -35,10 +37,10 @@ std::optional<bool> is_watcher_running(const Root& root) {
     // With hidepid, other users' processes are hidden, and PID 1 with them.
     if (!root.live() || foreign_environment() || !root.value("/proc/1/comm"))
         return std::nullopt;
-    for (const DirectoryEntry& entry : root.entries("/proc")) {
-        if (!parse_number<int>(entry.name) || root.value(cat("/proc/", entry.name, "/comm")) != "rdma-stack")
+    for (const int pid : list_processes(root)) {
+        if (root.value(cat("/proc/", pid, "/comm")) != "rdma-stack")
             continue;
-        const std::string command_line = root.read(cat("/proc/", entry.name, "/cmdline")).value_or("");
+        const std::string command_line = root.read(cat("/proc/", pid, "/cmdline")).value_or("");
         if (contains(split(command_line, '\0'), "watch") && command_line.find("--root") == std::string::npos)
             return true;
     }
@@ -60,13 +62,11 @@ void drop_what_openibd_skips(const Root& root, std::vector<ModuleFacts>& modules
                                                                           {"RDMA_UCM_LOAD", "rdma_ucm"},
                                                                           {"MLX4_LOAD", "mlx4_ib"},
                                                                           {"MLX5_LOAD", "mlx5_ib"}};
-    const std::string settings = root.read("/etc/infiniband/openib.conf").value_or("");
-    for (const std::string_view line : split(settings, '\n'))
-        if (const auto parts = words(line, " \t\r=\"'"); parts.size() >= 2 && parts[1] == "no")
-            for (const auto& each : switches)
-                std::erase_if(modules, [&](const ModuleFacts& module) {
-                    return parts[0] == each.first && module.name == each.second && !module.configured;
-                });
+    const Strings off = read_openibd_switches_off(root);
+    for (const auto& each : switches)
+        if (contains(off, each.first))
+            std::erase_if(modules,
+                          [&](const ModuleFacts& module) { return module.name == each.second && !module.configured; });
 }
 
 void read_module_states(const Root& root, std::vector<ModuleFacts>& modules) {

@@ -29,21 +29,42 @@ bool names(const Condition& condition, const GidEntry& entry) {
     return condition.kind == Kind::address && condition.subnet.holds(entry.gid);
 }
 
+// The GID that a job should use: one that the selector names, RoCE v2 before v1, IPv4 before IPv6 before link-local.
+// For an IP address on RoCE, only the v2 GID of that address will do.
+std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& gids, const Selector& selector) {
+    const auto& conditions = selector.conditions;
+    std::optional<GidEntry> best;
+    int best_rank = -1;
+    for (const GidEntry& entry : gids) {
+        if (!std::all_of(conditions.begin(), conditions.end(), [&](const auto& each) { return allows(each, entry); }))
+            continue;
+        const bool named =
+            std::any_of(conditions.begin(), conditions.end(), [&](const auto& each) { return names(each, entry); });
+        const int rank = (named ? 8 : 0) + (entry.type == "roce-v2" ? 4 : 0) + (entry.gid.is_link_local() ? 0 : 2) +
+                         (entry.gid.is_ipv4() ? 1 : 0);
+        if (rank > best_rank) {
+            best = entry;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+// The slot of a partition, as a full member if possible.
+std::optional<PkeyEntry> choose_pkey(const std::vector<PkeyEntry>& pkeys, std::uint16_t wanted) {
+    std::optional<PkeyEntry> best;
+    for (const PkeyEntry& entry : pkeys)
+        if (same_partition(entry.pkey, wanted) && (!best || entry.pkey > best->pkey))
+            best = entry;
+    return best;
+}
+
 DeviceStatus device_of(const FoundPort& port) {
     return read_device(port.root, port.netdevs, {port.id.device}, Detail::identity);
 }
 
 PortStatus status_of(const FoundPort& port) {
     return read_port(port.root, port.netdevs, port.id, Detail::identity);
-}
-
-template <class T>
-Value text_of(const std::optional<T>& value) {
-    return value ? Value(cat(*value)) : std::nullopt;
-}
-
-Value known(std::string_view name) {
-    return name == "unknown" ? std::nullopt : Value(name);
 }
 
 Value port_guid(const FoundPort& port) {
@@ -138,33 +159,6 @@ std::vector<Field> parse_fields(std::string_view names) {
     for (const std::string_view name : split(names, ','))
         parsed.push_back(field_named(name));
     return parsed;
-}
-
-std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& gids, const Selector& selector) {
-    const auto& conditions = selector.conditions;
-    std::optional<GidEntry> best;
-    int best_rank = -1;
-    for (const GidEntry& entry : gids) {
-        if (!std::all_of(conditions.begin(), conditions.end(), [&](const auto& each) { return allows(each, entry); }))
-            continue;
-        const bool named =
-            std::any_of(conditions.begin(), conditions.end(), [&](const auto& each) { return names(each, entry); });
-        const int rank = (named ? 8 : 0) + (entry.type == "roce-v2" ? 4 : 0) + (entry.gid.is_link_local() ? 0 : 2) +
-                         (entry.gid.is_ipv4() ? 1 : 0);
-        if (rank > best_rank) {
-            best = entry;
-            best_rank = rank;
-        }
-    }
-    return best;
-}
-
-std::optional<PkeyEntry> choose_pkey(const std::vector<PkeyEntry>& pkeys, std::uint16_t wanted) {
-    std::optional<PkeyEntry> best;
-    for (const PkeyEntry& entry : pkeys)
-        if (same_partition(entry.pkey, wanted) && (!best || entry.pkey > best->pkey))
-            best = entry;
-    return best;
 }
 
 } // namespace rdma_stack

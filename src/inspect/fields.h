@@ -24,10 +24,4 @@ struct Field {
 // From a list with commas. Throws InputError.
 std::vector<Field> parse_fields(std::string_view names);
 
-// The GID that a job should use: one that the selector names, RoCE v2 before v1, IPv4 before IPv6 before link-local.
-// For an IP address on RoCE, only the v2 GID of that address will do.
-std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& gids, const Selector& selector);
-// The slot of a partition, as a full member if possible.
-std::optional<PkeyEntry> choose_pkey(const std::vector<PkeyEntry>& pkeys, std::uint16_t wanted);
-
 } // namespace rdma_stack

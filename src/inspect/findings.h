@@ -26,7 +26,4 @@ std::vector<std::string_view> finding_ids();
 // Errors first. Within a severity, causes come before their effects.
 std::vector<Finding> find_problems(const Facts& facts);
 
-// In Prometheus's text format.
-std::string format_metrics(const std::vector<Finding>& findings);
-
 } // namespace rdma_stack

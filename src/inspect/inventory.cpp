@@ -108,12 +108,6 @@ LinkScope::LinkScope(const Root& root, Netdevs& netdevs, const Selector& selecto
                 links_.push_back(std::move(upper));
 }
 
-std::optional<std::string> blind_copy_message(const Root& root) {
-    if (root.live() || root.exists(devices_directory))
-        return std::nullopt;
-    return cat(root.outside(devices_directory), " is missing, so no RDMA device was examined");
-}
-
 bool is_restart_pending(const Root& root) {
     return root.exists(restart_journal_path) && Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
 }

@@ -75,9 +75,6 @@ private:
     Strings links_;
 };
 
-// A copy of a host without /sys/class/infiniband, such as a plain sosreport, cannot show what its adapters were like.
-std::optional<std::string> blind_copy_message(const Root& root);
-
 // Whether a restart left its journal behind and is not known to be running.
 bool is_restart_pending(const Root& root);
 
@@ -89,5 +86,15 @@ struct Explanation {
 
 // Why a port is not active. Needs Detail::identity.
 Explanation explain_inactive(const PortStatus& port);
+
+template <class T>
+std::optional<std::string> text_of(const std::optional<T>& value) {
+    return value ? std::optional(cat(*value)) : std::nullopt;
+}
+
+// Nothing for an empty name or "unknown".
+inline std::optional<std::string> known(std::string_view name) {
+    return name.empty() || name == "unknown" ? std::nullopt : std::optional<std::string>(name);
+}
 
 } // namespace rdma_stack

@@ -30,11 +30,11 @@ Verdict pkey_missing(const PortFacts& port, const IpoibLink& link) {
         return std::nullopt;
     Strings table;
     for (const PkeyEntry& entry : port.pkeys)
-        table.push_back("0x" + hex(entry.pkey, 4));
+        table.push_back(format_pkey(entry.pkey));
     const bool is_up = link.carrier.has_value();
     return Finding{is_up ? Severity::error : Severity::warning,
-                   cat(link.name, " uses P_Key 0x", hex(link.pkey.value_or(0), 4), ", but the port's table has only ",
-                       join(table, " ")),
+                   cat(link.name, " uses P_Key ", format_pkey(link.pkey.value_or(0)),
+                       ", but the port's table has only ", join(table, " ")),
                    "Add the port's GUID to that partition in the subnet manager, or correct the interface's P_Key."};
 }
 

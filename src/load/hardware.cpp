@@ -1,6 +1,7 @@
 #include "load/hardware.h"
 
 #include "host/modules.h"
+#include "host/openibd.h"
 
 namespace rdma_stack {
 namespace {
@@ -60,24 +61,6 @@ void read_site_list(const Root& root, std::string_view name, Hardware& hardware)
     for (const std::string_view line : words(without_bom(*text), "\r\n"))
         if (const std::string_view module = trim(line.substr(0, line.find_first_of("#;"))); !module.empty())
             modules.push_back(module_name(module));
-}
-
-bool is_openibd_enabled(const Root& root) {
-    const auto is_wanted_by = [&](std::string_view target) {
-        return root.link_target(cat("/etc/systemd/system/", target, ".target.wants/openibd.service")).has_value();
-    };
-    const auto is_started_by_init = [&] {
-        const Strings links = root.exists("/etc/init.d/openibd") ? root.list("/etc/rc3.d") : Strings();
-        return std::any_of(links.begin(), links.end(),
-                           [](const auto& link) { return glob_matches("S*openibd", link); });
-    };
-    if (!is_wanted_by("sysinit") && !is_wanted_by("multi-user") && !is_started_by_init())
-        return false;
-    const std::string settings = root.read("/etc/infiniband/openib.conf").value_or("");
-    for (const std::string_view line : split(settings, '\n'))
-        if (const auto parts = words(line, " \t\r=\"'"); parts.size() >= 2 && parts[0] == "ONBOOT" && parts[1] == "no")
-            return false;
-    return root.link_target("/etc/systemd/system/openibd.service") != "/dev/null";
 }
 
 } // namespace

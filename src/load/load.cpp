@@ -81,8 +81,9 @@ Strings report(const LoadResult& result) {
         const std::string purpose = cat(" (for ", each.module.needed_for, ')');
         if (is_failure(each))
             log_error(each.error, purpose,
-                      each.outcome == LoadOutcome::failed ? "; the kernel log may say why"
-                                                          : "; install it, or list it under [modules] skip");
+                      each.outcome != LoadOutcome::failed ? "; install it, or list it under [modules] skip"
+                      : geteuid() == 0                    ? "; the kernel log may say why"
+                                                          : "; this needs root");
         else if (each.outcome == LoadOutcome::inserted || each.outcome == LoadOutcome::planned)
             changes.push_back(cat(each.outcome == LoadOutcome::planned ? "would load " : "loaded ", name, purpose));
         else

@@ -131,7 +131,7 @@ void require_live_host_and_root() {
     if (geteuid() != 0)
         throw Error("a restart needs root, even with --dry-run: only root can see who is using the devices");
     if (const auto where = foreign_environment())
-        throw Error(cat("cannot restart the host's RDMA stack from ", *where));
+        throw Error(cat("cannot restart the host's RDMA stack from ", *where, "; run this on the host itself"));
 }
 
 RestartReport refusal(Obstacle obstacle) {
@@ -177,7 +177,7 @@ void carry_out(const Journal& journal, const RestartOptions& options, RestartRep
     const Root root;
     std::optional<Lock> lock = Lock::take(root, restart_lock_path, 0);
     if (!lock)
-        throw Error(cat("another process holds ", restart_lock_path));
+        throw Error(cat("another process holds ", restart_lock_path, "; lslocks shows which"));
     for (const Obstacle& obstacle : report.obstacles)
         options.on_forced(obstacle);
     LiveMachine machine(options);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/clock.h"
+#include "base/retry.h"
 #include "restart/job.h"
 
 #include <set>
@@ -33,10 +33,5 @@ Strings absent_adapters(const Job& job, NetNamespaces& namespaces);
 Strings inactive_ports(const Job& job, NetNamespaces& namespaces);
 Strings lost_storage(const Job& job);
 Strings changed_parameters(const Job& job);
-
-// Asks until the answer is yes or the time is up, and at least once.
-bool wait_until(Milliseconds patience, const std::function<bool()>& condition);
-// Adds the message of an Error that `work` throws to `errors`.
-void attempt(Strings& errors, const std::function<void()>& work);
 
 } // namespace rdma_stack

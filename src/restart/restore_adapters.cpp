@@ -1,9 +1,10 @@
 #include "base/error.h"
 #include "describe/describe.h"
 #include "host/devices.h"
+#include "host/netdevs.h"
 #include "host/rdma_netlink.h"
 #include "host/roce_defaults.h"
-#include "host/units.h"
+#include "host/udev.h"
 #include "restart/compare.h"
 #include "restart/restore.h"
 #include "restart/survey.h"
@@ -83,7 +84,7 @@ Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool
             continue;
         attempt(errors, [&] {
             namespaces.visit(saved.netns, [&] {
-                if (all || Root().exists("/sys/class/net/" + saved.software_link))
+                if (all || Root().exists(netdev_path(saved.software_link, "")))
                     RdmaNetlink().add_software_device(saved.name, saved.software_type, saved.software_link);
             });
         });

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "host/netdevs.h"
-#include "host/units.h"
+#include "host/udev.h"
 #include "restart/compare.h"
 #include "restart/restore.h"
 #include "restart/survey.h"
@@ -163,7 +163,7 @@ private:
             namespaces_.visit(maker, [&] {
                 if (saved.legacy_child)
                     Root().write(netdev_path(read_link(lower).name, "create_child"),
-                                 "0x" + hex(from_bytes<uint16_t>(data.raw(IFLA_IPOIB_PKEY)), 4));
+                                 format_pkey(from_bytes<uint16_t>(data.raw(IFLA_IPOIB_PKEY))));
                 else
                     create_link(saved, data, more);
             });

@@ -5,10 +5,6 @@
 namespace rdma_stack {
 namespace {
 
-Strings stack_modules(const Survey& survey) {
-    return with_holders(survey.modules, {"ib_core"});
-}
-
 const BusDevice* find_bus_device(const Survey& survey, std::string_view path) {
     for (const BusDevice& device : survey.bus)
         if (device.path == path)
@@ -131,6 +127,10 @@ Strings with_holders(const std::vector<LoadedModule>& loaded, const Strings& mod
         if (contains(modules, module.name))
             add_after_holders(loaded, module.name, seen, order);
     return order;
+}
+
+Strings stack_modules(const Survey& survey) {
+    return with_holders(survey.modules, {"ib_core"});
 }
 
 AdapterDriver driver_of(const Survey& survey, const Adapter& adapter) {

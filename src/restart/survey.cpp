@@ -43,7 +43,7 @@ void read_bus(const Root& root, Survey& survey) {
         paths.push_back(link.bus_device);
 
     // A driver whose probe failed has no adapter, and is just what an admin wants to reload.
-    const Strings stack = with_holders(survey.modules, {"ib_core"});
+    const Strings stack = stack_modules(survey);
     for (const LoadedModule& module : survey.modules) {
         const bool beneath_stack = std::find_first_of(module.holders.begin(), module.holders.end(), stack.begin(),
                                                       stack.end()) != module.holders.end();

@@ -48,7 +48,7 @@ bool may_stop(const std::string& unit, const Strings& configured) {
     const std::string stem = instance.substr(0, instance.find('@'));
     return contains(known_services, stem) ||
            std::any_of(configured.begin(), configured.end(), [&](const std::string& name) {
-               return glob_matches(name, unit) || name == instance || name == stem || name == stem + "@.service";
+               return name == unit || name == instance || name == stem || name == stem + "@.service";
            });
 }
 

@@ -53,24 +53,6 @@ void add_missing_network(const Job& job, NetNamespaces& namespaces, Strings& mis
 
 } // namespace
 
-bool wait_until(Milliseconds patience, const std::function<bool()>& condition) {
-    const Milliseconds deadline = monotonic_now() + patience;
-    for (Milliseconds pause = 20; !condition(); pause = std::min<Milliseconds>(pause * 2, 500)) {
-        if (monotonic_now() >= deadline)
-            return false;
-        sleep_for(pause);
-    }
-    return true;
-}
-
-void attempt(Strings& errors, const std::function<void()>& work) {
-    try {
-        work();
-    } catch (const Error& error) {
-        errors.emplace_back(error.what());
-    }
-}
-
 Job without_ended_namespaces(Job job, const NetNamespaces& namespaces) {
     std::erase_if(job.adapters, [&](const Adapter& adapter) { return !namespaces.exists(adapter.netns); });
     std::erase_if(job.links, [&](const Link& link) { return !namespaces.exists(link.id.netns); });

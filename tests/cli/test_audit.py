@@ -226,7 +226,7 @@ def test_more_than_256_mib_is_refused(host, tmp_path):
     (["missing"], "cannot open missing: No such file"),
     (["."], "cannot read .: Is a directory"),
     (["-", "--format=xml"], "text, json or csv"),
-    (["-", "--format=csv", "--json"], "either --json or --format=csv"),
+    (["-", "--format=csv", "--json"], "--json and --format=csv contradict"),
     (["-", "--via", "mlx5_0"], "--via is for the live fabric"),
     (["-", "--hosts", "-"], "cannot both"),
 ])

@@ -12,6 +12,7 @@ def test_version_is_the_one_in_the_source():
 @pytest.mark.parametrize("arguments, message", [
     (["aply"], 'did you mean "apply"?'),
     (["describe", "--froce"], 'did you mean "--force"?'),
+    (["list"], 'unknown command "list"\n'),
     (["load", "--force"], 'load has no option "--force"'),
     (["config", "--dry-run"], 'config has no option "--dry-run"'),
     (["apply", "--lease-name"], "--lease-name needs a value"),

@@ -11,6 +11,12 @@ using namespace rdma_stack::audit;
 
 namespace {
 
+Fabric read_dump(std::string_view text) {
+    DumpReader reader("the input");
+    reader.feed(text);
+    return reader.finish();
+}
+
 // "GUID|description|problem|switch:port ..." for each adapter, then "line N" for each unreadable line.
 Strings audit_of(std::string_view dump, const Expectations& expected = {}) {
     const Fabric fabric = read_dump(dump);
