@@ -200,7 +200,8 @@ void restore_override(const Root& root, const std::string& device, const std::st
             std::find_if(devices.begin(), devices.end(), [&](const auto& e) { return e.name == device; });
         if (entry == devices.end())
             throw Error(cat("cannot restore the description of ", device), ENODEV);
-        workspace.files.write(*entry, text);
+        if (workspace.files.read(*entry) != text)
+            workspace.files.write(*entry, text);
         workspace.state.refresh();
         workspace.state.set_record(entry->id, {.written = true});
         workspace.state.save();

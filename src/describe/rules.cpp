@@ -51,8 +51,13 @@ bool is_boot_script_mark(std::string_view text, std::string_view device, const C
 
 } // namespace
 
-Record first_sight(std::string_view text, Milliseconds now) {
-    return {.known = printable(text), .first_seen = now};
+Record first_sight(std::string_view text, Milliseconds now, const Records& earlier) {
+    Record record{.known = printable(text), .first_seen = now};
+    // mlx5's firmware keeps our text while the device is registered anew, perhaps under another name.
+    if (std::any_of(earlier.begin(), earlier.end(),
+                    [&](const auto& other) { return other.second.written && other.second.known == record.known; }))
+        record.intended = record.known;
+    return record;
 }
 
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,
@@ -64,7 +69,7 @@ Decision decide(std::string_view device, std::string_view text, std::optional<st
         return {Reason::unsupported, std::move(record)};
 
     const std::string seen = printable(text);
-    // We were killed right after the write, or it failed and the driver shows the text all the same, as mlx5 does.
+    // We were killed right after the write, or it failed and the driver shows the text all the same.
     if (!record.intended.empty() && seen == record.intended && seen != record.known) {
         record.known = seen;
         record.written = record.written || record.error == 0;

@@ -27,7 +27,8 @@ struct Decision {
     std::optional<Milliseconds> due;
 };
 
-Record first_sight(std::string_view text, Milliseconds now);
+// `earlier` has the other devices of this boot, also those that are gone.
+Record first_sight(std::string_view text, Milliseconds now, const Records& earlier = {});
 
 // `wanted` is nothing while the host has no name. For a device that the configuration leaves to us.
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,

@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view header = "rdma-stack descriptions 1\n";
 constexpr std::size_t max_file_size = 16 << 20;
 constexpr std::size_t max_names = 64;
+constexpr std::size_t max_gone_devices = 32;
 constexpr int written_flag = 1;
 constexpr int unmanaged_flag = 2;
 
@@ -149,11 +150,15 @@ void StateFile::save() {
 
 void StateFile::compact(const std::vector<DeviceEntry>& present) {
     constexpr std::size_t bytes_allowed_each = 128;
-    if (static_cast<std::size_t>(stamp_.size) <= (present.size() + state_.names.size() + 4) * bytes_allowed_each)
+    const std::size_t most_kept = std::min(state_.records.size(), present.size() + max_gone_devices);
+    if (static_cast<std::size_t>(stamp_.size) <= (most_kept + state_.names.size() + 4) * bytes_allowed_each)
         return;
-    decltype(state_.records) kept(present.size());
+    Records kept(most_kept);
     for (const DeviceEntry& device : present)
         kept.insert(state_.records.extract(device.id));
+    const auto seen_earlier = [](const auto& a, const auto& b) { return a.second.first_seen < b.second.first_seen; };
+    for (Records& gone = state_.records; !gone.empty() && kept.size() < most_kept;)
+        kept.insert(gone.extract(std::max_element(gone.begin(), gone.end(), seen_earlier)));
     state_.records = std::move(kept);
     rewrite();
 }

@@ -29,13 +29,15 @@ struct Record {
     bool operator==(const Record&) const = default;
 };
 
+// By DeviceEntry::id.
+using Records = std::unordered_map<std::uint64_t, Record>;
+
 struct State {
     // The real names that this host has had in this boot, the latest last.
     Strings names;
     // The lease note that was last taken into account.
     std::string lease;
-    // By DeviceEntry::id.
-    std::unordered_map<std::uint64_t, Record> records;
+    Records records;
 
     void remember_name(const std::string& name);
 };
@@ -59,7 +61,7 @@ public:
 
     // These throw Error, and then leave no outdated file behind.
     void save();
-    // Once the file is mostly outdated lines, rewrites it with the present devices alone.
+    // Once the file is mostly outdated lines, rewrites it with the present devices and the last few that went.
     void compact(const std::vector<DeviceEntry>& present);
 
 private:

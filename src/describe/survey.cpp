@@ -130,7 +130,7 @@ void decide_on(SurveyedDevice& device, bool manage, const Circumstances& circums
     const std::string& text = *device.description.text;
     const auto& records = workspace.state.state().records;
     if (!records.contains(device.entry.id))
-        workspace.state.set_record(device.entry.id, first_sight(text, circumstances.now));
+        workspace.state.set_record(device.entry.id, first_sight(text, circumstances.now, records));
     const Record& record = records.at(device.entry.id);
     Decision decision = manage ? decide(device.entry.name, text, device.description.wanted, record, circumstances)
                                : Decision{Reason::unmanaged, record};

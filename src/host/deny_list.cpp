@@ -5,7 +5,8 @@
 namespace rdma_stack {
 namespace {
 
-constexpr const char* list_path = "/run/modprobe.d/rdma-stack-restart.conf";
+// The first "install" line for a module wins.
+constexpr const char* list_path = "/run/modprobe.d/00-rdma-stack-restart.conf";
 // Since systemd 252, udev ignores a request to reload unless it sees a change. It sees neither a modprobe.d that is new
 // nor a file that was edited in place, and would load a driver with the old options before we do. It does see new
 // rules.

@@ -58,7 +58,7 @@ std::vector<Link> links_from_files(const Root& root) {
 std::vector<Link> read_namespace(const Root& root, NamespaceId netns) {
     std::vector<Link> links;
     if (root.live()) {
-        // Statistics and virtual functions are left out: they come from firmware, which may be stuck.
+        // Virtual functions are left out: they come from firmware, which may be stuck.
         LinkMessage question;
         question.attributes.set_u32(IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
         for (const std::string& payload :

@@ -38,6 +38,14 @@ void for_each_entry(const KmodModule& module, auto get_list, auto free_list, aut
         each(entry);
 }
 
+// libkmod has a binary index of its own, which a depmod that was cut short may have left behind the text.
+bool libkmod_finds(const KmodContext& context, const std::string& name) {
+    KmodModule module;
+    KMOD(kmod_module_new_from_name)(context.get(), name.c_str(), Out(module));
+    const char* path = module ? KMOD(kmod_module_get_path)(module.get()) : nullptr;
+    return path != nullptr && Root().exists(path);
+}
+
 KmodModule open_file(const Root& root, const KmodContext& context, const std::string& path) {
     const std::string real = root.outside(root.resolve(path).value_or("/missing"));
     KmodModule module;
@@ -99,6 +107,8 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
         return file;
 
     const KmodContext context = open_kmod(root_);
+    if (root_.live() && !libkmod_finds(context, module))
+        return {.presence = Presence::missing};
     const KmodModule handle = open_file(root_, context, file.path);
     auto info = read_info(handle);
     if (info.empty())

@@ -22,8 +22,9 @@ Strings read_deny_list(const Root& root, const KmodContext& context) {
         denied.push_back(module_name(key(entry.get())));
     // Hardening guides deny a module with "install NAME /bin/false".
     for (const Iterator entry(KMOD(kmod_config_get_install_commands)(context.get()), free_iterator); next(entry);) {
-        const auto command = words(KMOD(kmod_config_iter_get_value)(entry.get()));
-        if (command.size() == 1 && (base_name(command[0]) == "false" || base_name(command[0]) == "true"))
+        const auto command = words(split(KMOD(kmod_config_iter_get_value)(entry.get()), '#')[0]);
+        if ((command.size() == 1 && (base_name(command[0]) == "false" || base_name(command[0]) == "true")) ||
+            (command.size() == 2 && command[0] == "exit"))
             denied.push_back(module_name(key(entry.get())));
     }
     const std::string command_line = root.read("/proc/cmdline").value_or("");

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+#include <cctype>
+
 namespace rdma_stack {
 namespace {
 
@@ -29,6 +31,22 @@ Strings list_property(sd_bus* bus, const std::string& unit, const char* name) {
     return items;
 }
 
+std::string text_property(sd_bus* bus, const std::string& unit, const char* name) {
+    const Reply reply = property(bus, unit, name, "s");
+    const char* text = "";
+    sd_bus_message_read(reply.get(), "s", &text);
+    return text;
+}
+
+std::string device_unit_of_link(std::string_view link) {
+    std::string unit = "sys-subsystem-net-devices-";
+    for (const char c : link)
+        unit += std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(std::string_view(":_."), c)
+                    ? cat(c)
+                    : "\\x" + hex(static_cast<unsigned char>(c), 2);
+    return unit + ".device";
+}
+
 bool has_job(sd_bus* bus, const std::string& unit) {
     uint32_t job = 0;
     sd_bus_message_read(property(bus, unit, "Job", "(uo)").get(), "(uo)", &job, nullptr);
@@ -42,17 +60,19 @@ Units::Units() {
 }
 
 bool Units::is_active(const std::string& unit) {
-    const Reply reply = property(bus_.get(), unit, "ActiveState", "s");
-    const char* state = "";
-    sd_bus_message_read(reply.get(), "s", &state);
-    return contains(words("active activating reloading"), state);
+    return contains(words("active reloading refreshing"), text_property(bus_.get(), unit, "ActiveState"));
+}
+
+// A service that failed is "activating" too, while it waits to be restarted.
+bool Units::is_active_or_starting(const std::string& unit) {
+    return is_active(unit) || text_property(bus_.get(), unit, "ActiveState") == "activating";
 }
 
 void Units::add_with_companions(const std::string& unit, Strings& seen, Strings& order) {
-    if (contains(seen, unit) || !is_active(unit))
+    if (contains(seen, unit) || !is_active_or_starting(unit))
         return;
     seen.push_back(unit);
-    for (const char* relation : {"RequiredBy", "BoundBy", "ConsistsOf"})
+    for (const char* relation : {"RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo"})
         for (const std::string& other : list_property(bus_.get(), unit, relation))
             add_with_companions(other, seen, order);
     order.push_back(unit);
@@ -68,6 +88,15 @@ Strings Units::with_companions(const Strings& units) {
     return order;
 }
 
+Strings Units::bound_to_links(const Strings& links) {
+    Strings units;
+    for (const std::string& link : links)
+        for (std::string& unit : list_property(bus_.get(), device_unit_of_link(link), "BoundBy"))
+            if (!unit.starts_with("ifup@")) // udev starts it for each new link
+                units.push_back(std::move(unit));
+    return with_companions(units);
+}
+
 void Units::run_job(const char* method, const std::string& unit) {
     const int result =
         sd_bus_call_method(bus_.get(), systemd, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", method,
@@ -78,12 +107,19 @@ void Units::run_job(const char* method, const std::string& unit) {
 }
 
 void Units::stop(const std::string& unit) {
-    if (is_active(unit))
-        run_job("StopUnit", unit);
+    if (!is_active_or_starting(unit))
+        return;
+    run_job("StopUnit", unit);
+    // A client may have started a socket's service again since that was stopped.
+    if (unit.ends_with(".socket"))
+        for (const std::string& service : list_property(bus_.get(), unit, "Triggers"))
+            run_job("StopUnit", service);
 }
 
 void Units::start(const std::string& unit) {
-    run_job("StartUnit", unit);
+    // A plain start would wait out RestartSec=.
+    run_job(text_property(bus_.get(), unit, "SubState").starts_with("auto-restart") ? "RestartUnit" : "StartUnit",
+            unit);
     if (!is_active(unit))
         throw Error(cat(unit, " did not start; see systemctl status ", unit));
 }

@@ -55,6 +55,8 @@ struct Job {
     // Both in the order to take them away.
     Strings units;
     std::vector<SavedModule> modules;
+    // The units that systemd stops by itself, with their link.
+    Strings bound_units;
     // The bus devices that lose their driver.
     std::vector<BusDevice> unbound;
 

@@ -79,6 +79,7 @@ void members(auto& io, Journal& journal) {
     io.value("force", job.force);
     io.value("by_device", job.by_device);
     io.value("units", job.units);
+    io.value("bound_units", job.bound_units);
     io.value("modules", job.modules);
     io.value("unbound", job.unbound);
     io.value("devices", job.adapters);

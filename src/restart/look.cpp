@@ -1,6 +1,7 @@
 #include "restart/look.h"
 
 #include "base/error.h"
+#include "base/retry.h"
 #include "describe/describe.h"
 #include "host/devices.h"
 #include "host/roce_defaults.h"
@@ -33,6 +34,16 @@ void keep_foreign_descriptions(const Root& root, const Config& config, Job& job)
     }
 }
 
+Strings read_bound_units(const Job& job) {
+    Strings links, units, without_systemd;
+    for (const Link& link : job.links)
+        if (link.id.netns == 0)
+            links.push_back(link.name);
+    if (!links.empty())
+        attempt(without_systemd, [&] { units = Units().bound_to_links(links); });
+    return units;
+}
+
 void add_details(const Root& root, const Config& config, NetNamespaces& namespaces, Job& job) {
     for (SavedModule& module : job.modules)
         module.parameters = read_parameters(root, module.name);
@@ -46,6 +57,7 @@ void add_details(const Root& root, const Config& config, NetNamespaces& namespac
             link.manager = read_link_manager(link.name, link.id.index);
         namespaces.visit_if_there(link.id.netns, [&] { link.sysctls = read_changed_sysctls(link); });
     }
+    job.bound_units = read_bound_units(job);
     job.entries = affected_entries(job.links, read_entries(namespaces, namespaces_of(job.links)));
 }
 

@@ -22,11 +22,10 @@ void for_each_back(const Job& job, NetNamespaces& namespaces, Strings& errors,
 }
 
 void restore_description(const Adapter& saved, const Adapter& now) {
-    if (!saved.description || now.description == saved.description)
-        return;
-    if (saved.overridden)
+    // Firmware may have kept the text, but it would no longer count as an override.
+    if (saved.description && saved.overridden)
         restore_override(Root(), now.name, *saved.description);
-    else
+    else if (saved.description && now.description != saved.description)
         Root().write(device_path(now.name, "node_desc"), *saved.description);
 }
 

@@ -22,8 +22,20 @@ Attributes data_to_create(const Link& saved) {
         data.erase(IFLA_MACVLAN_MACADDR_COUNT).erase(IFLA_MACVLAN_BC_QUEUE_LEN_USED);
         if (data.has(IFLA_MACVLAN_MACADDR_DATA))
             data.set_u32(IFLA_MACVLAN_MACADDR_MODE, MACVLAN_MACADDR_SET);
+    } else if (saved.kind == "ipoib") {
+        data.erase(IFLA_IPOIB_MODE);
     }
     return data;
+}
+
+// IPoIB drops the kernel's network lock to change its mode, and only its sysfs file copes when it cannot take the lock
+// back at once. A child that was made through netlink has no such file.
+bool set_mode_through_sysfs(const Link& link, const Attributes::Item& setting) {
+    const std::string file = netdev_path(link.name, "mode");
+    if (link.kind != "ipoib" || setting.id() != IFLA_IPOIB_MODE || !Root().exists(file))
+        return false;
+    Root().write(file, from_bytes<uint16_t>(setting.value) == IPOIB_MODE_CONNECTED ? "connected\n" : "datagram\n");
+    return true;
 }
 
 class LinkRestorer {
@@ -168,8 +180,8 @@ private:
                     create_link(saved, data, more);
             });
         } catch (const Error& error) {
-            // networkd may have been quicker.
-            if (error.code() != EEXIST)
+            // networkd or ifupdown may have been quicker.
+            if (error.code() != EEXIST && error.code() != ENOTUNIQ)
                 throw;
         }
         // udev may rename a link that the kernel named.
@@ -182,7 +194,9 @@ private:
     static void set_kind_data(const Link& saved, Link& link) {
         const Attributes changed = changed_kind_data(saved, link);
         for (const Attributes::Item& setting : changed.items()) {
-            change_link_kind_data(link, Attributes().set_raw(setting.type, setting.value), "restore the settings of");
+            if (!set_mode_through_sysfs(link, setting))
+                change_link_kind_data(link, Attributes().set_raw(setting.type, setting.value),
+                                      "restore the settings of");
             link = read_link(link.id);
         }
     }

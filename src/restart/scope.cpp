@@ -48,7 +48,9 @@ Strings core_drivers(const Survey& survey) {
     for (const Adapter& adapter : survey.adapters)
         if (const BusDevice* function = find_bus_device(survey, adapter.bus_device))
             cores.push_back(function->module);
-    const Strings drivers = rdma_drivers(survey);
+    Strings drivers = rdma_drivers(survey);
+    // It holds both ice and i40e, whose cards may be plain Ethernet, such as the management port.
+    std::erase(drivers, "irdma");
     for (const LoadedModule& module : survey.modules)
         if (contains(survey.drivers, module.name) &&
             std::any_of(module.holders.begin(), module.holders.end(),

@@ -121,9 +121,10 @@ std::vector<Step> restore_steps(const Job& job, bool as_before) {
     add_for_all(steps, Action::restore_adapters, hardware);
     add_for_all(steps, Action::restore_links, links);
     add_for_all(steps, Action::restore_software_devices, software);
-    // Before anything waits for a carrier or a port: one of them may be the subnet manager.
-    for (const std::string& unit : reversed(job.units))
-        steps.push_back({Action::start_unit, unit});
+    // Before anything waits for a carrier or a port: one of them may be the subnet manager, or a DHCP client.
+    for (const Strings& units : {job.units, job.bound_units})
+        for (const std::string& unit : reversed(units))
+            steps.push_back({Action::start_unit, unit});
     if (!managers.empty())
         steps.push_back({Action::await_managers, join(managers, " and ")});
     steps.push_back({Action::apply});

@@ -72,9 +72,10 @@ Strings missing_state(const Job& job, NetNamespaces& namespaces) {
             missing.push_back(cat(saved.virtual_functions, " virtual functions of ", saved.name()));
     add_missing_adapters(job, namespaces, missing);
     add_missing_network(job, namespaces, missing);
-    for (const std::string& unit : job.units)
-        if (!Units().is_active(unit))
-            missing.push_back("unit " + unit);
+    for (const Strings& units : {job.units, job.bound_units})
+        for (const std::string& unit : units)
+            if (!Units().is_active(unit))
+                missing.push_back("unit " + unit);
     return missing;
 }
 

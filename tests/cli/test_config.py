@@ -55,13 +55,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(host, saved):
     ("[description\nformat = %d", ":1: expected [section]"),
     ("format = %d", ':1: key "format" stands before any section; it belongs in [description]'),
     ("[modules]\nib_srp", ":2: expected key = value"),
+    ("[foobar]", ':1: unknown section "foobar"; the sections are description, device, modules, restart'),
     ("[modules]\nextra = ../evil", ':2: "../evil" is no module name'),
-    ("[modules]\nmanage = maybe", ":2: expected yes or no"),
+    ("[modules]\nmanage = maybe", ":2: expected yes, no or auto"),
     ("[device]\nmanage = no", ":1: [device] needs a selector"),
     ("[device active]\nmanage = no", ":1: "),
     (CLEAN.encode("utf-16"), ":1: the file has NUL bytes, as UTF-16 does"),
     ("#" * (1 << 20) + "\n", ": larger than the limit of 1 MiB"),
-], ids=range(20))
+], ids=range(21))
 def test_an_error_gives_file_line_and_cause(host, text, error):
     host.configure(text)
     assert "/etc/rdma/rdma-stack.conf" + error in host.run("config", code=2).stderr

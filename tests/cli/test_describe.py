@@ -262,6 +262,19 @@ def test_the_state_stays_small(named):
     assert (named.root / STATE).stat().st_size < 1200
 
 
+def test_our_text_is_no_override_where_firmware_keeps_it_for_a_new_device(host):
+    host.add_device("mlx5_0")
+    host.run("describe")
+    (host.root / "sys/class/infiniband/mlx5_0").unlink()
+    for number in range(40):
+        host.set_hostname(f"node{number % 2 + 6:02}")
+        host.run("describe")
+    host.add_device("mlx5_bond_0", "node07 mlx5_0")
+    host.add_device("mlx5_2", "node07 storage")
+    host.run("describe")
+    assert (host.text("mlx5_bond_0"), host.text("mlx5_2")) == ("node07 mlx5_bond_0", "node07 storage\n")
+
+
 @pytest.mark.parametrize("selectors", [[], ["0000:3b:00.0"]])
 def test_a_hook_leaves_a_device_that_udev_may_still_rename(host, selectors):
     host.add_device("mlx5_0", pci="0000:3b:00.0")

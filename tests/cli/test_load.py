@@ -67,6 +67,13 @@ def test_an_enabled_openibd_owns_the_modules(host):
     assert modules(host) == INFINIBAND
 
 
+@pytest.mark.parametrize("command", ["/bin/true # CIS 1.1", "exit 0", "/usr/bin/false"])
+def test_an_install_command_that_loads_nothing_denies_the_module(host, command):
+    host.add_device("dev0")
+    host.write("etc/modprobe.d/site.conf", f"install ib_ipoib {command}\n")
+    assert {m["name"]: m["outcome"] for m in host.json("load")["outcomes"]}["ib_ipoib"] == "deny-listed"
+
+
 def test_each_outcome_has_a_name(host):
     host.add_device("dev0")
     host.configure("[modules]\nextra = ib_srp ib_iser ib_isert")
@@ -84,7 +91,7 @@ def test_each_outcome_has_a_name(host):
 
 
 def test_load_clears_what_a_killed_restart_left(host):
-    deny_list = host.root / "run/modprobe.d/rdma-stack-restart.conf"
+    deny_list = host.root / "run/modprobe.d/00-rdma-stack-restart.conf"
     rules = host.root / "run/udev/rules.d/90-rdma-stack-restart.rules"
     host.write(deny_list, "blacklist ib_ipoib\n")
     host.write(rules, "# a comment\n")

@@ -213,6 +213,12 @@ def test_only_known_services_are_stopped(node, host, cgroup, unit):
         assert node.obstacles("--stop-services")[0][0] == "process"
 
 
+def test_a_listed_service_may_have_an_escaped_name(node, host):
+    host.configure("[restart]\nservices = a\\x2db.service\n")
+    node.add_process(70, "daemon", ["issm0"], "/system.slice/a\\x2db.service")
+    assert targets(node.plan("--stop-services"), "stop") == ["a\\x2db.service"]
+
+
 def test_a_netlink_socket_matters_only_when_the_core_unloads(node, host):
     host.write("proc/net/netlink", "sk Eth Pid Groups Rmem Wmem Dump Locks Drops Inode\n0 20 70 0 0 0 0 2 0 4242\n")
     node.add_process(70, "iwpmd", ["socket:[4242]"], "/system.slice/iwpmd.service")
@@ -335,6 +341,14 @@ def test_an_omni_path_job_holds_no_verbs_file(node, host):
 def test_the_other_halves_of_a_core_driver_are_no_outside_modules(node):
     node.load("mlx5_fwctl", "mlx5_core")
     assert "mlx5_fwctl" in node.plan("--scope=hardware")["modules"]
+
+
+def test_an_intel_port_without_rdma_keeps_its_driver(node, host):
+    node.load("i40e")
+    node.load("irdma", "ib_core", "i40e")
+    host.bind("0000:01:00.0", "i40e")
+    host.link("sys/module/i40e/drivers/pci:i40e", "sys/bus/pci/drivers/i40e")
+    assert {"irdma", "i40e"} & set(node.plan("--scope=hardware")["modules"]) == {"irdma"}
 
 
 def established(host, *peers):

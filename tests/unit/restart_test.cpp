@@ -262,3 +262,11 @@ TEST_CASE("the journal keeps texts that are not Unicode") {
     CHECK((read.adapters.at(0).description == text && read.links.at(0).alias == text &&
            read.modules.at(0).parameters.at("label") == text));
 }
+
+TEST_CASE("a parent that is back does not stand in for its sub-device") {
+    const std::vector<Adapter> saved{{.name = "mlx5_0", .bus_device = "/sys/devices/a", .guid = "1"},
+                                     {.name = "smi0", .bus_device = "/sys/devices/a", .guid = "1"}};
+    const std::vector<Adapter> now{saved[0]};
+    CHECK(match_adapter(saved[0], saved, now) == now.data());
+    CHECK(match_adapter(saved[1], saved, now) == nullptr);
+}

@@ -36,13 +36,13 @@ done
 
 step "While it is pending, status says so, a new restart is refused, and load drops the deny list"
 expect_exit 137 strike clone signal=KILL 4
-expect test -e /run/modprobe.d/rdma-stack-restart.conf
+expect test -e /run/modprobe.d/00-rdma-stack-restart.conf
 expect_exit 0 rdma-stack status
 expect_output --resume
 expect_exit 3 rdma-stack-restart
 expect_output 'an earlier restart did not finish'
 rdma-stack load
-expect test ! -e /run/modprobe.d/rdma-stack-restart.conf
+expect test ! -e /run/modprobe.d/00-rdma-stack-restart.conf
 
 step "A damaged journal is an error, and an intact one can be rolled back"
 cp /run/rdma-stack/restart.json /tmp/journal

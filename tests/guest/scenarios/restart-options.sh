@@ -32,3 +32,26 @@ for arguments in --scope=stack soft0; do
     expect prints 106 cat $defaults/ports/1/default_roce_tos
     rmdir $defaults
 done
+
+step "A unit that is bound to a link is started again"
+defer 'systemctl stop mover.service; rm -f /run/systemd/system/mover.service /run/mover-fails'
+cat >/run/systemd/system/mover.service <<'END'
+[Unit]
+BindsTo=sys-subsystem-net-devices-ibs6.device
+After=sys-subsystem-net-devices-ibs6.device
+[Service]
+ExecStartPre=test ! -e /run/mover-fails
+ExecStart=sleep 999
+Restart=on-failure
+RestartSec=600
+END
+systemctl start mover.service
+old=$(main_pid mover)
+expect_exit 0 rdma-stack-restart ibp0s6
+expect is_active mover.service
+expect not prints "$old" main_pid mover
+
+step "One that fails is named, although systemd means to try again"
+touch /run/mover-fails
+expect_exit 1 rdma-stack-restart --timeout 1 ibp0s6
+expect_output 'mover.service did not start.*Missing: unit mover.service'

@@ -35,6 +35,7 @@ link set ibs8 type ipoib mode connected
 link set ibs8 mtu 60000 txqueuelen 777 alias fabric up
 link add blue link ibs8 type ipoib pkey 0x8001
 link add inpod link ibs8 netns pod type ipoib pkey 0x8001
+link add green link ibs8 type ipoib pkey 0x8001 mode connected
 link set blue mtu 1500 up
 address add 10.2.0.1/24 dev ibs8
 address add 10.2.0.2/24 dev ibs8 label ibs8:two

@@ -23,6 +23,13 @@ rm "$extra/labhca.ko"
 expect_refusal 'labhca could not be loaded again: .*/labhca.ko is gone' --force
 cp /tmp/modules-before/labhca.ko "$extra"
 
+step "The index that modprobe reads is gone"
+index=${extra%/*}/modules.dep.bin
+defer "mv /tmp/modules.dep.bin $index 2>/dev/null || true"
+mv "$index" /tmp
+expect_refusal 'labhca could not be loaded again: the running kernel has no file for it' --force
+mv /tmp/modules.dep.bin "$index"
+
 step "The driver was built for another core"
 upgrade labhca
 expect_refusal 'its version of the symbol labcore_owns_pci is not that of labcore' --force --scope=hardware
