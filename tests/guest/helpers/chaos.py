@@ -192,9 +192,10 @@ class Chaos:
     EVENTS = {hostname: 20, hostnamectl: 3, fall_back: 8, lease: 10, hook: 5, kill_hook: 8, kill_watcher: 3, plug: 10,
               unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 2}
 
-    def burst(self, counts):
+    def burst(self, tables, counts):
+        self.history = []
         self.burst_names = set(self.names)
-        for table in [self.OPENERS] + [self.EVENTS] * self.random.choice((2, 5, 10, 20, 40)):
+        for table in tables:
             event, = self.random.choices(list(table), table.values())
             if event(self) is not False:
                 counts[event.__name__] += 1
@@ -252,9 +253,13 @@ class Chaos:
         self.plug()
         self.check()
         while sum(counts.values()) < events:
-            self.history = []
-            self.burst(counts)
+            self.burst([self.OPENERS] + [self.EVENTS] * self.random.choice((2, 5, 10, 20, 40)), counts)
             self.check()
+        # A short run may not have drawn the rare ones.
+        for event in {**self.OPENERS, **self.EVENTS}:
+            if not counts[event.__name__]:
+                self.burst([{event: 1}], counts)
+                self.check()
         return counts
 
 
