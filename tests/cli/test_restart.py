@@ -318,7 +318,9 @@ def test_a_root_whose_servers_are_not_shown(node, kind, source, found):
     assert [name for name, _ in node.obstacles()] == [found]
 
 
-@pytest.mark.parametrize("kind, source", [("xfs", "/dev/nbd0"), ("fuse.glusterfs", "gl:/root"), ("ceph", "192.168.0.5:/")])
+@pytest.mark.parametrize("kind, source", [
+    ("xfs", "/dev/nbd0"), ("fuse.glusterfs", "gl:/root"), ("ceph", "192.168.0.5:/"),
+])
 def test_force_never_passes_a_connection_that_may_carry_the_root(node, host, kind, source):
     node.add_disk("nbd0", "virtual/block", "43:0")
     node.mount("/", kind, source)
