@@ -9,6 +9,8 @@ namespace {
 
 // RDMA_CM_LISTEN, of an enum that the kernel reports but does not publish.
 constexpr uint8_t listening_state = 8;
+// RDMA_NLDEV_ATTR_PARENT_NAME, which headers before Linux 6.11 lack.
+constexpr uint16_t parent_name = 100;
 
 uint16_t message_type(int command) {
     return static_cast<uint16_t>(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command));
@@ -40,6 +42,14 @@ Strings RdmaNetlink::devices() {
     Strings names;
     for (const Attributes& reply : dump(RDMA_NLDEV_CMD_GET, {}))
         names.push_back(reply.text(RDMA_NLDEV_ATTR_DEV_NAME));
+    return names;
+}
+
+Strings RdmaNetlink::sub_devices() {
+    Strings names;
+    for (const Attributes& reply : dump(RDMA_NLDEV_CMD_GET, {}))
+        if (reply.has(parent_name))
+            names.push_back(reply.text(RDMA_NLDEV_ATTR_DEV_NAME));
     return names;
 }
 

@@ -23,6 +23,7 @@ public:
 
     // Unlike sysfs, it omits a device whose removal has begun.
     Strings devices();
+    Strings sub_devices();
     // The links beneath its ports.
     Strings links(const std::string& device);
     std::vector<ResourceOwner> owners(const std::string& device);

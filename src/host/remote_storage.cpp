@@ -150,22 +150,18 @@ void add_scsi(const Root& root, const SystemFootprint& system, std::vector<Remot
 
 // Storage whose servers the kernel does not show. It matters only where the system runs from it.
 void add_opaque(const std::vector<Mount>& mounts, const SystemFootprint& system, std::vector<RemoteStorage>& all) {
-    const char* advice = "add --force only if you know that it uses none of the affected links";
     for (const Mount& mount : mounts) {
         const bool does_rdma = mount.type == "beegfs" || mount.type == "gpfs";
         if (system.has(mount) && (does_rdma || mount.type.starts_with("fuse.")))
             all.push_back({.name = cat(mount.type, " mount ", mount.point),
-                           .advice = advice,
                            .module = does_rdma ? mount.type : "",
                            .carries_system = true,
                            .hides_peers = !does_rdma});
     }
     for (const std::string& disk : system.disks())
         if (glob_matches("*/block/[nr]bd[0-9]*", disk))
-            all.push_back({.name = cat("the network disk ", base_name(disk)),
-                           .advice = advice,
-                           .carries_system = true,
-                           .hides_peers = true});
+            all.push_back(
+                {.name = cat("the network disk ", base_name(disk)), .carries_system = true, .hides_peers = true});
 }
 
 } // namespace

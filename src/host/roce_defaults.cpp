@@ -1,7 +1,5 @@
 #include "host/roce_defaults.h"
 
-#include "host/devices.h"
-
 #include <sys/stat.h>
 
 namespace rdma_stack {
@@ -31,14 +29,11 @@ private:
 Parameters read_roce_defaults(const std::string& device) {
     const Root root;
     Parameters defaults;
-    for (const int port : list_ports(root, device)) {
-        if (read_protocol(root, device, port) != Protocol::roce)
-            continue;
-        const ConfigDirectory directory(device);
-        for (const std::string& key : {cat(port, "/default_roce_mode"), cat(port, "/default_roce_tos")})
-            if (const auto value = root.value(directory.file(key)))
+    const ConfigDirectory directory(device);
+    for (const std::string& port : root.list(directory.file("")))
+        for (const std::string& key : {port + "/default_roce_mode", port + "/default_roce_tos"})
+            if (const auto value = root.value(directory.file(key)); value && value != "0" && value != "RoCE v2")
                 defaults[key] = *value;
-    }
     return defaults;
 }
 

@@ -5,9 +5,10 @@
 namespace rdma_stack {
 
 // The type of service and the RoCE version that the connection manager uses on a device's ports. A lossless fabric
-// depends on them, and the kernel forgets them with the device. Both work on the live host, and need root.
+// depends on them, and the kernel forgets them with the device. Both need root and the host's own /sys,
+// and reach the devices of every namespace.
 
-// With keys such as "1/default_roce_tos". Empty without rdma_cm or configfs.
+// Those that the kernel may not choose by itself, with keys such as "1/default_roce_tos". Empty without rdma_cm.
 Parameters read_roce_defaults(const std::string& device);
 // Throws Error.
 void write_roce_defaults(const std::string& device, const Parameters& defaults);

@@ -74,7 +74,8 @@ void Units::add_with_companions(const std::string& unit, Strings& seen, Strings&
     seen.push_back(unit);
     for (const char* relation : {"RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo"})
         for (const std::string& other : list_property(bus_.get(), unit, relation))
-            add_with_companions(other, seen, order);
+            if (is_active(other))
+                add_with_companions(other, seen, order);
     order.push_back(unit);
     // A socket cannot be started while its service runs, so it stops later and starts earlier.
     for (const std::string& trigger : list_property(bus_.get(), unit, "TriggeredBy"))
@@ -92,7 +93,7 @@ Strings Units::bound_to_links(const Strings& links) {
     Strings units;
     for (const std::string& link : links)
         for (std::string& unit : list_property(bus_.get(), device_unit_of_link(link), "BoundBy"))
-            if (!unit.starts_with("ifup@")) // udev starts it for each new link
+            if (is_active(unit) && !unit.starts_with("ifup@")) // udev starts that for each new link
                 units.push_back(std::move(unit));
     return with_companions(units);
 }

@@ -47,14 +47,9 @@ const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& a
     // A GUID alone is no key: a virtual function's may be zero, or new with each probe.
     const bool alone = std::count_if(all_saved.begin(), all_saved.end(),
                                      [&](const Adapter& other) { return other.bus_device == saved.bus_device; }) == 1;
-    // An SMI sub-device has its parent's function and GUID.
-    const bool has_twin =
-        !saved.is_software() && std::any_of(all_saved.begin(), all_saved.end(), [&](const Adapter& other) {
-            return other.name != saved.name && other.bus_device == saved.bus_device && other.guid == saved.guid;
-        });
     const Adapter* found = nullptr;
     for (const Adapter& adapter : now) {
-        if (has_twin && adapter.name != saved.name)
+        if (adapter.is_sub_device)
             continue;
         const bool same = saved.is_software()
                               ? adapter.software_type == saved.software_type && adapter.netns == saved.netns &&

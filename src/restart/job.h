@@ -29,6 +29,8 @@ struct Adapter {
     // In a job, only a description that `describe` would not write again.
     std::optional<std::string> description;
     bool overridden = false;
+    // Made by hand on a multi-plane adapter, whose function and GUID it shares. Never in a journal.
+    bool is_sub_device = false;
     // Only in a job.
     Parameters roce_defaults;
 

@@ -34,6 +34,15 @@ void keep_foreign_descriptions(const Root& root, const Config& config, Job& job)
     }
 }
 
+bool has_roce_port(NetNamespaces& namespaces, const Adapter& adapter) {
+    bool found = false;
+    namespaces.visit_if_there(adapter.netns, [&] {
+        for (const int port : list_ports(Root(), adapter.name))
+            found = found || read_protocol(Root(), adapter.name, port) == Protocol::roce;
+    });
+    return found;
+}
+
 Strings read_bound_units(const Job& job) {
     Strings links, units, without_systemd;
     for (const Link& link : job.links)
@@ -51,7 +60,8 @@ void add_details(const Root& root, const Config& config, NetNamespaces& namespac
     if (!root.live())
         return;
     for (Adapter& adapter : job.adapters)
-        namespaces.visit_if_there(adapter.netns, [&] { adapter.roce_defaults = read_roce_defaults(adapter.name); });
+        if (has_roce_port(namespaces, adapter))
+            adapter.roce_defaults = read_roce_defaults(adapter.name);
     for (Link& link : job.links) {
         if (link.id.netns == 0)
             link.manager = read_link_manager(link.name, link.id.index);
@@ -93,7 +103,9 @@ Findings look(const Root& root, const Config& config, const RestartRequest& requ
         job.units = Units().with_companions(job.units);
     for (const StorageUse* use : affected_storage(job, survey, uses))
         job.storage.push_back(use->storage.name);
-    return {job, all_obstacles(root, job, survey, uses, files, services)};
+    std::vector<Obstacle> obstacles = all_obstacles(root, job, survey, uses, files, services);
+    std::erase_if(job.adapters, [](const Adapter& adapter) { return adapter.is_sub_device; });
+    return {std::move(job), std::move(obstacles)};
 }
 
 std::vector<Obstacle> look_again(const Job& job, int caller) {

@@ -45,10 +45,14 @@ void restore_identities(const Job& job, NetNamespaces& namespaces, Strings& erro
         if (now.netns != saved.netns)
             RdmaNetlink().move(saved.name, namespaces.open(saved.netns));
     });
-    for_each_back(job, namespaces, errors, [](const Adapter& saved, const Adapter& now) {
+    std::vector<std::pair<std::string, Parameters>> roce_defaults;
+    for_each_back(job, namespaces, errors, [&](const Adapter& saved, const Adapter& now) {
+        roce_defaults.emplace_back(now.name, saved.roce_defaults);
         restore_description(saved, now);
-        write_roce_defaults(now.name, saved.roce_defaults);
     });
+    // Another namespace's /sys has no configfs.
+    for (const auto& each : roce_defaults)
+        attempt(errors, [&] { write_roce_defaults(each.first, each.second); });
 }
 
 } // namespace

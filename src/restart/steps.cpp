@@ -121,12 +121,14 @@ std::vector<Step> restore_steps(const Job& job, bool as_before) {
     add_for_all(steps, Action::restore_adapters, hardware);
     add_for_all(steps, Action::restore_links, links);
     add_for_all(steps, Action::restore_software_devices, software);
-    // Before anything waits for a carrier or a port: one of them may be the subnet manager, or a DHCP client.
-    for (const Strings& units : {job.units, job.bound_units})
-        for (const std::string& unit : reversed(units))
-            steps.push_back({Action::start_unit, unit});
+    // Before anything waits for a carrier or a port: one of them may be the subnet manager.
+    for (const std::string& unit : reversed(job.units))
+        steps.push_back({Action::start_unit, unit});
     if (!managers.empty())
         steps.push_back({Action::await_managers, join(managers, " and ")});
+    // A manager may only now have made their links.
+    for (const std::string& unit : reversed(job.bound_units))
+        steps.push_back({Action::start_unit, unit});
     steps.push_back({Action::apply});
     add_for_all(steps, Action::await_ports, ports);
     steps.push_back({Action::verify});

@@ -102,8 +102,9 @@ std::vector<Adapter> read_adapters(const Root& root, NetNamespaces& namespaces) 
         namespaces.visit_if_there(netns, [&] {
             Strings names = root.live() ? RdmaNetlink().devices() : list_devices(root);
             std::sort(names.begin(), names.end(), natural_less);
+            const Strings sub_devices = root.live() ? RdmaNetlink().sub_devices() : Strings();
             for (const std::string& name : names)
-                adapters.push_back(read_adapter(root, name, netns));
+                adapters.emplace_back(read_adapter(root, name, netns)).is_sub_device = contains(sub_devices, name);
         });
     }
     return adapters;

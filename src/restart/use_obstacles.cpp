@@ -118,7 +118,7 @@ Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obst
         if (storage.carries_system && path.empty())
             all.push_back({"storage",
                            cat("the system runs from ", storage.name, ", and the kernel does not say over which link"),
-                           storage.advice});
+                           "add --force only if you know that it uses none of the affected links"});
         else if (storage.carries_system)
             all.push_back(
                 {"root-file-system",
@@ -194,6 +194,10 @@ void add_modules(const Job& job, const Survey& survey, const Uses& uses, Strings
 }
 
 void add_functions(const Job& job, Obstacles& all) {
+    for (const Adapter& adapter : job.adapters)
+        if (adapter.is_sub_device)
+            all.push_back({"virtual-functions", cat("the sub-device ", adapter.name, " would vanish"),
+                           cat("remove it (rdma dev delete ", adapter.name, "), and add it again afterwards")});
     for (const BusDevice& device : job.unbound)
         if (const auto count = std::max<std::size_t>(device.functions.size(), std::max(device.virtual_functions, 0));
             count > 0)

@@ -22,8 +22,7 @@ void add_missing_adapters(const Job& job, NetNamespaces& namespaces, Strings& mi
             missing.push_back(cat("description ", quote(*saved.description), " of ", name));
         if (now == nullptr || saved.roce_defaults.empty())
             continue;
-        Parameters defaults;
-        namespaces.visit_if_there(now->netns, [&] { defaults = read_roce_defaults(now->name); });
+        Parameters defaults = read_roce_defaults(now->name);
         for (const auto& [key, value] : saved.roce_defaults)
             if (defaults[key] != value)
                 missing.push_back(cat("device ", name, ": port ", key, " not ", value));

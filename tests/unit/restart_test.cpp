@@ -263,10 +263,16 @@ TEST_CASE("the journal keeps texts that are not Unicode") {
            read.modules.at(0).parameters.at("label") == text));
 }
 
-TEST_CASE("a parent that is back does not stand in for its sub-device") {
-    const std::vector<Adapter> saved{{.name = "mlx5_0", .bus_device = "/sys/devices/a", .guid = "1"},
-                                     {.name = "smi0", .bus_device = "/sys/devices/a", .guid = "1"}};
-    const std::vector<Adapter> now{saved[0]};
-    CHECK(match_adapter(saved[0], saved, now) == now.data());
-    CHECK(match_adapter(saved[1], saved, now) == nullptr);
+TEST_CASE("a sub-device is an obstacle, and does not stand in for its parent") {
+    const Adapter parent{.name = "storage", .bus_device = "/sys/devices/a", .guid = "1"};
+    Adapter sub_device = parent, renamed = parent;
+    sub_device.name = "smi0";
+    sub_device.is_sub_device = true;
+    renamed.name = "zz_0";
+    const std::vector<Adapter> now{sub_device, renamed};
+    CHECK(match_adapter(parent, {parent}, now) == &now[1]);
+
+    const auto obstacles = use_obstacles({.adapters = now}, {.adapters = now}, {}, {});
+    REQUIRE(obstacles.size() == 1);
+    CHECK(obstacles[0].message == "the sub-device smi0 would vanish");
 }

@@ -12,27 +12,31 @@ address add 10.3.0.1/24 dev blue\nroute add 10.20.0.0/16 via 10.3.0.254'
 eventually described storage 'node07 storage'
 set_description storage 'set by hand'
 remember_state
-mapfile -t steps < <(rdma-stack-restart --dry-run --json | jq -r '.plan[].text')
-expect test ${#steps[@]} -ge 9
-
 # strike SYSTEM_CALL FAULT NUMBER [ARGUMENT...]
 strike() { strace -qq -o /dev/null -e "trace=$1" -e "inject=$1:$2:when=$3" rdma-stack-restart --quiet "${@:4}"; }
 
-for number in "${!steps[@]}"; do
-    step "A failure at: ${steps[number]}"
-    # The first fork only looks.
-    expect_exit 1 strike clone error=EAGAIN $((number + 2))
-    expect_output "Rolled back \(could not ${steps[number]}: .*all is back"
-    expect_same_state
-done
+# strike_each_step [ARGUMENT...]: of that plan, except the kinds of step that an earlier plan had.
+struck=' '
+strike_each_step() {
+    local action text number=1 # the first fork only looks
+    while read -r action text <&3; do
+        number=$((number + 1))
+        [[ $struck != *" $action "* ]] || continue
+        step "A failure at: $text"
+        expect_exit 1 strike clone error=EAGAIN $number "$@"
+        expect_output "Rolled back \(could not $text: .*all is back"
+        expect_same_state
 
-for number in "${!steps[@]}"; do
-    step "A kill -9 at: ${steps[number]}"
-    expect_exit 137 strike clone signal=KILL $((number + 2))
-    expect prints "${steps[number]}" jq -r .step /run/rdma-stack/restart.json
-    expect_exit 0 rdma-stack-restart --resume --quiet
-    expect_same_state
-done
+        step "A kill -9 at: $text"
+        expect_exit 137 strike clone signal=KILL $number "$@"
+        expect prints "$text" jq -r .step /run/rdma-stack/restart.json
+        expect_exit 0 rdma-stack-restart --resume --quiet
+        expect_same_state
+    done 3< <(rdma-stack-restart --dry-run --json "$@" | jq -r '.plan[] | .action + " " + .text' | tee /tmp/plan)
+    struck+=$(cut -d' ' -f1 /tmp/plan | tr '\n' ' ')
+}
+
+strike_each_step
 
 step "While it is pending, status says so, a new restart is refused, and load drops the deny list"
 expect_exit 137 strike clone signal=KILL 4
@@ -78,3 +82,28 @@ kill -TERM $!
 wait $! || true
 expect grep 'Rolled back (interrupted), and all is back' /tmp/output
 expect_same_state
+
+step "A load that was skipped late in a restart is made good at its end"
+rm /tmp/output
+rdma-stack-restart >/tmp/output 2>&1 &
+eventually grep -q 'wait for the ports' /tmp/output
+configure '[modules]' 'extra = labpeer'
+expect_exit 0 rdma-stack load
+expect not is_loaded labpeer
+adapter_knob port_state 4
+wait $!
+configure '[restart]' 'services = monitor'
+expect rmmod labpeer
+
+step "A restart of single devices, around a service"
+add_soft_roce soft0
+defer 'systemctl stop monitor.service; rm -f /run/systemd/system/monitor.service'
+printf '[Service]\nExecStart=/bin/bash -c "exec sleep 999 3</dev/infiniband/umad0"\n' >/run/systemd/system/monitor.service
+systemctl start monitor.service
+eventually has_open monitor umad0
+remember_state
+strike_each_step --stop-services storage soft0
+expect is_active monitor.service
+for action in deny-modules unload load verify stop confirm-idle remove unbind bind restore-software-devices start; do
+    expect grep -qw -- $action <<<"$struck"
+done

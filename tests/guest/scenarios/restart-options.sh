@@ -15,7 +15,7 @@ expect_exit 0 rdma-stack-restart --scope=hardware
 expect prints 1 parameter labhca width
 set_lab_options '' ''
 
-step "RoCE's type of service and default mode are put back"
+step "RoCE's type of service is put back"
 add_addressed_soft_roce soft0 10.5.0.1
 modprobe rdma_cm
 eventually test -d /sys/kernel/config/rdma_cm
