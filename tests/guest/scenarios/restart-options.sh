@@ -10,7 +10,7 @@ touch /etc/modprobe.d
 udevadm control --reload
 set_lab_options '' width=1
 # shellcheck disable=SC2154 # from restart.sh
-echo 'install labhca udevadm settle; modprobe --ignore-install labhca' >>"$lab_options"
+echo 'install labhca udevadm settle --timeout 3; modprobe --ignore-install labhca' >>"$lab_options"
 expect_exit 0 rdma-stack-restart --scope=hardware
 expect prints 1 parameter labhca width
 set_lab_options '' ''
