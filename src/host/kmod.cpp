@@ -43,6 +43,14 @@ std::vector<KmodModule> kmod_modules(const KmodModuleList& list) {
     return modules;
 }
 
+KmodModule indexed_module(const KmodContext& context, const std::string& name) {
+    KmodModule module;
+    KMOD(kmod_module_new_from_name)(context.get(), name.c_str(), Out(module));
+    if (module && KMOD(kmod_module_get_path)(module.get()) == nullptr)
+        module.reset();
+    return module;
+}
+
 std::vector<KmodModule> look_up_module(const KmodContext& context, const std::string& name) {
     KmodModuleList list;
     KMOD(kmod_module_new_from_lookup)(context.get(), name.c_str(), Out(list));

@@ -24,5 +24,7 @@ KmodContext open_kmod(const Root& root);
 std::vector<KmodModule> kmod_modules(const KmodModuleList& list);
 // The modules that a name or an alias stands for.
 std::vector<KmodModule> look_up_module(const KmodContext& context, const std::string& name);
+// By its real name. Null if libkmod's index has no file for it.
+KmodModule indexed_module(const KmodContext& context, const std::string& name);
 
 } // namespace rdma_stack

@@ -19,9 +19,8 @@ std::string option_text(const Parameters& parameters) {
 }
 
 KmodModule find_file(const KmodContext& context, const std::string& name) {
-    KmodModule module;
-    KMOD(kmod_module_new_from_name)(context.get(), name.c_str(), Out(module));
-    if (!module || KMOD(kmod_module_get_path)(module.get()) == nullptr)
+    KmodModule module = indexed_module(context, name);
+    if (!module)
         throw Error(cat("cannot load ", name, ": the running kernel has no file for it"));
     return module;
 }

@@ -40,10 +40,8 @@ void for_each_entry(const KmodModule& module, auto get_list, auto free_list, aut
 
 // libkmod has a binary index of its own, which a depmod that was cut short may have left behind the text.
 bool libkmod_finds(const KmodContext& context, const std::string& name) {
-    KmodModule module;
-    KMOD(kmod_module_new_from_name)(context.get(), name.c_str(), Out(module));
-    const char* path = module ? KMOD(kmod_module_get_path)(module.get()) : nullptr;
-    return path != nullptr && Root().exists(path);
+    const KmodModule module = indexed_module(context, name);
+    return module && Root().exists(KMOD(kmod_module_get_path)(module.get()));
 }
 
 KmodModule open_file(const Root& root, const KmodContext& context, const std::string& path) {

@@ -38,18 +38,17 @@ Attributes RdmaNetlink::handle(const std::string& device) {
     throw Error("cannot find " + device, ENODEV);
 }
 
-Strings RdmaNetlink::devices() {
-    Strings names;
+std::vector<ListedDevice> RdmaNetlink::list() {
+    std::vector<ListedDevice> listed;
     for (const Attributes& reply : dump(RDMA_NLDEV_CMD_GET, {}))
-        names.push_back(reply.text(RDMA_NLDEV_ATTR_DEV_NAME));
-    return names;
+        listed.push_back({reply.text(RDMA_NLDEV_ATTR_DEV_NAME), reply.has(parent_name)});
+    return listed;
 }
 
-Strings RdmaNetlink::sub_devices() {
+Strings RdmaNetlink::devices() {
     Strings names;
-    for (const Attributes& reply : dump(RDMA_NLDEV_CMD_GET, {}))
-        if (reply.has(parent_name))
-            names.push_back(reply.text(RDMA_NLDEV_ATTR_DEV_NAME));
+    for (ListedDevice& device : list())
+        names.push_back(std::move(device.name));
     return names;
 }
 

@@ -15,15 +15,20 @@ struct ResourceOwner {
     bool operator==(const ResourceOwner&) const = default;
 };
 
+struct ListedDevice {
+    std::string name;
+    bool is_sub_device = false;
+};
+
 // The RDMA devices of the namespace that the process is in. While this lives, ib_core is loaded and cannot unload.
 // Everything throws Error.
 class RdmaNetlink {
 public:
     RdmaNetlink();
 
-    // Unlike sysfs, it omits a device whose removal has begun.
+    // Unlike sysfs, these omit a device whose removal has begun.
+    std::vector<ListedDevice> list();
     Strings devices();
-    Strings sub_devices();
     // The links beneath its ports.
     Strings links(const std::string& device);
     std::vector<ResourceOwner> owners(const std::string& device);

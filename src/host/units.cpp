@@ -38,6 +38,10 @@ std::string text_property(sd_bus* bus, const std::string& unit, const char* name
     return text;
 }
 
+bool is_up(std::string_view active_state) {
+    return contains(words("active reloading refreshing"), active_state);
+}
+
 std::string device_unit_of_link(std::string_view link) {
     std::string unit = "sys-subsystem-net-devices-";
     for (const char c : link)
@@ -60,12 +64,13 @@ Units::Units() {
 }
 
 bool Units::is_active(const std::string& unit) {
-    return contains(words("active reloading refreshing"), text_property(bus_.get(), unit, "ActiveState"));
+    return is_up(text_property(bus_.get(), unit, "ActiveState"));
 }
 
 // A service that failed is "activating" too, while it waits to be restarted.
 bool Units::is_active_or_starting(const std::string& unit) {
-    return is_active(unit) || text_property(bus_.get(), unit, "ActiveState") == "activating";
+    const std::string state = text_property(bus_.get(), unit, "ActiveState");
+    return is_up(state) || state == "activating";
 }
 
 void Units::add_with_companions(const std::string& unit, Strings& seen, Strings& order) {

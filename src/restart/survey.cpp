@@ -10,6 +10,18 @@
 namespace rdma_stack {
 namespace {
 
+std::vector<ListedDevice> list_in_natural_order(const Root& root) {
+    std::vector<ListedDevice> devices;
+    if (root.live())
+        devices = RdmaNetlink().list();
+    else
+        for (std::string& name : list_devices(root))
+            devices.push_back({std::move(name)});
+    std::sort(devices.begin(), devices.end(),
+              [](const auto& a, const auto& b) { return natural_less(a.name, b.name); });
+    return devices;
+}
+
 Adapter read_adapter(const Root& root, const std::string& name, NamespaceId netns) {
     Adapter adapter{.name = name, .netns = netns, .guid = root.value(device_path(name, "node_guid")).value_or("")};
     if (const auto parent = root.value(device_path(name, "parent"))) {
@@ -100,11 +112,8 @@ std::vector<Adapter> read_adapters(const Root& root, NetNamespaces& namespaces) 
     std::vector<Adapter> adapters;
     for (const NamespaceId netns : shared ? std::vector<NamespaceId>{0} : namespaces.ids()) {
         namespaces.visit_if_there(netns, [&] {
-            Strings names = root.live() ? RdmaNetlink().devices() : list_devices(root);
-            std::sort(names.begin(), names.end(), natural_less);
-            const Strings sub_devices = root.live() ? RdmaNetlink().sub_devices() : Strings();
-            for (const std::string& name : names)
-                adapters.emplace_back(read_adapter(root, name, netns)).is_sub_device = contains(sub_devices, name);
+            for (const ListedDevice& device : list_in_natural_order(root))
+                adapters.emplace_back(read_adapter(root, device.name, netns)).is_sub_device = device.is_sub_device;
         });
     }
     return adapters;
