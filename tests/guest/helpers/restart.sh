@@ -93,6 +93,14 @@ main_pid() { systemctl show --property MainPID --value "$1"; }
 
 has_open() { [[ $(ls -l "/proc/$(main_pid "$1")/fd") == *"$2"* ]]; }
 
+# monitor.service holds umad0. Unlike a job's unit, it can be started again.
+start_monitor_service() {
+    defer 'systemctl stop monitor.service; rm -f /run/systemd/system/monitor.service'
+    printf '[Service]\nExecStart=/bin/bash -c "exec sleep 999 3</dev/infiniband/umad0"\n' >/run/systemd/system/monitor.service
+    systemctl start monitor.service
+    eventually has_open monitor umad0
+}
+
 # add_addressed_soft_roce NAME ADDRESS
 add_addressed_soft_roce() {
     add_soft_roce "$1"

@@ -12,6 +12,7 @@ address add 10.3.0.1/24 dev blue\nroute add 10.20.0.0/16 via 10.3.0.254'
 eventually described storage 'node07 storage'
 set_description storage 'set by hand'
 remember_state
+
 # strike SYSTEM_CALL FAULT NUMBER [ARGUMENT...]
 strike() { strace -qq -o /dev/null -e "trace=$1" -e "inject=$1:$2:when=$3" rdma-stack-restart --quiet "${@:4}"; }
 
@@ -33,6 +34,7 @@ strike_each_step() {
         expect_exit 0 rdma-stack-restart --resume --quiet
         expect_same_state
     done 3< <(rdma-stack-restart --dry-run --json "$@" | jq -r '.plan[] | .action + " " + .text' | tee /tmp/plan)
+    expect test "$(wc -l </tmp/plan)" -ge 9
     struck+=$(cut -d' ' -f1 /tmp/plan | tr '\n' ' ')
 }
 
@@ -97,10 +99,7 @@ expect rmmod labpeer
 
 step "A restart of single devices, around a service"
 add_soft_roce soft0
-defer 'systemctl stop monitor.service; rm -f /run/systemd/system/monitor.service'
-printf '[Service]\nExecStart=/bin/bash -c "exec sleep 999 3</dev/infiniband/umad0"\n' >/run/systemd/system/monitor.service
-systemctl start monitor.service
-eventually has_open monitor umad0
+start_monitor_service
 remember_state
 strike_each_step --stop-services storage soft0
 expect is_active monitor.service

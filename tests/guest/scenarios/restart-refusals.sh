@@ -25,10 +25,9 @@ expect is_loaded labpeer
 rmmod labpeer
 
 step "Services are stopped and started on request"
-defer 'systemctl stop ibacm.socket ibacm.service monitor.service; rm -f /run/systemd/system/monitor.service'
-printf '[Service]\nExecStart=/bin/bash -c "exec sleep 999 3</dev/infiniband/umad0"\n' >/run/systemd/system/monitor.service
-systemctl start monitor.service ibacm.socket
-eventually has_open monitor umad0
+defer 'systemctl stop ibacm.socket ibacm.service'
+systemctl start ibacm.socket
+start_monitor_service
 expect_refusal 'add --stop-services to stop ibacm.socket.*list it in \[restart\] services' --scope=stack
 configure '[restart]' 'services = monitor'
 before=$(main_pid monitor)
