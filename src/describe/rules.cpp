@@ -51,11 +51,18 @@ bool is_boot_script_mark(std::string_view text, std::string_view device, const C
 
 } // namespace
 
-Record first_sight(std::string_view text, Milliseconds now, const Records& earlier) {
+Texts texts_written(const Records& records) {
+    Texts texts;
+    for (const auto& [id, record] : records)
+        if (record.written)
+            texts.insert(record.known);
+    return texts;
+}
+
+Record first_sight(std::string_view text, Milliseconds now, const Texts& written) {
     Record record{.known = printable(text), .first_seen = now};
     // mlx5's firmware keeps our text while the device is registered anew, perhaps under another name.
-    if (std::any_of(earlier.begin(), earlier.end(),
-                    [&](const auto& other) { return other.second.written && other.second.known == record.known; }))
+    if (written.contains(record.known))
         record.intended = record.known;
     return record;
 }

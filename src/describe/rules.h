@@ -3,6 +3,8 @@
 #include "describe/describe.h"
 #include "describe/state.h"
 
+#include <unordered_set>
+
 namespace rdma_stack {
 
 // What holds for every device of one pass.
@@ -27,8 +29,11 @@ struct Decision {
     std::optional<Milliseconds> due;
 };
 
-// `earlier` has the other devices of this boot, also those that are gone.
-Record first_sight(std::string_view text, Milliseconds now, const Records& earlier = {});
+using Texts = std::unordered_set<std::string>;
+
+// What we last wrote to each device of this boot, also to those that are gone.
+Texts texts_written(const Records& records);
+Record first_sight(std::string_view text, Milliseconds now, const Texts& written = {});
 
 // `wanted` is nothing while the host has no name. For a device that the configuration leaves to us.
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,

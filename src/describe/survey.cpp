@@ -126,12 +126,18 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
     return expand_format(format, {host, device, address, guid, number});
 }
 
+// `written` is filled for the first new device of a pass. Most passes have none.
+void record_if_new(const SurveyedDevice& device, Milliseconds now, std::optional<Texts>& written, StateFile& state) {
+    if (state.state().records.contains(device.entry.id))
+        return;
+    if (!written)
+        written = texts_written(state.state().records);
+    state.set_record(device.entry.id, first_sight(*device.description.text, now, *written));
+}
+
 void decide_on(SurveyedDevice& device, bool manage, const Circumstances& circumstances, Workspace& workspace) {
     const std::string& text = *device.description.text;
-    const auto& records = workspace.state.state().records;
-    if (!records.contains(device.entry.id))
-        workspace.state.set_record(device.entry.id, first_sight(text, circumstances.now, records));
-    const Record& record = records.at(device.entry.id);
+    const Record& record = workspace.state.state().records.at(device.entry.id);
     Decision decision = manage ? decide(device.entry.name, text, device.description.wanted, record, circumstances)
                                : Decision{Reason::unmanaged, record};
     decision.record.unmanaged = decision.reason == Reason::unmanaged;
@@ -157,6 +163,7 @@ std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, c
     // Even where %n widens the pass, --force is for the selected devices alone.
     const auto forced = request.force ? matching(root, devices, request.selectors) : std::unordered_set<std::string>();
 
+    std::optional<Texts> written;
     std::vector<SurveyedDevice> surveyed(devices.size());
     for (std::size_t i = 0; i < devices.size(); ++i) {
         surveyed[i].entry = std::move(devices[i]);
@@ -178,6 +185,7 @@ std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, c
             description.shortened = wanted.shortened;
         }
         circumstances.force = request.force && forced.contains(name);
+        record_if_new(surveyed[i], circumstances.now, written, workspace.state);
         decide_on(surveyed[i], settings[i].manage, circumstances, workspace);
     }
     return surveyed;
