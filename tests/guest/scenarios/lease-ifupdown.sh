@@ -4,6 +4,12 @@
 plug_adapter
 add_soft_roce rxe0
 eventually is_active rdma-stack.service
+
+step "After a timeout, dhclient passes the name of a recorded lease, which is not taken"
+reason=TIMEOUT new_host_name=stale sh -c '. /etc/dhcp/dhclient-exit-hooks.d/rdma-stack'
+expect prints '' written_texts
+
+step "A real lease"
 offer_lease node07
 echo 'iface lan0 inet dhcp' >/tmp/interfaces
 

@@ -28,7 +28,11 @@ ip link set "$interface" up
 for script in /etc/dhcp/dhclient.d/*.sh; do
     [[ -x $script ]] || continue
     source "$script"
-    if [[ $reason == BOUND ]]; then action=config; else action=restore; fi
+    case $reason in
+    BOUND | RENEW | REBIND | REBOOT | TIMEOUT) action=config ;;
+    EXPIRE | FAIL | RELEASE | STOP) action=restore ;;
+    *) continue ;;
+    esac
     "$(basename "$script" .sh)_$action" || exit
 done
 echo "$reason" >>/tmp/dhclient-script.finished
@@ -42,6 +46,11 @@ expect described ibp0s6 'node09 site ibp0s6'
 expect prints $'PREINIT\nBOUND' cat /tmp/dhclient-script.finished
 eventually test -s /run/dhclient.pid
 stop_process /run/dhclient.pid
+for reason in TIMEOUT EXPIRE; do
+    interface=lan0 reason=$reason new_host_name=stale /tmp/dhclient-script
+done
+expect prints $'PREINIT\nBOUND\nTIMEOUT\nEXPIRE' cat /tmp/dhclient-script.finished
+expect described ibp0s6 'node09 site ibp0s6'
 path_on watcher
 systemctl start rdma-stack.service
 
