@@ -20,7 +20,13 @@ add_test(NAME unit COMMAND unit-tests)
 
 # The distro's Python first: that is where its pytest package lands.
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
-set(pytest ${CMAKE_COMMAND} -E env RDMA_STACK=$<TARGET_FILE:rdma-stack> ${PYTHON} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-add_test(NAME cli COMMAND ${pytest} -m "not fabric and not tools")
-add_test(NAME cli-extra COMMAND ${pytest} -m "fabric or tools")
+set(pytest ${CMAKE_COMMAND} -E env RDMA_STACK=$<TARGET_FILE:rdma-stack> ${PYTHON} -B -m pytest)
+# One test for each file, so that they can run side by side.
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+list(REMOVE_ITEM cli_tests ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_audit_fabric.py) # all of it is in cli-extra
+foreach(file ${cli_tests})
+    string(REGEX REPLACE ".*/test_(.*)\\.py" "cli-\\1" name ${file})
+    add_test(NAME ${name} COMMAND ${pytest} ${file} -m "not fabric and not tools")
+endforeach()
+add_test(NAME cli-extra COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli -m "fabric or tools")
 set_tests_properties(cli-extra PROPERTIES LABELS extra)
