@@ -83,6 +83,25 @@ expect_refusal() {
     expect prints "$before" identity_of /sys/class/infiniband/*
 }
 
+# strike SYSTEM_CALL FAULT NUMBER [ARGUMENT...]: a restart with a fault in that call. Each step is one fork, and the
+# journal is renamed into place before it, so strace can strike at each from outside.
+strike() { strace -qq -o /dev/null -e "trace=$1" -e "inject=$1:$2:when=$3" rdma-stack-restart --quiet "${@:4}"; }
+
+# strike_step NUMBER TEXT [ARGUMENT...]: a failure, and then a kill -9, at that step of the plan.
+strike_step() {
+    local fork=$(($1 + 1)) text=$2 # the first fork only looks
+    step "A failure at: $text"
+    expect_exit 1 strike clone error=EAGAIN $fork "${@:3}"
+    expect_output "Rolled back \(could not $text: .*all is back"
+    expect_same_state
+
+    step "A kill -9 at: $text"
+    expect_exit 137 strike clone signal=KILL $fork "${@:3}"
+    expect prints "$text" jq -r .step /run/rdma-stack/restart.json
+    expect_exit 0 rdma-stack-restart --resume --quiet
+    expect_same_state
+}
+
 # start_job UNIT COMMAND...: in a unit of its own, until the scenario ends.
 start_job() {
     defer "systemctl stop $1 2>/dev/null || true"

@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # guest: timeout=900
-# A failure, and then a kill -9, at every step in turn. Each step is one fork, and the journal is renamed into place
-# before it, so strace can strike at each from outside.
+# A failure, and then a kill -9, at every step in turn.
 
 hostname node07
 path_off rdma-core
@@ -13,26 +12,13 @@ eventually described storage 'node07 storage'
 set_description storage 'set by hand'
 remember_state
 
-# strike SYSTEM_CALL FAULT NUMBER [ARGUMENT...]
-strike() { strace -qq -o /dev/null -e "trace=$1" -e "inject=$1:$2:when=$3" rdma-stack-restart --quiet "${@:4}"; }
-
 # strike_each_step [ARGUMENT...]: of that plan, except the kinds of step that an earlier plan had.
 struck=' '
 strike_each_step() {
-    local action text number=1 # the first fork only looks
+    local action text number=0
     while read -r action text <&3; do
         number=$((number + 1))
-        [[ $struck != *" $action "* ]] || continue
-        step "A failure at: $text"
-        expect_exit 1 strike clone error=EAGAIN $number "$@"
-        expect_output "Rolled back \(could not $text: .*all is back"
-        expect_same_state
-
-        step "A kill -9 at: $text"
-        expect_exit 137 strike clone signal=KILL $number "$@"
-        expect prints "$text" jq -r .step /run/rdma-stack/restart.json
-        expect_exit 0 rdma-stack-restart --resume --quiet
-        expect_same_state
+        [[ $struck == *" $action "* ]] || strike_step $number "$text" "$@"
     done 3< <(rdma-stack-restart --dry-run --json "$@" | jq -r '.plan[] | .action + " " + .text' | tee /tmp/plan)
     expect test "$(wc -l </tmp/plan)" -ge 9
     struck+=$(cut -d' ' -f1 /tmp/plan | tr '\n' ' ')

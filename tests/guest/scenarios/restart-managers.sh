@@ -19,8 +19,17 @@ eventually grep ADMIN_STATE=configured "/run/systemd/netif/links/$(</sys/class/n
 ip -batch - <<<$'address add 10.1.6.1/24 dev ibs6\nroute add 10.20.0.0/16 via 10.0.7.254'
 remember_state
 
+expect_managers_in_charge() {
+    expect prints fabric nmcli --get-values GENERAL.CONNECTION device show ibs6
+    expect grep ADMIN_STATE=configured "/run/systemd/netif/links/$(</sys/class/net/ibs7/ifindex)"
+}
+
 expect_exit 0 rdma-stack-restart --verbose
 expect_output 'let (NetworkManager and systemd-networkd|systemd-networkd and NetworkManager) configure'
 expect_same_state
-expect prints fabric nmcli --get-values GENERAL.CONNECTION device show ibs6
-expect grep ADMIN_STATE=configured "/run/systemd/netif/links/$(</sys/class/net/ibs7/ifindex)"
+expect_managers_in_charge
+
+read -r number text < <(rdma-stack-restart --dry-run --json |
+    jq -r '.plan | (map(.action) | index("wait-for-managers")) as $at | "\($at + 1) \(.[$at].text)"')
+strike_step "$number" "$text"
+expect_managers_in_charge
