@@ -1,11 +1,11 @@
 #include "host/connections.h"
 
-#include "host/net_entries.h"
-#include "host/netlink.h"
 #include "host/processes.h"
+#include "host/routes.h"
 
 #include <bit>
 #include <net/if.h>
+#include <set>
 
 namespace rdma_stack {
 namespace {
@@ -121,6 +121,34 @@ void add_links(Strings& names, const std::vector<int>& indexes) {
             names.emplace_back(name);
 }
 
+Strings links_from_kernel(const std::vector<Connection>& connections) {
+    Strings names;
+    std::set<std::string> locals;
+    for (const Connection& connection : connections) {
+        add_links(names, route_lookup(connection.peer, connection.local));
+        if (!connection.local.empty())
+            locals.insert(connection.local);
+    }
+    for (const NetEntry& entry : locals.empty() ? std::vector<NetEntry>() : read_net_entries())
+        if (entry.kind == NetEntry::Kind::address && locals.contains(local_address(entry)))
+            add_links(names, links_of(entry));
+    return names;
+}
+
+Strings links_from_files(const Root& root, const std::vector<Connection>& connections) {
+    Strings names;
+    const std::vector<FileRoute> routes = routes_from_files(root);
+    for (const Connection& connection : connections) {
+        const FileRoute* best = nullptr;
+        for (const FileRoute& route : routes)
+            if (route.covers(connection.peer) && (best == nullptr || route.length > best->length))
+                best = &route;
+        if (best != nullptr && !contains(names, best->link))
+            names.push_back(best->link);
+    }
+    return names;
+}
+
 } // namespace
 
 std::vector<Connection> read_ssh_connections(const Root& root, int pid) {
@@ -144,32 +172,17 @@ std::vector<Connection> read_ssh_connections(const Root& root, int pid) {
     return connections;
 }
 
-Strings read_tcp_peers(const Root& root) {
-    Strings peers;
+std::vector<Connection> read_tcp_connections(const Root& root) {
+    std::vector<Connection> connections;
+    std::set<std::string> seen;
     for (const auto& [inode, connection] : read_established(root).value_or(Sockets()))
-        peers.push_back(connection.peer);
-    std::sort(peers.begin(), peers.end());
-    peers.erase(std::unique(peers.begin(), peers.end()), peers.end());
-    return peers;
+        if (seen.insert(connection.peer + connection.local).second)
+            connections.push_back({.peer = connection.peer, .local = connection.local});
+    return connections;
 }
 
-Strings links_towards(const Root& root, const std::string& peer, const std::string& local) {
-    Strings names;
-    if (root.live()) {
-        add_links(names, route_lookup(peer, local));
-        for (const NetEntry& entry : local.empty() ? std::vector<NetEntry>() : read_net_entries())
-            if (entry.kind == NetEntry::Kind::address && local_address(entry) == local)
-                add_links(names, links_of(entry));
-        return names;
-    }
-    int longest = -1;
-    for (const FileRoute& route : routes_from_files(root)) {
-        if (route.covers(peer) && route.length > longest) {
-            longest = route.length;
-            names = {route.link};
-        }
-    }
-    return names;
+Strings links_of(const Root& root, const std::vector<Connection>& connections) {
+    return root.live() ? links_from_kernel(connections) : links_from_files(root, connections);
 }
 
 Strings default_route_links(const Root& root) {

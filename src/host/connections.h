@@ -17,11 +17,11 @@ struct Connection {
 // The SSH connections that a process is operated through, also from under sudo, tmux or screen.
 std::vector<Connection> read_ssh_connections(const Root& root, int pid);
 
-// The far ends of all established TCP connections, also of the kernel's own, each once.
-Strings read_tcp_peers(const Root& root);
+// All that are established, also the kernel's own. Each pair of addresses is there once, without ports.
+std::vector<Connection> read_tcp_connections(const Root& root);
 
-// The names of the links that traffic to a peer leaves by, and that have `local`, which may be empty.
-Strings links_towards(const Root& root, const std::string& peer, const std::string& local);
+// The names of the links that they leave by, and that have their local addresses, which may be empty.
+Strings links_of(const Root& root, const std::vector<Connection>& connections);
 // Of the main table, IPv4 and IPv6.
 Strings default_route_links(const Root& root);
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "host/devices.h"
 #include "host/modules.h"
+#include "host/ports.h"
 #include "host/rdma_netlink.h"
 
 #include <map>
@@ -56,6 +57,24 @@ void add_resource_owners(HoldsByPid& holds, std::vector<KernelUser>& modules) {
     }
 }
 
+// An SRP target's logins on InfiniBand are in no table of the RDMA core. Its directory is named after a port's GUID or
+// GID, with or without colons.
+void add_srp_targets(const Root& root, std::vector<KernelUser>& modules) {
+    const std::string targets = "/sys/kernel/config/target/srpt/";
+    for (const std::string& name : root.list(targets)) {
+        const Strings groups = root.list(targets + name);
+        if (std::none_of(groups.begin(), groups.end(), [&](const std::string& group) {
+                return root.value(cat(targets, name, '/', group, "/enable")) == "1";
+            }))
+            continue;
+        const std::string digits = lower(join(words(name, ":"), ""));
+        for (const std::string& device : list_devices(root))
+            for (const int port : list_ports(root, device))
+                if (const auto guid = read_port_guid(root, {device, port}); guid && digits.ends_with(hex(*guid, 16)))
+                    modules.push_back({"ib_srpt", device, true});
+    }
+}
+
 } // namespace
 
 DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const std::vector<NamespaceId>& homes) {
@@ -72,6 +91,7 @@ DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const
                 add_resource_owners(holds, users.modules);
         });
     }
+    add_srp_targets(root, users.modules);
     for (const int pid : list_processes(root)) {
         for (const OpenFile& file : read_open_files(root, pid)) {
             const bool by_name = !root.live() && file.target.starts_with("/dev/");

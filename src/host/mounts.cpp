@@ -19,10 +19,16 @@ std::string unescape(std::string_view text) {
 } // namespace
 
 std::string Mount::option(std::string_view name) const {
+    const Strings all = values(name);
+    return all.empty() ? "" : all.front();
+}
+
+Strings Mount::values(std::string_view name) const {
+    Strings all;
     for (const std::string_view word : words(options, ","))
         if (word.starts_with(cat(name, '=')))
-            return unescape(word.substr(name.size() + 1));
-    return "";
+            all.push_back(unescape(word.substr(name.size() + 1)));
+    return all;
 }
 
 std::vector<Mount> read_mounts(const Root& root) {
@@ -41,10 +47,10 @@ std::vector<Mount> read_mounts(const Root& root) {
     return mounts;
 }
 
-const Mount* mount_of(const std::vector<Mount>& mounts, std::string_view path) {
+const Mount* mount_of(const std::vector<Mount>& mounts, std::string_view path, const Mount* ignored) {
     const Mount* best = nullptr;
     for (const Mount& mount : mounts)
-        if ((mount.point == "/" || cat(path, '/').starts_with(mount.point + '/')) &&
+        if (&mount != ignored && (mount.point == "/" || cat(path, '/').starts_with(mount.point + '/')) &&
             (best == nullptr || mount.point.size() >= best->point.size()))
             best = &mount;
     return best;

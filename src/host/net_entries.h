@@ -12,16 +12,24 @@ struct NetEntry {
     enum class Kind { address, route, neighbour };
     Kind kind = Kind::address;
     std::string message;
+    // An IPv4 route that no other with its destination and metric stands before, as on two rails in one subnet.
+    bool leads = false;
 };
 
 using LinkNames = std::map<int, std::string>;
 using IndexMap = std::map<int, int>;
 
+std::string link_text(int index, const LinkNames&);
+int new_index(int index, const IndexMap&);
+
 std::vector<int> links_of(const NetEntry&);
-NetEntry with_new_indexes(const NetEntry&, const IndexMap&);
+NetEntry with_new_indexes(NetEntry, const IndexMap&);
 
 // As `ip` would show it. Two entries with the same text are the same entry.
 std::string entry_text(const NetEntry&, const LinkNames&);
+
+// A route's MTU, initial window and the like, as bytes. They are no part of its text.
+std::string tuning_of(const NetEntry&);
 
 // An address's own IP address, or a route's preferred source. Otherwise empty.
 std::string local_address(const NetEntry&);
@@ -34,10 +42,9 @@ bool is_leased(const NetEntry&);
 // False for what the kernel or a routing daemon makes again by itself.
 bool needs_restoring(const NetEntry&);
 
-// These three ask the kernel, in the current network namespace.
+// These two ask the kernel, in the current network namespace. Adding addresses in the order read keeps their order.
 std::vector<NetEntry> read_net_entries();
 void add_net_entry(const NetEntry&, const std::string& text);
-std::vector<int> route_lookup(const std::string& peer, const std::string& source);
 
 // The bytes of an IPv4 or IPv6 address, and back. An IPv4-mapped address counts as IPv4. Empty for anything else.
 std::string ip_bytes(const std::string& text);

@@ -20,6 +20,8 @@ struct RemoteStorage {
     bool carries_system = false;
     // It has servers that are not in `peers`, so any TCP connection may be one of its own.
     bool hides_peers = false;
+    // It does not wait for its link to return, but fails reads and writes after a time.
+    bool gives_up = false;
 };
 
 std::vector<RemoteStorage> read_remote_storage(const Root& root);

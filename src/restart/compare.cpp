@@ -144,19 +144,38 @@ std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link
             names_before[netns] = names_in(netns, job.links, names_now[netns]);
         }
     };
-    std::set<std::pair<NamespaceId, std::string>> present;
-    for (const PlacedEntry& placed : now) {
+    const auto key_of = [&](const PlacedEntry& placed, std::map<NamespaceId, LinkNames>& names) {
         learn_names(placed.netns);
+        return std::pair(placed.netns, entry_text(placed.entry, names[placed.netns]));
+    };
+    std::multimap<std::pair<NamespaceId, std::string>, const NetEntry*> present;
+    for (const PlacedEntry& placed : now)
         // A neighbour that was merely learned does not stand in for a permanent one.
         if (placed.entry.kind != NetEntry::Kind::neighbour || needs_restoring(placed.entry))
-            present.emplace(placed.netns, entry_text(placed.entry, names_now[placed.netns]));
-    }
+            present.emplace(key_of(placed, names_now), &placed.entry);
+
+    // Each present entry answers for one saved entry, and exact matches go first.
     std::vector<MissingEntry> missing;
+    std::vector<const PlacedEntry*> unmatched;
     for (const PlacedEntry& saved : job.entries) {
-        learn_names(saved.netns);
-        if (std::string text = entry_text(saved.entry, names_before[saved.netns]);
-            !present.contains({saved.netns, text}))
-            missing.push_back({&saved, std::move(text)});
+        const auto key = key_of(saved, names_before);
+        const auto [begin, end] = present.equal_range(key);
+        const auto found = std::find_if(
+            begin, end, [&](const auto& each) { return tuning_of(*each.second) == tuning_of(saved.entry); });
+        if (found == end) {
+            unmatched.push_back(&saved);
+            continue;
+        }
+        if (saved.entry.leads && !found->second->leads)
+            missing.push_back({&saved, key.second + " in first place", *found->second});
+        present.erase(found);
+    }
+    for (const PlacedEntry* saved : unmatched) {
+        const auto key = key_of(*saved, names_before);
+        if (const auto twin = present.extract(key))
+            missing.push_back({saved, key.second + " with its tuning", *twin.mapped()});
+        else
+            missing.push_back({saved, key.second});
     }
     return missing;
 }

@@ -25,6 +25,8 @@ Strings link_differences(const std::vector<Link>& all_saved, const LinkMatches& 
 struct MissingEntry {
     const PlacedEntry* saved;
     std::string text;
+    // The route as it is now, if it is back untuned or behind another.
+    std::optional<NetEntry> stand_in;
 };
 std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links,
                                           const std::vector<PlacedEntry>& now);

@@ -69,6 +69,7 @@ void members(auto& io, PlacedEntry& placed) {
     io.value("namespace", placed.netns);
     io.choice("kind", placed.entry.kind, entry_kinds);
     io.bytes("message", placed.entry.message);
+    io.optional("leads", placed.entry.leads);
 }
 
 void members(auto& io, Journal& journal) {
@@ -111,6 +112,7 @@ public:
     Json object = Json::object();
 
     void value(const char* key, auto& item) { object.set(key, write(item)); }
+    void optional(const char* key, auto& item) { value(key, item); }
     void name(const char* key, std::string& text) { value(key, text); }
     void path(const char* key, std::string& text) { value(key, text); }
     void bytes(const char* key, const std::string& data) { object.set(key, to_hex(data)); }
@@ -153,6 +155,12 @@ public:
 
     void value(const char* key, auto& item) {
         member(key, [&](const Json& json) { read(json, item); });
+    }
+    void optional(const char* key, auto& item) {
+        member(key, [&](const Json& json) {
+            if (!json.is_null())
+                read(json, item);
+        });
     }
     void name(const char* key, std::string& text) {
         member(key, [&](const Json& json) {

@@ -55,6 +55,12 @@ void restore_identities(const Job& job, NetNamespaces& namespaces, Strings& erro
         attempt(errors, [&] { write_roce_defaults(each.first, each.second); });
 }
 
+// siw looks at the carrier once, when the device is added, and its port would stay down.
+bool misses_carrier(const Adapter& saved) {
+    return saved.software_type == "siw" && !saved.active_ports.empty() &&
+           Root().value(netdev_path(saved.software_link, "carrier")) == "0";
+}
+
 } // namespace
 
 Strings absent_adapters(const Job& job, NetNamespaces& namespaces) {
@@ -87,8 +93,11 @@ Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool
             continue;
         attempt(errors, [&] {
             namespaces.visit(saved.netns, [&] {
-                if (all || Root().exists(netdev_path(saved.software_link, "")))
-                    RdmaNetlink().add_software_device(saved.name, saved.software_type, saved.software_link);
+                if (!all && (!Root().exists(netdev_path(saved.software_link, "")) || misses_carrier(saved)))
+                    return;
+                if (misses_carrier(saved))
+                    throw Error(cat("cannot add ", saved.name, " yet: ", saved.software_link, " has no carrier"));
+                RdmaNetlink().add_software_device(saved.name, saved.software_type, saved.software_link);
             });
         });
     }

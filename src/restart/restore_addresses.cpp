@@ -1,3 +1,4 @@
+#include "host/routes.h"
 #include "restart/compare.h"
 #include "restart/restore.h"
 #include "restart/survey.h"
@@ -6,12 +7,13 @@ namespace rdma_stack {
 namespace {
 
 // Whether it is for a manager to add. Only a manager can renew a lease, so one of its own is never faked.
-bool left_to_manager(const Job& job, const PlacedEntry& saved, const std::set<LinkId>& waiting) {
+bool left_to_manager(const Job& job, const MissingEntry& missing, const std::set<LinkId>& waiting) {
+    const PlacedEntry& saved = *missing.saved;
+    const bool needs_lease = is_leased(saved.entry) && !missing.stand_in;
     const std::vector<int> indexes = links_of(saved.entry);
     return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
         const Link* link = find_link(job.links, {saved.netns, index});
-        return link != nullptr &&
-               (waiting.contains(link->id) || (!link->manager.name.empty() && is_leased(saved.entry)));
+        return link != nullptr && (waiting.contains(link->id) || (!link->manager.name.empty() && needs_lease));
     });
 }
 
@@ -47,20 +49,32 @@ Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all) {
         for (const int index : links_of(saved.entry))
             if ((indexes[index] = index_now(job.links, matches, {saved.netns, index})) == 0)
                 return;
-        namespaces.visit(saved.netns, [&] { add_net_entry(with_new_indexes(saved.entry, indexes), missing.text); });
+        namespaces.visit(saved.netns, [&] {
+            if (missing.stand_in)
+                remove_route(Route::parse(missing.stand_in->message), "cannot make room for " + missing.text);
+            add_net_entry(with_new_indexes(saved.entry, indexes), missing.text);
+        });
+    };
+    const auto read_missing = [&] {
+        return missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
+    };
+    Strings errors;
+    const auto add_all = [&](const std::vector<MissingEntry>& missing, bool addresses) {
+        for (const MissingEntry& each : missing)
+            if ((each.saved->entry.kind == NetEntry::Kind::address) == addresses &&
+                !left_to_manager(job, each, waiting))
+                attempt(errors, [&] { add(each); });
     };
     // A route needs its source address, and the route to its gateway. An address brings a route of its own.
-    Strings errors;
     for (std::size_t missing_before = job.entries.size() + 1;;) {
-        const auto missing = missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
+        const auto missing = read_missing();
         if (missing.empty())
             return {};
         if (missing.size() >= std::exchange(missing_before, missing.size()))
             return errors;
         errors.clear();
-        for (const MissingEntry& entry : missing)
-            if (!left_to_manager(job, *entry.saved, waiting))
-                attempt(errors, [&] { add(entry); });
+        add_all(missing, true);
+        add_all(read_missing(), false);
     }
 }
 

@@ -79,16 +79,23 @@ void read_bus(const Root& root, Survey& survey) {
             survey.bus.push_back(read_bus_device(root, path));
 }
 
+// A connection may be bound to another link than the one that its server's address leads to.
+std::vector<Connection> connections_of(const Root& root, const RemoteStorage& storage) {
+    std::vector<Connection> connections;
+    for (const std::string& peer : storage.peers)
+        connections.push_back({peer});
+    if (storage.carries_system && storage.module.empty())
+        for (Connection& connection : read_tcp_connections(root))
+            if (storage.hides_peers || contains(storage.peers, connection.peer))
+                connections.push_back(std::move(connection));
+    return connections;
+}
+
 StorageUse locate(const Root& root, Netdevs& stacking, RemoteStorage storage) {
     StorageUse use;
-    if (storage.carries_system && storage.hides_peers)
-        for (std::string& peer : read_tcp_peers(root))
-            storage.peers.push_back(std::move(peer));
     // Finding a route is wasted on the many mounts that a restart merely pauses.
-    if (storage.carries_system || !storage.module.empty())
-        for (const std::string& peer : storage.peers)
-            for (std::string& link : links_towards(root, peer, ""))
-                use.links.push_back(std::move(link));
+    if (storage.carries_system || storage.gives_up || !storage.module.empty())
+        use.links = links_of(root, connections_of(root, storage));
     if (!storage.device.empty())
         use.devices.push_back(storage.device);
     for (const std::string& link : use.links)
@@ -144,7 +151,7 @@ Uses read_uses(const Root& root, NetNamespaces& namespaces, const Survey& survey
     for (RemoteStorage& storage : read_remote_storage(root))
         uses.storage.push_back(locate(root, stacking, std::move(storage)));
     for (const Connection& connection : read_ssh_connections(root, caller))
-        uses.ssh.push_back({ip_text(connection.peer), links_towards(root, connection.peer, connection.local)});
+        uses.ssh.push_back({ip_text(connection.peer), links_of(root, {connection})});
     return uses;
 }
 

@@ -107,6 +107,14 @@ bool uses_affected_device(const Job& job, const Survey& survey, const Uses& uses
                        [&](const std::string& name) { return job.has_adapter(name); });
 }
 
+// Most storage over TCP waits for its link to return, but the restart itself needs the root file system.
+bool needs_affected_link(const Job& job, const StorageUse& use) {
+    const RemoteStorage& storage = use.storage;
+    if (storage.carries_system && storage.module.empty() && (storage.hides_peers || storage.peers.empty()))
+        return !job.links.empty();
+    return (storage.carries_system || storage.gives_up) && !affected_path(job, use.links).empty();
+}
+
 // Returns the modules that it has accounted for.
 Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obstacles& all) {
     Strings modules;
@@ -126,7 +134,8 @@ Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obst
                      storage.hides_peers ? ", which may be one of the TCP connections over " : ", which runs over ",
                      path),
                  cat("reboot instead, or select only adapters that it does not use",
-                     storage.hides_peers ? ", or close those connections" : ""),
+                     storage.hides_peers ? ", or close those connections" : "",
+                     storage.module.empty() ? "" : "; every connection of " + storage.module + " counts as its own"),
                  false});
         else
             all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
@@ -141,6 +150,7 @@ std::string release_advice(const std::string& module) {
         {"nvmet_rdma", "unlink the subsystems from the RDMA ports in /sys/kernel/config/nvmet/ports"},
         {"rpcrdma", "stop the NFS server, and unmount NFS over RDMA, in containers too"},
         {"ib_isert", "disable the iSER portals with targetcli"},
+        {"ib_srpt", "disable the SRP targets with targetcli, and enable them again afterwards"},
     };
     for (const auto& [name, advice] : known)
         if (module == name)
@@ -231,12 +241,7 @@ Strings stoppable_units(const Job& job, const Survey& survey, const Uses& uses, 
 std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& survey, const Uses& uses) {
     std::vector<const StorageUse*> affected;
     for (const StorageUse& use : uses.storage)
-        // Storage over TCP waits for its link to return, but the restart itself needs the root file system.
-        if (uses_affected_device(job, survey, uses, use) ||
-            (use.storage.carries_system &&
-             (use.storage.module.empty() && (use.storage.hides_peers || use.storage.peers.empty())
-                  ? !job.links.empty()
-                  : !affected_path(job, use.links).empty())))
+        if (uses_affected_device(job, survey, uses, use) || needs_affected_link(job, use))
             affected.push_back(&use);
     return affected;
 }

@@ -263,6 +263,31 @@ def root_on_an_overlay(node):
     node.mount("/run/images", "lustre", "10.0.0.1@o2ib:/images")
 
 
+def root_on_an_overlay_from_a_live_medium(node):
+    node.mount("/cdrom", "nfs", "nas:/live", "ro,proto=tcp,addr=10.0.0.9")
+    node.mount("/", "overlay", "/cow", "rw,lowerdir=/filesystem.squashfs,upperdir=/cow/upper")
+
+
+def root_on_an_overlay_whose_old_path_exists(node):
+    node.host.write("sysroot/.keep", "")
+    node.mount("/", "overlay", "overlay", "rw,lowerdir=/sysroot")
+    node.mount("/run/base", "nfs", "nas:/image", "ro,proto=tcp,addr=10.0.0.9")
+
+
+def usr_beneath_an_extension(node):
+    node.mount("/", "ext4", "/dev/vda")
+    node.mount("/usr", "nfs", "nas:/usr", "ro,proto=tcp,addr=10.0.0.9")
+    node.mount("/run", "tmpfs", "none")
+    node.mount("/usr", "overlay", "sysext", "ro,lowerdir=/run/systemd/sysext/meta/usr:/usr")
+
+
+def root_on_layers_given_one_by_one(node):
+    node.mount("/", "overlay", "overlay", "ro,lowerdir+=/site,lowerdir+=/base")
+    node.mount("/site", "tmpfs", "none")
+    node.mount("/base", "erofs", "/images/node.erofs")
+    node.mount("/images", "nfs", "nas:/images", "ro,proto=tcp,addr=10.0.0.9")
+
+
 def root_on_lvm_on_srp(node):
     node.host.write("sys/class/scsi_host/host3/local_ib_device", "mlx5_0\n")
     node.add_disk("sda2", f"pci0000:00/{PCI[0]}/host3/target3:0:0/3:0:0:0/block/sda", "8:2")
@@ -270,13 +295,31 @@ def root_on_lvm_on_srp(node):
     node.mount("/", "xfs", "/dev/mapper/vg-root", device="253:0")
 
 
-def root_on_iser(node):
-    node.host.write("sys/class/scsi_host/host4/proc_name", "iscsi_iser\n")
+def add_iscsi_disk(node, driver, **files):
+    node.host.write("sys/class/scsi_host/host4/proc_name", driver + "\n")
     connection = "sys/devices/platform/host4/session1/connection1:0/iscsi_connection/connection1:0"
-    node.host.write(f"{connection}/persistent_address", "10.0.0.9\n")
+    for file, value in files.items():
+        node.host.write(f"{connection}/{file}", value + "\n")
     node.host.link("sys/class/iscsi_connection/connection1:0", connection)
     node.add_disk("sdb", "platform/host4/session1/target4:0:0/4:0:0:0/block", "8:16")
+
+
+def root_on_iser(node):
+    add_iscsi_disk(node, "iscsi_iser", persistent_address="10.0.0.9")
     node.mount("/", "btrfs", "/dev/sdb")
+
+
+def root_on_an_iscsi_portal_with_a_name(node):
+    add_iscsi_disk(node, "iscsi_tcp", persistent_address="san.example", address="10.0.0.9")
+    node.mount("/", "xfs", "/dev/sdb")
+
+
+def root_on_btrfs_that_names_its_local_disk(node):
+    add_iscsi_disk(node, "iscsi_iser", persistent_address="10.0.0.9")
+    node.add_disk("vda", "virtual/block", "254:0")
+    for disk in "sdb", "vda":
+        node.host.link(f"sys/fs/btrfs/1234/devices/{disk}", f"sys/class/block/{disk}")
+    node.mount("/", "btrfs", "/dev/vda")
 
 
 def etc_on_nfs(node):
@@ -293,8 +336,12 @@ def usr_on_multipath_nvme(node):
     node.mount("/usr", "ext4", "/dev/nvme0n1", device="259:0")
 
 
-@pytest.mark.parametrize("arrange", [root_on_nfs, root_on_nfs_over_a_bond, root_on_an_overlay, root_on_lvm_on_srp,
-                                     root_on_iser, etc_on_nfs, usr_on_multipath_nvme])
+@pytest.mark.parametrize("arrange", [
+    root_on_nfs, root_on_nfs_over_a_bond, root_on_an_overlay, root_on_an_overlay_from_a_live_medium,
+    root_on_an_overlay_whose_old_path_exists, usr_beneath_an_extension, root_on_layers_given_one_by_one,
+    root_on_lvm_on_srp, root_on_iser, root_on_an_iscsi_portal_with_a_name, root_on_btrfs_that_names_its_local_disk,
+    etc_on_nfs, usr_on_multipath_nvme,
+])
 def test_nothing_forces_past_the_root_file_system(node, arrange):
     arrange(node)
     assert [kind for kind, _ in node.obstacles("--force")] == ["root-file-system"]
@@ -308,12 +355,43 @@ def test_storage_beside_a_local_root_can_be_forced(node):
     node.plan("--force")
 
 
+def test_later_mounts_of_a_live_system_are_no_layers(node, host):
+    node.mount("/", "overlay", "overlay", "rw,lowerdir=/gone")
+    node.mount("/run/user/1000/gvfs", "fuse.gvfsd-fuse", "gvfsd-fuse")
+    node.mount("/home", "nfs", "nas:/home", "rw,hard,proto=tcp,addr=10.0.0.9")
+    established(host, "10.0.0.9")
+    assert node.plan()["obstacles"] == []
+
+
+def test_storage_over_tcp_is_in_the_way_if_it_would_not_wait(node):
+    add_iscsi_disk(node, "iscsi_tcp", persistent_address="10.0.0.9")
+    for point, kind, option in ("/a", "nfs", "hard"), ("/b", "nfs4", "softerr"), ("/c", "cifs", "soft"):
+        node.mount(point, kind, "nas:/", f"rw,{option},addr=10.0.0.9")
+    assert node.obstacles() == [("storage", name + " runs over ib0")
+                                for name in ("NFS mount /b", "SMB mount /c", "iSCSI session on SCSI host4")]
+    assert node.plan("mlx5_1")["obstacles"] == []
+    node.plan("--force")
+
+
+@pytest.mark.parametrize("name", ["0002:c903:0000:00ab", "fe80:0000:0000:0000:0002:c903:0000:00ab",
+                                  "0xFE800000000000000002C903000000AB"])
+def test_an_srp_target(node, host, name):
+    host.write("sys/class/infiniband/mlx5_1/ports/1/gids/0", "fe80:0000:0000:0000:0002:c903:0000:00ab\n")
+    host.write(f"sys/kernel/config/target/srpt/{name}/tpgt_1/enable", "0\n")
+    assert node.plan()["obstacles"] == []
+    host.write(f"sys/kernel/config/target/srpt/{name}/tpgt_1/enable", "1\n")
+    assert node.obstacles() == [("kernel-user", "the kernel module ib_srpt is using mlx5_1")]
+    assert node.plan("mlx5_0")["obstacles"] == []
+
+
 @pytest.mark.parametrize("kind, source, found", [
     ("beegfs", "nodev", "root-file-system"),
+    ("xfs", "/dev/rnbd0", "root-file-system"),
     ("xfs", "/dev/nbd0", "storage"),
 ])
 def test_a_root_whose_servers_are_not_shown(node, kind, source, found):
     node.add_disk("nbd0", "virtual/block", "43:0")
+    node.add_disk("rnbd0", "virtual/block", "252:0")
     node.mount("/", kind, source)
     assert [name for name, _ in node.obstacles()] == [found]
 

@@ -36,6 +36,18 @@ expect prints $'active\nactive' systemctl is-active ibacm.socket monitor.service
 expect not prints "$before" main_pid monitor
 systemctl stop ibacm.socket ibacm.service monitor.service
 
+step "A service is stopped again when a client has started it through its socket"
+defer 'systemctl stop monitor.socket; rm -f /run/systemd/system/monitor.socket'
+printf '[Socket]\nListenFIFO=/run/monitor\n' >/run/systemd/system/monitor.socket
+echo 'ExecStop=/bin/sh -c "echo >>/run/monitor"' >>/run/systemd/system/monitor.service
+systemctl daemon-reload
+systemctl start monitor.socket monitor.service
+eventually has_open monitor umad0
+expect_exit 0 rdma-stack-restart --stop-services
+expect prints $'active\nactive' systemctl is-active monitor.socket monitor.service
+systemctl stop monitor.socket
+systemctl stop monitor.service
+
 step "NVMe-oF over soft RoCE"
 target=/sys/kernel/config/nvmet
 modprobe -a nvmet-rdma nvme-rdma
@@ -53,6 +65,25 @@ expect_refusal 'NVMe-oF controller nvme0 runs over RDMA on soft0'
 expect_output 'the kernel module nvmet_rdma is using soft0'
 expect_exit 0 rdma-stack-restart --dry-run ibp0s6
 eval "$remove_target"
+
+step "A part of the system on NVMe over TCP, bound to an address on a link that no route to the target takes"
+modprobe -a nvmet-tcp nvme-tcp
+remove_disk="umount /lib/firmware || true; $remove_target"
+defer "$remove_disk; rmdir /lib/firmware $target/subsystems/lab/namespaces/1; rmmod nvmet-tcp nvme-tcp"
+mkdir /lib/firmware $target/subsystems/lab/namespaces/1
+truncate --size 1M /var/tmp/disk
+mkfs.minix /var/tmp/disk
+printf /var/tmp/disk >$target/subsystems/lab/namespaces/1/device_path
+echo 1 >$target/subsystems/lab/namespaces/1/enable
+echo tcp >$target/ports/1/addr_trtype
+ln -s $target/subsystems/lab $target/ports/1/subsystems/lab
+ip -batch - <<<$'link set ibs7 up\naddress add 10.8.0.1/24 dev ibs7'
+nvme connect --transport tcp --traddr 10.5.0.1 --trsvcid 4420 --host-traddr 10.8.0.1 --nqn lab --nr-io-queues 1
+eventually mount -t minix /dev/nvme0n1 /lib/firmware
+expect_refusal 'the root file system.* is on NVMe-oF controller nvme0, which runs over ibs7' --force ibp0s7
+expect_exit 0 rdma-stack-restart --dry-run ibp0s6
+eval "$remove_disk"
+ip -batch - <<<$'address flush dev ibs7\nlink set ibs7 down'
 
 step "A default route through a bond"
 modprobe bonding max_bonds=0
