@@ -55,8 +55,12 @@ host_state() {
 
 has_no_tentative_address() { [[ $(ip -6 address show tentative) != *LOWER_UP* ]]; }
 
+# The kernel notes a missing carrier up to a second after the link came up.
+has_no_undecided_link() { ! ip -oneline link | grep ',UP> .* state UNKNOWN' >/dev/null; }
+
 remember_state() {
     udevadm settle
+    eventually has_no_undecided_link
     eventually has_no_tentative_address
     host_state >/tmp/state-before
 }

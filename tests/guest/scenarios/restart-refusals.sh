@@ -39,7 +39,7 @@ systemctl stop ibacm.socket ibacm.service monitor.service
 step "A service is stopped again when a client has started it through its socket"
 defer 'systemctl stop monitor.socket; rm -f /run/systemd/system/monitor.socket'
 printf '[Socket]\nListenFIFO=/run/monitor\n' >/run/systemd/system/monitor.socket
-echo 'ExecStop=/bin/sh -c "echo >>/run/monitor"' >>/run/systemd/system/monitor.service
+echo 'ExecStop=/bin/sh -c "echo 1<>/run/monitor"' >>/run/systemd/system/monitor.service
 systemctl daemon-reload
 systemctl start monitor.socket monitor.service
 eventually has_open monitor umad0
@@ -67,13 +67,13 @@ expect_exit 0 rdma-stack-restart --dry-run ibp0s6
 eval "$remove_target"
 
 step "A part of the system on NVMe over TCP, bound to an address on a link that no route to the target takes"
-modprobe -a nvmet-tcp nvme-tcp
+modprobe -a nvmet-tcp nvme-tcp loop
 remove_disk="umount /lib/firmware || true; $remove_target"
-defer "$remove_disk; rmdir /lib/firmware $target/subsystems/lab/namespaces/1; rmmod nvmet-tcp nvme-tcp"
+defer "$remove_disk; rmdir /lib/firmware $target/subsystems/lab/namespaces/1; losetup --detach-all; rmmod nvmet-tcp nvme-tcp"
 mkdir /lib/firmware $target/subsystems/lab/namespaces/1
 truncate --size 1M /var/tmp/disk
 mkfs.minix /var/tmp/disk
-printf /var/tmp/disk >$target/subsystems/lab/namespaces/1/device_path
+losetup --find --show /var/tmp/disk >$target/subsystems/lab/namespaces/1/device_path
 echo 1 >$target/subsystems/lab/namespaces/1/enable
 echo tcp >$target/ports/1/addr_trtype
 ln -s $target/subsystems/lab $target/ports/1/subsystems/lab
