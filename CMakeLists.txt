@@ -24,7 +24,12 @@ add_link_options(LINKER:--gc-sections,--as-needed)
 # A run's time goes into starting and into system calls, and -O2 would double the size that every hook has to map.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_CXX_FLAGS MATCHES "-O0")
     add_compile_options(-Os)
-    # The exception: these read tens of megabytes.
+    # Optimising at link time takes another tenth off.
+    if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT RDMA_STACK_FUZZ)
+        include(CheckIPOSupported)
+        check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    endif()
+    # These are built for speed: they read tens of megabytes.
     set(hot builder dump fabric formats formats_iblinkinfo lines names rules)
     list(TRANSFORM hot REPLACE ".+" "src/audit/\\0.cpp")
     set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O2)
