@@ -68,8 +68,13 @@ std::string local_address(const NetEntry& entry) {
     return attributes.raw(attributes.has(IFA_LOCAL) ? IFA_LOCAL : IFA_ADDRESS);
 }
 
-std::string tuning_of(const NetEntry& entry) {
-    return entry.kind == Kind::route ? Route::parse(entry.message).attributes.raw(RTA_METRICS) : "";
+Likeness likeness(const NetEntry& one, const NetEntry& other) {
+    if (one.kind != Kind::route)
+        return Likeness::protocol;
+    const Route a = Route::parse(one.message), b = Route::parse(other.message);
+    if (a.attributes.raw(RTA_METRICS) != b.attributes.raw(RTA_METRICS))
+        return Likeness::text;
+    return a.header.rtm_protocol == b.header.rtm_protocol ? Likeness::protocol : Likeness::tuning;
 }
 
 bool is_default_route(const NetEntry& entry) {
@@ -104,6 +109,9 @@ std::vector<NetEntry> read_net_entries() {
         for (std::string& message : messages) {
             // For a family that is not built in, the kernel answers with all the others.
             if (message.front() != header.front())
+                continue;
+            // A path MTU or a redirect that was learned is listed like a route.
+            if (kind == Kind::route && (from_bytes<rtmsg>(message).rtm_flags & RTM_F_CLONED) != 0)
                 continue;
             const bool leads = kind == Kind::route && is_ipv4 && rows.insert(row_key(Route::parse(message))).second;
             entries.push_back({kind, std::move(message), leads});

@@ -25,11 +25,12 @@ int new_index(int index, const IndexMap&);
 std::vector<int> links_of(const NetEntry&);
 NetEntry with_new_indexes(NetEntry, const IndexMap&);
 
-// As `ip` would show it. Two entries with the same text are the same entry.
+// As `ip` would show it, without a route's protocol and its tuning: the MTU, the initial window and the like.
 std::string entry_text(const NetEntry&, const LinkNames&);
 
-// A route's MTU, initial window and the like, as bytes. They are no part of its text.
-std::string tuning_of(const NetEntry&);
+// How much two entries with the same text have in common. Each includes the one before.
+enum class Likeness { text, tuning, protocol };
+Likeness likeness(const NetEntry&, const NetEntry&);
 
 // An address's own IP address, or a route's preferred source. Otherwise empty.
 std::string local_address(const NetEntry&);

@@ -1,6 +1,7 @@
 #include "host/routes.h"
 
 #include "base/error.h"
+#include "base/retry.h"
 
 #include <sys/socket.h>
 
@@ -118,8 +119,6 @@ bool is_default_route(const Route& route) {
 
 bool needs_restoring(const Route& route) {
     const rtmsg& header = route.header;
-    if ((header.rtm_flags & RTM_F_CLONED) != 0)
-        return false;
     // Multi-rail scripts tune "proto kernel" routes, or copy them into tables of their own, so not all of them come
     // back.
     if (header.rtm_protocol == RTPROT_KERNEL)
@@ -144,14 +143,22 @@ void add_route(const Route& route, bool first_in_row, const std::string& what) {
         if (error.code() == EEXIST && route.header.rtm_family == AF_INET6 && route.attributes.has(RTA_MULTIPATH))
             return send_route(route, NLM_F_REPLACE, what);
         // A hop on a link that is down outlives that, but cannot be added. The others must not be lost with it.
+        Strings ignored;
         if (Route working = route; drop_dead_hops(working))
-            send_route(working, place, what);
+            attempt(ignored, [&] { send_route(working, place, what); });
         throw;
     }
 }
 
 void remove_route(const Route& route, const std::string& what) {
-    Netlink(NETLINK_ROUTE).request(RTM_DELROUTE, 0, as_request(route).bytes(), what);
+    Route request = as_request(route);
+    // A route through a next-hop object is known by that alone.
+    if (const uint32_t object = route.attributes.u32(RTA_NH_ID); object != 0) {
+        for (const uint16_t id : {RTA_OIF, RTA_GATEWAY, RTA_VIA, RTA_MULTIPATH, RTA_ENCAP, RTA_ENCAP_TYPE})
+            request.attributes.erase(id);
+        request.attributes.set_u32(RTA_NH_ID, object);
+    }
+    Netlink(NETLINK_ROUTE).request(RTM_DELROUTE, 0, request.bytes(), what);
 }
 
 std::vector<int> route_lookup(const std::string& peer, const std::string& source) {

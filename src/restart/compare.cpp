@@ -40,6 +40,27 @@ LinkNames names_in(NamespaceId netns, const std::vector<Link>& links, LinkNames 
     return names;
 }
 
+// A namespace and an entry's text.
+using EntryKey = std::pair<NamespaceId, std::string>;
+using EntriesByKey = std::multimap<EntryKey, const NetEntry*>;
+
+// For each saved entry, a present one of its own, or null. The closest pairs are made first.
+std::vector<const NetEntry*> match_entries(const std::vector<PlacedEntry>& saved, const std::vector<EntryKey>& keys,
+                                           EntriesByKey present) {
+    std::vector<const NetEntry*> matches(saved.size());
+    for (const Likeness least : {Likeness::protocol, Likeness::tuning, Likeness::text}) {
+        for (std::size_t i = 0; i < saved.size(); ++i) {
+            for (auto [each, end] = present.equal_range(keys[i]); matches[i] == nullptr && each != end;) {
+                if (likeness(saved[i].entry, *each->second) >= least)
+                    matches[i] = present.extract(each).mapped();
+                else
+                    ++each;
+            }
+        }
+    }
+    return matches;
+}
+
 } // namespace
 
 const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& all_saved,
@@ -146,36 +167,30 @@ std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link
     };
     const auto key_of = [&](const PlacedEntry& placed, std::map<NamespaceId, LinkNames>& names) {
         learn_names(placed.netns);
-        return std::pair(placed.netns, entry_text(placed.entry, names[placed.netns]));
+        return EntryKey(placed.netns, entry_text(placed.entry, names[placed.netns]));
     };
-    std::multimap<std::pair<NamespaceId, std::string>, const NetEntry*> present;
+    EntriesByKey present;
     for (const PlacedEntry& placed : now)
         // A neighbour that was merely learned does not stand in for a permanent one.
         if (placed.entry.kind != NetEntry::Kind::neighbour || needs_restoring(placed.entry))
             present.emplace(key_of(placed, names_now), &placed.entry);
 
-    // Each present entry answers for one saved entry, and exact matches go first.
+    std::vector<EntryKey> keys;
+    keys.reserve(job.entries.size());
+    for (const PlacedEntry& saved : job.entries)
+        keys.push_back(key_of(saved, names_before));
+    const std::vector<const NetEntry*> matches = match_entries(job.entries, keys, std::move(present));
+
     std::vector<MissingEntry> missing;
-    std::vector<const PlacedEntry*> unmatched;
-    for (const PlacedEntry& saved : job.entries) {
-        const auto key = key_of(saved, names_before);
-        const auto [begin, end] = present.equal_range(key);
-        const auto found = std::find_if(
-            begin, end, [&](const auto& each) { return tuning_of(*each.second) == tuning_of(saved.entry); });
-        if (found == end) {
-            unmatched.push_back(&saved);
-            continue;
-        }
-        if (saved.entry.leads && !found->second->leads)
-            missing.push_back({&saved, key.second + " in first place", *found->second});
-        present.erase(found);
-    }
-    for (const PlacedEntry* saved : unmatched) {
-        const auto key = key_of(*saved, names_before);
-        if (const auto twin = present.extract(key))
-            missing.push_back({saved, key.second + " with its tuning", *twin.mapped()});
-        else
-            missing.push_back({saved, key.second});
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+        const PlacedEntry& saved = job.entries[i];
+        const std::string& text = keys[i].second;
+        if (matches[i] == nullptr)
+            missing.push_back({&saved, text});
+        else if (likeness(saved.entry, *matches[i]) == Likeness::text)
+            missing.push_back({&saved, text + " with its tuning", *matches[i]});
+        else if (saved.entry.leads && !matches[i]->leads)
+            missing.push_back({&saved, text + " in first place", *matches[i]});
     }
     return missing;
 }

@@ -17,9 +17,12 @@ systemctl start NetworkManager systemd-networkd
 eventually nmcli connection up fabric
 eventually grep ADMIN_STATE=configured "/run/systemd/netif/links/$(</sys/class/net/ibs7/ifindex)"
 ip -batch - <<<$'address add 10.1.6.1/24 dev ibs6\nroute add 10.20.0.0/16 via 10.0.7.254'
+# A second rail, which is back before networkd's.
+ip address add 10.0.7.8/24 dev ibs8
 remember_state
 
 expect_managers_in_charge() {
+    expect grep 'dev ibs7' <(ip route get 10.0.7.99)
     expect prints fabric nmcli --get-values GENERAL.CONNECTION device show ibs6
     expect grep ADMIN_STATE=configured "/run/systemd/netif/links/$(</sys/class/net/ibs7/ifindex)"
 }

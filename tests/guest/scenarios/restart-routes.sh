@@ -12,6 +12,7 @@ address add 10.2.0.6/24 dev ibs6
 address add 10.2.0.7/24 dev ibs7
 route append 10.20.0.0/16 via 10.2.0.254 dev ibs6
 route append 10.20.0.0/16 via 10.2.0.254 dev ibs7
+route prepend 10.2.0.0/24 dev ibs6 src 10.2.0.6
 address add 10.3.0.6/24 dev ibs6
 route change 10.3.0.0/24 dev ibs6 proto kernel scope link src 10.3.0.6 mtu 1400 initcwnd 20
 address add fd00:2::1/64 dev ibs6 nodad
@@ -37,5 +38,6 @@ step "A hop on a link that is down cannot be put back. It is named, and the othe
 ip -batch - <<<$'address add 10.9.0.1/24 dev lan\nroute add 10.21.0.0/16 nexthop via 10.3.0.254 nexthop via 10.9.0.254
 link set lan down'
 expect_exit 1 rdma-stack-restart ibp0s6 --timeout 0
+expect_output 'Nexthop has invalid gateway'
 expect_output 'Missing: route 10.21.0.0/16 nexthop via 10.3.0.254 dev ibs6 nexthop via 10.9.0.254 dev lan'
 expect grep 'via 10.3.0.254 dev ibs6' <(ip route get 10.21.0.1)
