@@ -20,7 +20,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
     -ffunction-sections -fdata-sections)
-add_link_options(LINKER:--gc-sections,--as-needed)
+# With lazy binding, the watcher would keep the symbol tables of all its libraries mapped.
+add_link_options(LINKER:--gc-sections,--as-needed,-z,now)
 # A run's time goes into starting and into system calls, and -O2 would double the size that every hook has to map.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_CXX_FLAGS MATCHES "-O0")
     add_compile_options(-Os)
@@ -50,8 +51,12 @@ pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=246 inih jansson l
 # Only the headers: these bring libcrypto and libnl along, so they are opened on first use.
 pkg_check_modules(OPENED REQUIRED libkmod libibverbs)
 
+# The kernel maps a program 64 KiB at a time, so the watcher's code is linked first, in one piece.
+file(GLOB watcher_sources src/base/*.cpp src/config/*.cpp src/describe/*.cpp src/watch/*.cpp
+    src/host/devices.cpp src/host/file_events.cpp src/host/hostname.cpp src/host/node_descriptions.cpp src/host/udev.cpp)
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
-add_library(core STATIC ${sources})
+list(REMOVE_ITEM sources ${watcher_sources})
+add_library(core OBJECT ${watcher_sources} ${sources})
 target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PUBLIC ${OPENED_INCLUDE_DIRS})
 target_link_libraries(core PUBLIC PkgConfig::LINKED ${CMAKE_DL_LIBS})
