@@ -108,13 +108,13 @@ def switches(pid):
 
 def memory():
     set_devices(8)
-    pss, private = {}, {}
-    for daemon in (OURS, PEER):
+    pss, private = {OURS: [], PEER: []}, {OURS: [], PEER: []}
+    for daemon in (OURS, PEER) * 5:
         with running(daemon) as pid:
             stopwatch("rename", 5)
             time.sleep(2)
-            pss[daemon] = [field(pid, "smaps_rollup", "Pss")]
-            private[daemon] = [field(pid, "smaps_rollup", "Pss_Anon")]
+            pss[daemon].append(field(pid, "smaps_rollup", "Pss"))
+            private[daemon].append(field(pid, "smaps_rollup", "Pss_Anon"))
     with running(PEER) as peer, running(OURS) as ours:
         time.sleep(3)
         pids = {OURS: ours, PEER: peer}
