@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 namespace rdma_stack {
 namespace {
@@ -27,8 +26,8 @@ Fd open_lock_file(const Root& root, const std::string& path) {
 }
 
 bool is_deleted(const Fd& file) {
-    struct stat status {};
-    return fstat(file.get(), &status) == 0 && status.st_nlink == 0;
+    const auto status = status_of(file);
+    return status && status->st_nlink == 0;
 }
 
 } // namespace

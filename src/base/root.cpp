@@ -6,7 +6,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 namespace rdma_stack {
@@ -109,6 +108,13 @@ bool Root::exists(const std::string& path) const {
     return live() ? access(path.c_str(), F_OK) == 0 : static_cast<bool>(open(path, O_PATH));
 }
 
+std::optional<FileStatus> Root::status(const std::string& path) const {
+    if (!live())
+        return status_of(open(path, O_PATH));
+    FileStatus status{};
+    return stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
 std::optional<std::string> Root::link_target(const std::string& path) const {
     if (live())
         return read_link(AT_FDCWD, path);
@@ -207,6 +213,11 @@ bool Root::remove(const std::string& path) const {
     if (errno != ENOENT)
         fail("remove", *this, path);
     return false;
+}
+
+std::optional<FileStatus> status_of(const Fd& file) {
+    FileStatus status{};
+    return file && fstat(file.get(), &status) == 0 ? std::optional(status) : std::nullopt;
 }
 
 std::string read_all(const Fd& file, std::size_t limit, const std::string& name) {

@@ -3,9 +3,11 @@
 #include "base/handle.h"
 #include "base/text.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 namespace rdma_stack {
+
+using FileStatus = struct stat;
 
 struct DirectoryEntry {
     std::string name;
@@ -36,6 +38,7 @@ public:
     Strings list(const std::string& directory) const;
     std::vector<DirectoryEntry> entries(const std::string& directory) const;
     bool exists(const std::string& path) const;
+    std::optional<FileStatus> status(const std::string& path) const;
     std::optional<std::string> link_target(const std::string& path) const;
     // The last part of a link's target, also of a dangling one.
     std::optional<std::string> link_name(const std::string& path) const;
@@ -59,6 +62,7 @@ private:
     std::shared_ptr<Fd> fd_;
 };
 
+std::optional<FileStatus> status_of(const Fd& file);
 // From the file's start. Throws Error, with EFBIG past the limit.
 std::string read_all(const Fd& file, std::size_t limit, const std::string& name);
 // In one write(2) at the file's start. Throws Error.

@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 namespace rdma_stack {
 namespace {
@@ -101,11 +100,11 @@ std::string format_state(const State& state) {
 }
 
 void StateFile::refresh() {
-    const Fd file = root_.open(state_path, O_RDONLY);
-    if (appendable_ && changes_.empty() && stamp_of(file) == stamp_)
+    if (appendable_ && changes_.empty() && stamp_of(root_.status(state_path)) == stamp_)
         return;
+    const Fd file = root_.open(state_path, O_RDONLY);
     changes_.clear();
-    stamp_ = stamp_of(file);
+    stamp_ = stamp_of(status_of(file));
     std::string text;
     try {
         text = file ? read_all(file, max_file_size, state_path) : "";
@@ -142,7 +141,7 @@ void StateFile::save() {
         return;
     const Fd file = appendable_ ? root_.open(state_path, O_WRONLY | O_APPEND) : Fd();
     if (file && write(file.get(), changes_.data(), changes_.size()) == static_cast<ssize_t>(changes_.size()))
-        stamp_ = stamp_of(file);
+        stamp_ = stamp_of(status_of(file));
     else
         rewrite();
     changes_ = {};
@@ -163,11 +162,8 @@ void StateFile::compact(const std::vector<DeviceEntry>& present) {
     rewrite();
 }
 
-StateFile::Stamp StateFile::stamp_of(const Fd& file) {
-    struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0)
-        return {};
-    return {status.st_ino, status.st_size, status.st_mtim.tv_nsec};
+StateFile::Stamp StateFile::stamp_of(const std::optional<FileStatus>& status) {
+    return status ? Stamp{status->st_ino, status->st_size, status->st_mtim.tv_nsec} : Stamp{};
 }
 
 void StateFile::rewrite() {
@@ -180,7 +176,7 @@ void StateFile::rewrite() {
         root_.remove(state_path);
         root_.replace(state_path, text);
     }
-    stamp_ = stamp_of(root_.open(state_path, O_RDONLY));
+    stamp_ = stamp_of(root_.status(state_path));
     appendable_ = true;
 }
 

@@ -74,7 +74,7 @@ private:
         bool operator==(const Stamp&) const = default;
     };
 
-    static Stamp stamp_of(const Fd& file);
+    static Stamp stamp_of(const std::optional<FileStatus>& status);
     void rewrite();
 
     Root root_;

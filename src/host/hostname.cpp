@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 namespace rdma_stack {
@@ -26,9 +25,8 @@ bool in_host_uts_namespace(const Root& root) {
 
 // False when either is hidden from us.
 bool differ(const char* one, const char* other) {
-    struct stat a {};
-    struct stat b {};
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && (a.st_dev != b.st_dev || a.st_ino != b.st_ino);
+    const auto a = Root().status(one), b = Root().status(other);
+    return a && b && (a->st_dev != b->st_dev || a->st_ino != b->st_ino);
 }
 
 bool is_valid_label(std::string_view label) {
