@@ -34,9 +34,18 @@ for device in ibp0s6 ibp0s7; do
     expect prints "$order" in_order
 done
 
+step "Someone else adds a route again, through a next-hop object and behind the one that it led"
+ip -batch - <<<$'address add 10.9.0.1/24 dev lan\nnexthop add id 7 via 10.9.0.253 dev lan
+route add 10.22.0.0/16 nhid 7 src 10.2.0.6\nroute append 10.22.0.0/16 via 10.9.0.254'
+expect_exit 137 strike clone signal=KILL 5 ibp0s6
+expect prints '' ip route show 10.22.0.0/16 src 10.2.0.6
+udevadm settle
+ip -batch - <<<$'address replace 10.2.0.6/24 dev ibs6\nroute append 10.22.0.0/16 nhid 7 src 10.2.0.6'
+expect_exit 0 rdma-stack-restart --resume --quiet
+expect grep 'via 10.9.0.253' <(ip route get 10.22.0.1)
+
 step "A hop on a link that is down cannot be put back. It is named, and the other hop works."
-ip -batch - <<<$'address add 10.9.0.1/24 dev lan\nroute add 10.21.0.0/16 nexthop via 10.3.0.254 nexthop via 10.9.0.254
-link set lan down'
+ip -batch - <<<$'route add 10.21.0.0/16 nexthop via 10.3.0.254 nexthop via 10.9.0.254\nlink set lan down'
 expect_exit 1 rdma-stack-restart ibp0s6 --timeout 0
 expect_output 'Nexthop has invalid gateway'
 expect_output 'Missing: route 10.21.0.0/16 nexthop via 10.3.0.254 dev ibs6 nexthop via 10.9.0.254 dev lan'
