@@ -67,19 +67,20 @@ expect_exit 0 rdma-stack-restart --dry-run ibp0s6
 eval "$remove_target"
 
 step "A part of the system on NVMe over TCP, bound to an address on a link that no route to the target takes"
-modprobe -a nvmet-tcp nvme-tcp loop
+modprobe -a nvmet-tcp nvme-tcp
 remove_disk="umount /lib/firmware || true; $remove_target"
-defer "$remove_disk; rmdir /lib/firmware $target/subsystems/lab/namespaces/1; losetup --detach-all; rmmod nvmet-tcp nvme-tcp"
-mkdir /lib/firmware $target/subsystems/lab/namespaces/1
+defer "$remove_disk; rmdir $target/subsystems/lab/namespaces/1; rmmod nvmet-tcp nvme-tcp"
+mkdir -p /lib/firmware $target/subsystems/lab/namespaces/1
 truncate --size 1M /var/tmp/disk
-mkfs.minix /var/tmp/disk
-losetup --find --show /var/tmp/disk >$target/subsystems/lab/namespaces/1/device_path
+printf /var/tmp/disk >$target/subsystems/lab/namespaces/1/device_path
 echo 1 >$target/subsystems/lab/namespaces/1/enable
 echo tcp >$target/ports/1/addr_trtype
 ln -s $target/subsystems/lab $target/ports/1/subsystems/lab
 ip -batch - <<<$'link set ibs7 up\naddress add 10.8.0.1/24 dev ibs7'
 nvme connect --transport tcp --traddr 10.5.0.1 --trsvcid 4420 --host-traddr 10.8.0.1 --nqn lab --nr-io-queues 1
-eventually mount -t minix /dev/nvme0n1 /lib/firmware
+eventually test -b /dev/nvme0n1
+# The guest has no mkfs. It is enough that the mount names the disk as its source.
+mount -t tmpfs /dev/nvme0n1 /lib/firmware
 expect_refusal 'the root file system.* is on NVMe-oF controller nvme0, which runs over ibs7' --force ibp0s7
 expect_exit 0 rdma-stack-restart --dry-run ibp0s6
 eval "$remove_disk"
