@@ -30,10 +30,11 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_CXX_FLAGS MATCHES "-O0")
         include(CheckIPOSupported)
         check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
     endif()
-    # These are built for speed: they read tens of megabytes.
+    # These read tens of megabytes, so they are built for speed. Optimised at link time, they would call the -Os copies of
+    # inline functions.
     set(hot builder dump fabric formats formats_iblinkinfo lines names rules)
     list(TRANSFORM hot REPLACE ".+" "src/audit/\\0.cpp")
-    set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O2)
+    set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
 endif()
 if(RDMA_STACK_WERROR)
     add_compile_options(-Werror)
