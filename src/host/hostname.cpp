@@ -64,9 +64,9 @@ bool is_placeholder(std::string_view name, const Strings& more) {
     constexpr std::string_view built_in[] = {"",           "(none)",        "localhost",   "localhost4",
                                              "localhost6", "ip6-localhost", "ip6-loopback"};
     const std::string full = lower(name);
-    const std::string host(short_name(full));
+    const std::string_view host = short_name(full);
     return contains(built_in, host) || std::any_of(more.begin(), more.end(), [&](const std::string& pattern) {
-               return glob_matches(lower(pattern), full) || glob_matches(lower(pattern), host);
+               return glob_matches(lower(pattern), full) || glob_matches(lower(pattern), cat(host));
            });
 }
 

@@ -179,7 +179,7 @@ def burst():
     set_devices(128)
     for count in (32, 128):
         results = {OURS: [], PEER: []}
-        for daemon in (OURS, PEER) * (3 if count < 100 else 1):
+        for daemon in (OURS, PEER) * ROUNDS:
             set_devices(0)
             with running(daemon) as pid:
                 results[daemon].append(add_at_once(count, pid))
