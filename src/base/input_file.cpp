@@ -1,10 +1,10 @@
 #include "base/input_file.h"
 
 #include "base/error.h"
+#include "base/root.h"
 
 #include <cerrno>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 namespace rdma_stack {
 
@@ -19,8 +19,8 @@ InputFile::InputFile(const std::string& path)
 }
 
 std::uint64_t InputFile::size() const {
-    struct stat status {};
-    return fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+    const auto status = status_of(file_);
+    return status && S_ISREG(status->st_mode) ? status->st_size : 0;
 }
 
 std::string_view InputFile::read() {

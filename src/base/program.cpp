@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/root.h"
 
 #include <array>
 #include <cerrno>
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 namespace rdma_stack {
@@ -100,9 +100,8 @@ std::optional<std::string> find_program(std::string_view name, const Strings& ex
     directories.insert(directories.end(), extra_directories.begin(), extra_directories.end());
     for (const std::string_view directory : directories) {
         std::string path = cat(directory, '/', name);
-        struct stat file {};
-        if (directory.starts_with('/') && stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
-            access(path.c_str(), X_OK) == 0)
+        const auto file = directory.starts_with('/') ? Root().status(path) : std::nullopt;
+        if (file && S_ISREG(file->st_mode) && access(path.c_str(), X_OK) == 0)
             return path;
     }
     return std::nullopt;
