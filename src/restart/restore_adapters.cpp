@@ -93,9 +93,10 @@ Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool
             continue;
         attempt(errors, [&] {
             namespaces.visit(saved.netns, [&] {
-                if (!all && (!Root().exists(netdev_path(saved.software_link, "")) || misses_carrier(saved)))
+                const bool no_carrier = misses_carrier(saved);
+                if (!all && (no_carrier || !Root().exists(netdev_path(saved.software_link, ""))))
                     return;
-                if (misses_carrier(saved))
+                if (no_carrier)
                     throw Error(cat("cannot add ", saved.name, " yet: ", saved.software_link, " has no carrier"));
                 RdmaNetlink().add_software_device(saved.name, saved.software_type, saved.software_link);
             });
