@@ -52,12 +52,9 @@ pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=246 inih jansson l
 # Only the headers: these bring libcrypto and libnl along, so they are opened on first use.
 pkg_check_modules(OPENED REQUIRED libkmod libibverbs)
 
-# The kernel maps a program 64 KiB at a time, so the watcher's code is linked first, in one piece.
-file(GLOB watcher_sources src/base/*.cpp src/config/*.cpp src/describe/*.cpp src/watch/*.cpp
-    src/host/devices.cpp src/host/file_events.cpp src/host/hostname.cpp src/host/node_descriptions.cpp src/host/udev.cpp)
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
-list(REMOVE_ITEM sources ${watcher_sources})
-add_library(core OBJECT ${watcher_sources} ${sources})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/main.cpp)
+add_library(core OBJECT ${sources})
 target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PUBLIC ${OPENED_INCLUDE_DIRS})
 target_link_libraries(core PUBLIC PkgConfig::LINKED ${CMAKE_DL_LIBS})

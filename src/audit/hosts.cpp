@@ -1,7 +1,7 @@
 #include "audit/hosts.h"
 
 #include "base/error.h"
-#include "host/hostname.h"
+#include "host/system/hostname.h"
 
 #include <unordered_set>
 

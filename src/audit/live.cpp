@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/program.h"
-#include "host/devices.h"
+#include "host/rdma/devices.h"
 
 namespace rdma_stack::audit {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "audit/rules.h"
 #include "base/clock.h"
-#include "host/selector.h"
+#include "select/selector.h"
 
 namespace rdma_stack::audit {
 

@@ -1,7 +1,7 @@
 #include "audit/local_port.h"
 
 #include "base/error.h"
-#include "host/devices.h"
+#include "host/rdma/devices.h"
 
 namespace rdma_stack::audit {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/ports.h"
-#include "host/selector.h"
+#include "host/rdma/ports.h"
+#include "select/selector.h"
 
 namespace rdma_stack::audit {
 

@@ -3,7 +3,7 @@
 #include "audit/hosts.h"
 #include "audit/names.h"
 #include "audit/node_index.h"
-#include "host/hostname.h"
+#include "host/system/hostname.h"
 
 #include <algorithm>
 

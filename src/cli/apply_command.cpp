@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "describe/report.h"
-#include "host/devices.h"
-#include "host/hostname.h"
+#include "host/rdma/devices.h"
+#include "host/system/hostname.h"
 #include "load/load.h"
 
 namespace rdma_stack {

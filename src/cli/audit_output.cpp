@@ -2,7 +2,7 @@
 
 #include "audit/csv.h"
 #include "cli/output.h"
-#include "host/devices.h"
+#include "host/rdma/devices.h"
 
 namespace rdma_stack {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/root.h"
 #include "config/config.h"
-#include "host/selector.h"
+#include "select/selector.h"
 
 #include <span>
 

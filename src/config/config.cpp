@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "config/format.h"
 #include "config/ini.h"
-#include "host/hostname.h"
-#include "host/modules.h"
+#include "host/modules/modules.h"
+#include "host/system/hostname.h"
 
 namespace rdma_stack {
 namespace {

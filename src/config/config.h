@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/root.h"
-#include "host/selector.h"
+#include "select/selector.h"
 
 namespace rdma_stack {
 

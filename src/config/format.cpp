@@ -1,6 +1,6 @@
 #include "config/format.h"
 
-#include "host/hostname.h"
+#include "host/system/hostname.h"
 
 namespace rdma_stack {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "describe/notes.h"
 #include "describe/survey.h"
-#include "host/devices.h"
+#include "host/rdma/devices.h"
 
 namespace rdma_stack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "host/hostname.h"
+#include "host/system/hostname.h"
 
 #include <fcntl.h>
 

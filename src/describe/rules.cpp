@@ -1,7 +1,7 @@
 #include "describe/rules.h"
 
 #include "config/format.h"
-#include "host/hostname.h"
+#include "host/system/hostname.h"
 
 #include <cerrno>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "host/node_descriptions.h"
+#include "host/rdma/node_descriptions.h"
 
 #include <unordered_map>
 

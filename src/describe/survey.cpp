@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "config/format.h"
 #include "describe/notes.h"
-#include "host/devices.h"
-#include "host/hostname.h"
-#include "host/udev.h"
+#include "host/rdma/devices.h"
+#include "host/system/hostname.h"
+#include "host/system/udev.h"
 
 #include <unordered_set>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "describe/state.h"
-#include "host/hostname.h"
+#include "host/system/hostname.h"
 
 namespace rdma_stack {
 

@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "host/hostname.h"
-#include "host/module_files.h"
-#include "host/openibd.h"
-#include "host/processes.h"
+#include "host/modules/module_files.h"
+#include "host/modules/openibd.h"
+#include "host/system/hostname.h"
+#include "host/system/processes.h"
 
 #include <linux/capability.h>
 #include <net/if.h>

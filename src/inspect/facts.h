@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/modules.h"
-#include "host/pci.h"
+#include "host/modules/modules.h"
+#include "host/pci/pci.h"
 #include "inspect/inventory.h"
 
 namespace rdma_stack {

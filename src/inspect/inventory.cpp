@@ -1,6 +1,6 @@
 #include "inspect/inventory.h"
 
-#include "host/restart_marks.h"
+#include "host/system/restart_marks.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "host/netdevs.h"
-#include "host/selector.h"
-#include "host/verbs.h"
+#include "host/net/netdevs.h"
+#include "host/rdma/verbs.h"
+#include "select/selector.h"
 
 namespace rdma_stack {
 

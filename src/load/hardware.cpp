@@ -1,7 +1,7 @@
 #include "load/hardware.h"
 
-#include "host/modules.h"
-#include "host/openibd.h"
+#include "host/modules/modules.h"
+#include "host/modules/openibd.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/devices.h"
-#include "host/selector.h"
+#include "host/rdma/devices.h"
+#include "select/selector.h"
 
 #include <map>
 

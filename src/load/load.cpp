@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "host/deny_list.h"
-#include "host/modules.h"
-#include "host/restart_marks.h"
+#include "host/modules/deny_list.h"
+#include "host/modules/modules.h"
+#include "host/system/restart_marks.h"
 
 namespace rdma_stack {
 namespace {

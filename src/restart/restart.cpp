@@ -1,12 +1,12 @@
 #include "restart/restart.h"
 
 #include "base/error.h"
-#include "host/deny_list.h"
-#include "host/hostname.h"
-#include "host/restart_marks.h"
+#include "host/modules/deny_list.h"
+#include "host/system/hostname.h"
+#include "host/system/restart_marks.h"
 #include "load/load.h"
-#include "restart/perform.h"
-#include "restart/restore.h"
+#include "restart/reload/perform.h"
+#include "restart/restore/restore.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "restart/engine.h"
-#include "restart/look.h"
+#include "restart/assess/look.h"
+#include "restart/reload/engine.h"
 
 namespace rdma_stack {
 

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "describe/notes.h"
 #include "describe/state.h"
-#include "host/devices.h"
+#include "host/rdma/devices.h"
 
 namespace rdma_stack {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/file_events.h"
-#include "host/node_descriptions.h"
+#include "host/rdma/node_descriptions.h"
+#include "watch/file_events.h"
 
 #include <unordered_set>
 

@@ -1,7 +1,7 @@
-#include "restart/journal.h"
+#include "restart/plan/journal.h"
 #include "base/error.h"
-#include "restart/compare.h"
-#include "restart/engine.h"
+#include "restart/reload/engine.h"
+#include "restart/verify/compare.h"
 
 #include <cstdlib>
 

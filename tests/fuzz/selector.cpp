@@ -1,4 +1,4 @@
-#include "host/selector.h"
+#include "select/selector.h"
 #include "base/error.h"
 
 #include <cstdlib>

@@ -1,10 +1,10 @@
 #include "catch.h"
 
 #include "base/error.h"
-#include "restart/compare.h"
-#include "restart/engine.h"
-#include "restart/obstacles.h"
-#include "restart/scope.h"
+#include "restart/assess/obstacles.h"
+#include "restart/assess/scope.h"
+#include "restart/reload/engine.h"
+#include "restart/verify/compare.h"
 
 #include <linux/rtnetlink.h>
 #include <random>

@@ -1,0 +1,29 @@
+#include "host/modules/openibd.h"
+
+namespace rdma_stack {
+
+bool is_openibd_enabled(const Root& root) {
+    const auto is_wanted_by = [&](std::string_view target) {
+        return root.link_target(cat("/etc/systemd/system/", target, ".target.wants/openibd.service")).has_value();
+    };
+    const auto is_started_by_init = [&] {
+        const Strings links = root.exists("/etc/init.d/openibd") ? root.list("/etc/rc3.d") : Strings();
+        return std::any_of(links.begin(), links.end(),
+                           [](const auto& link) { return glob_matches("S*openibd", link); });
+    };
+    if (!is_wanted_by("sysinit") && !is_wanted_by("multi-user") && !is_started_by_init())
+        return false;
+    return !contains(read_openibd_switches_off(root), "ONBOOT") &&
+           root.link_target("/etc/systemd/system/openibd.service") != "/dev/null";
+}
+
+Strings read_openibd_switches_off(const Root& root) {
+    Strings keys;
+    const std::string settings = root.read("/etc/infiniband/openib.conf").value_or("");
+    for (const std::string_view line : split(settings, '\n'))
+        if (const auto parts = words(line, " \t\r=\"'"); parts.size() >= 2 && parts[1] == "no")
+            keys.emplace_back(parts[0]);
+    return keys;
+}
+
+} // namespace rdma_stack

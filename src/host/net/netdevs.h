@@ -1,0 +1,60 @@
+#pragma once
+
+#include "host/rdma/ports.h"
+
+#include <map>
+
+namespace rdma_stack {
+
+inline constexpr const char* netdevs_directory = "/sys/class/net";
+
+// In natural order.
+Strings list_netdevs(const Root& root);
+// netdev_path("ib0", "mtu")
+std::string netdev_path(std::string_view link, std::string_view file);
+// Also true of a bond of IPoIB links.
+bool is_ipoib(const Root& root, std::string_view link);
+bool is_bond(const Root& root, std::string_view link);
+// Nothing for a bond or an Ethernet link.
+std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link);
+
+// How network links stack on each other and on RDMA ports, from sysfs. It reads on demand and keeps some of what it
+// has read, so make a new one when links may have changed.
+class Netdevs {
+public:
+    explicit Netdevs(Root root) : root_(std::move(root)) {}
+
+    // One step down: a bond's or bridge's members, the parent of a VLAN or an IPoIB child.
+    Strings lowers(const std::string& link);
+    Strings uppers(const std::string& link);
+    // The link itself, then everything further down or up, each once.
+    Strings beneath(const std::string& link);
+    Strings above(const std::string& link);
+
+    // The link that people know the port by: its IPoIB parent, or the Ethernet link of RoCE or iWARP.
+    std::optional<std::string> main_link(const PortId& port);
+    // That one first, then any other link that sits directly on the port, or is bonded into it.
+    Strings links_of(const PortId& port);
+    // Those, and everything above them.
+    Strings links_above(const PortId& port);
+    // The ports that carry a link's traffic, in natural order.
+    std::vector<PortId> ports_beneath(const std::string& link);
+
+private:
+    struct IpoibIndex {
+        std::multimap<std::string, std::string> children_by_parent;
+        std::map<std::string, std::string> parent_by_child;
+        std::multimap<std::string, std::string> parents_by_hardware;
+        std::multimap<std::uint64_t, std::string> parents_by_guid;
+    };
+
+    const IpoibIndex& ipoib();
+    Strings walk(Strings links, Strings (Netdevs::*step)(const std::string&));
+    std::optional<std::string> named_link(const PortId& port) const;
+    Strings hardware_links(const PortId& port);
+
+    Root root_;
+    std::optional<IpoibIndex> ipoib_;
+};
+
+} // namespace rdma_stack

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "host/system/processes.h"
+#include "restart/capture/net_namespaces.h"
+
+namespace rdma_stack {
+
+// One way in which a process holds the RDMA stack.
+struct Hold {
+    // "uverbs0", "umad0", "issm0", "rdma_cm", "an RDMA netlink socket" or "resources".
+    std::string what;
+    // Empty where it is not tied to one device.
+    std::string device;
+    // The module that it keeps from unloading.
+    std::string module;
+
+    bool operator==(const Hold&) const = default;
+};
+
+struct ProcessUser {
+    Process process;
+    std::string user;
+    std::vector<Hold> holds;
+};
+
+// A module that has resources on a device.
+struct KernelUser {
+    std::string module;
+    std::string device;
+    // It has a connection, not merely a listener or a protection domain.
+    bool connected = false;
+};
+
+struct DeviceUsers {
+    std::vector<ProcessUser> processes;
+    std::vector<KernelUser> modules;
+};
+
+// Open files and the kernel's own records each miss users that the other shows, so both are read.
+// `homes` are the namespaces that have devices.
+DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const std::vector<NamespaceId>& homes);
+
+} // namespace rdma_stack

@@ -1,0 +1,260 @@
+#include "restart/assess/obstacles.h"
+#include "restart/assess/scope.h"
+
+namespace rdma_stack {
+namespace {
+
+using Obstacles = std::vector<Obstacle>;
+
+constexpr std::string_view known_services[] = {"opensm", "opensmd", "ibacm", "srp_daemon", "srp_daemon_port", "iwpmd"};
+// These allocate on every device as soon as they are loaded, and let go of it when it is removed.
+constexpr std::string_view idle_owners[] = {"ib_core", "ib_cm", "rdma_cm", "ib_ipoib", "ib_srp", "ib_srpt", "rds_rdma"};
+
+bool affects_all(const Job& job, const Survey& survey) {
+    return job.adapters.size() >= survey.adapters.size();
+}
+
+// Such as "uverbs0 on mlx5_0".
+Strings holds_in_the_way(const Job& job, const Survey& survey, const ProcessUser& user) {
+    Strings texts, devices;
+    for (const Hold& hold : user.holds)
+        if (!hold.module.empty())
+            devices.push_back(hold.device);
+    for (const Hold& hold : user.holds) {
+        const bool on_any_device =
+            hold.device.empty() &&
+            (hold.what == "rdma_cm"
+                 ? affects_all(job, survey)
+                 : std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
+                       return driver_of(survey, adapter).module == hold.module;
+                   }));
+        const bool repeats_open_file = hold.module.empty() && contains(devices, hold.device);
+        if ((job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device) && !repeats_open_file)
+            texts.push_back(hold.device.empty() ? hold.what : cat(hold.what, " on ", hold.device));
+    }
+    return texts;
+}
+
+// systemd itself holds the netlink socket that starts ibacm.
+std::string unit_of(const ProcessUser& user) {
+    const bool only_netlink = user.holds.size() == 1 && user.holds[0].module == "ib_core";
+    return user.process.pid == 1 && only_netlink ? "ibacm.socket" : user.process.unit;
+}
+
+bool may_stop(const std::string& unit, const Strings& configured) {
+    if (!unit.ends_with(".service") && !unit.ends_with(".socket"))
+        return false;
+    const std::string instance = unit.substr(0, unit.rfind('.'));
+    const std::string stem = instance.substr(0, instance.find('@'));
+    return contains(known_services, stem) ||
+           std::any_of(configured.begin(), configured.end(), [&](const std::string& name) {
+               return name == unit || name == instance || name == stem || name == stem + "@.service";
+           });
+}
+
+void add_processes(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured, Obstacles& all) {
+    for (const ProcessUser& user : uses.users.processes) {
+        const Strings holds = holds_in_the_way(job, survey, user);
+        const std::string unit = unit_of(user);
+        if (holds.empty() || contains(job.units, unit))
+            continue;
+        const std::string message = cat("pid ", user.process.pid, " (", printable(user.process.command), ", user ",
+                                        user.user, unit.empty() ? "" : ", unit " + unit, ") holds ", join(holds, ", "));
+        if (may_stop(unit, configured))
+            all.push_back({"service", message, cat("add --stop-services to stop ", unit, " and start it afterwards")});
+        else
+            all.push_back({"process", message,
+                           cat("wait for it to finish, or end it",
+                               unit.ends_with(".service") ? "; if the unit runs no jobs, list it in [restart] services "
+                                                            "and add --stop-services"
+                                                          : "")});
+    }
+}
+
+// Such as "bond0 over ib0". Empty if none of the links is affected.
+std::string affected_path(const Job& job, const Strings& names) {
+    for (const Link& link : job.links) {
+        if (link.id.netns != 0 || !contains(names, link.name))
+            continue;
+        Strings path{link.name};
+        for (const Link* current = &link; current != nullptr && path.size() <= job.links.size();) {
+            const auto next = std::find_if(current->beneath.begin(), current->beneath.end(),
+                                           [&](LinkId id) { return find_link(job.links, id) != nullptr; });
+            current = next == current->beneath.end() ? nullptr : find_link(job.links, *next);
+            if (current != nullptr)
+                path.push_back(current->name);
+        }
+        return join(path, " over ");
+    }
+    return "";
+}
+
+bool uses_affected_device(const Job& job, const Survey& survey, const Uses& uses, const StorageUse& use) {
+    const std::string& module = use.storage.module;
+    if (module.empty())
+        return false;
+    // The routes tell where a new connection would go. The kernel knows where the module's present ones are.
+    bool seen_elsewhere = false;
+    for (const KernelUser& user : uses.users.modules) {
+        if (user.module == module && user.connected && use.storage.device.empty()) {
+            if (job.has_adapter(user.device) && (use.devices.empty() || use.storage.carries_system))
+                return true;
+            seen_elsewhere = true;
+        }
+    }
+    return job.reloads(module) || affects_all(job, survey) || (use.devices.empty() && !seen_elsewhere) ||
+           std::any_of(use.devices.begin(), use.devices.end(),
+                       [&](const std::string& name) { return job.has_adapter(name); });
+}
+
+// Most storage over TCP waits for its link to return, but the restart itself needs the root file system.
+bool needs_affected_link(const Job& job, const StorageUse& use) {
+    const RemoteStorage& storage = use.storage;
+    if (storage.carries_system && storage.module.empty() && (storage.hides_peers || storage.peers.empty()))
+        return !job.links.empty();
+    return (storage.carries_system || storage.gives_up) && !affected_path(job, use.links).empty();
+}
+
+// Returns the modules that it has accounted for.
+Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obstacles& all) {
+    Strings modules;
+    for (const StorageUse* use : affected_storage(job, survey, uses)) {
+        const RemoteStorage& storage = use->storage;
+        const std::string path = storage.module.empty() ? affected_path(job, use->links)
+                                 : use->devices.empty() ? "RDMA"
+                                                        : "RDMA on " + use->devices.front();
+        if (storage.carries_system && path.empty())
+            all.push_back({"storage",
+                           cat("the system runs from ", storage.name, ", and the kernel does not say over which link"),
+                           "add --force only if you know that it uses none of the affected links"});
+        else if (storage.carries_system)
+            all.push_back(
+                {"root-file-system",
+                 cat("the root file system, or a part of the system such as /usr, is on ", storage.name,
+                     storage.hides_peers ? ", which may be one of the TCP connections over " : ", which runs over ",
+                     path),
+                 cat("reboot instead, or select only adapters that it does not use",
+                     storage.hides_peers ? ", or close those connections" : "",
+                     storage.module.empty() ? "" : "; every connection of " + storage.module + " counts as its own"),
+                 false});
+        else
+            all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
+        modules.push_back(storage.module);
+    }
+    return modules;
+}
+
+std::string release_advice(const std::string& module) {
+    constexpr std::pair<std::string_view, const char*> known[] = {
+        {"ko2iblnd", "unmount Lustre and run lustre_rmmod"},
+        {"nvmet_rdma", "unlink the subsystems from the RDMA ports in /sys/kernel/config/nvmet/ports"},
+        {"rpcrdma", "stop the NFS server, and unmount NFS over RDMA, in containers too"},
+        {"ib_isert", "disable the iSER portals with targetcli"},
+        {"ib_srpt", "disable the SRP targets with targetcli, and enable them again afterwards"},
+    };
+    for (const auto& [name, advice] : known)
+        if (module == name)
+            return advice;
+    return cat("stop what uses ", module, ", then unload it with modprobe -r ", module);
+}
+
+void add_kernel_users(const Job& job, const Survey& survey, const Uses& uses, Strings& accounted, Obstacles& all) {
+    const auto add = [&](const std::string& module, const std::string& message) {
+        if (!contains(accounted, module))
+            all.push_back({"kernel-user", message, release_advice(module)});
+        accounted.push_back(module);
+    };
+    Strings drivers;
+    for (const Adapter& adapter : survey.adapters)
+        drivers.push_back(driver_of(survey, adapter).module);
+    for (const KernelUser& user : uses.users.modules)
+        if (job.has_adapter(user.device) &&
+            (user.connected || !(contains(idle_owners, user.module) || contains(drivers, user.module))))
+            add(user.module, cat("the kernel module ", user.module, " is using ", user.device));
+    // LNet keeps its devices with nothing mounted, and an unload then hangs.
+    if (find_module(survey.modules, "ko2iblnd") != nullptr && affects_all(job, survey))
+        add("ko2iblnd", "Lustre's network driver ko2iblnd is loaded");
+}
+
+void add_modules(const Job& job, const Survey& survey, const Uses& uses, Strings accounted, Obstacles& all) {
+    for (const ProcessUser& user : uses.users.processes) {
+        for (const Hold& hold : user.holds) {
+            accounted.push_back(hold.module);
+            for (const Adapter& adapter : survey.adapters)
+                if (adapter.name == hold.device)
+                    accounted.push_back(driver_of(survey, adapter).module);
+        }
+    }
+    for (const SavedModule& saved : job.modules) {
+        const LoadedModule* module = find_module(survey.modules, saved.name);
+        if (module == nullptr || contains(accounted, saved.name))
+            continue;
+        Strings held;
+        for (const LoadedModule& other : survey.modules)
+            if (job.reloads(other.name) && contains(other.holders, saved.name))
+                held.push_back(other.name);
+        if (!belongs_to_stack(survey, saved.name))
+            all.push_back({"outside-module", cat("the module ", saved.name, " holds ", join(held, ", ")),
+                           release_advice(saved.name)});
+        else if (const auto others = module->references - std::ssize(module->holders); others > 0)
+            all.push_back({"busy-module",
+                           cat("the module ", saved.name, " is in use (", others, " references that are no module's)"),
+                           release_advice(saved.name)});
+    }
+}
+
+void add_functions(const Job& job, Obstacles& all) {
+    for (const Adapter& adapter : job.adapters)
+        if (adapter.is_sub_device)
+            all.push_back({"virtual-functions", cat("the sub-device ", adapter.name, " would vanish"),
+                           cat("remove it (rdma dev delete ", adapter.name, "), and add it again afterwards")});
+    for (const BusDevice& device : job.unbound)
+        if (const auto count = std::max<std::size_t>(device.functions.size(), std::max(device.virtual_functions, 0));
+            count > 0)
+            all.push_back({"virtual-functions", cat(count, " virtual functions of ", device.name(), " would vanish"),
+                           cat("take them from their guests and remove them (echo 0 > ", device.path, "/sriov_numvfs)",
+                               job.scope == Scope::hardware ? ", or use a narrower scope" : "")});
+}
+
+void add_links(const Job& job, const Uses& uses, Obstacles& all) {
+    for (const SshUse& ssh : uses.ssh)
+        if (const std::string path = affected_path(job, ssh.links); !path.empty())
+            all.push_back({"ssh", cat("your SSH connection from ", ssh.peer, " runs over ", path),
+                           "log in over another link or the console"});
+    for (const std::string& link : uses.default_route_links)
+        if (const std::string path = affected_path(job, {link}); !path.empty())
+            all.push_back({"default-route", "the default route runs over " + path,
+                           "move it to another link, or add --force if the host can be cut off for a moment"});
+}
+
+} // namespace
+
+Strings stoppable_units(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured) {
+    Strings units;
+    for (const ProcessUser& user : uses.users.processes)
+        if (const std::string unit = unit_of(user);
+            may_stop(unit, configured) && !contains(units, unit) && !holds_in_the_way(job, survey, user).empty())
+            units.push_back(unit);
+    return units;
+}
+
+std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& survey, const Uses& uses) {
+    std::vector<const StorageUse*> affected;
+    for (const StorageUse& use : uses.storage)
+        if (uses_affected_device(job, survey, uses, use) || needs_affected_link(job, use))
+            affected.push_back(&use);
+    return affected;
+}
+
+Obstacles use_obstacles(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured) {
+    Obstacles all;
+    add_processes(job, survey, uses, configured, all);
+    Strings accounted = add_storage(job, survey, uses, all);
+    add_kernel_users(job, survey, uses, accounted, all);
+    add_modules(job, survey, uses, std::move(accounted), all);
+    add_functions(job, all);
+    add_links(job, uses, all);
+    return all;
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "host/modules/loaded_modules.h"
+#include "host/pci/bus_devices.h"
+#include "restart/capture/links.h"
+#include "restart/capture/net_entries.h"
+
+namespace rdma_stack {
+
+// Each includes the one before.
+enum class Scope { driver, stack, hardware };
+inline constexpr std::string_view scope_names[] = {"driver", "stack", "hardware"};
+
+inline std::string_view scope_name(Scope scope) {
+    return scope_names[static_cast<int>(scope)];
+}
+
+// An RDMA device.
+struct Adapter {
+    std::string name;
+    NamespaceId netns = 0;
+    // The sysfs path of the function that it belongs to. Empty for a software device.
+    std::string bus_device;
+    std::string guid;
+    // "rxe" or "siw", and the link that it runs on.
+    std::string software_type;
+    std::string software_link;
+    std::vector<int> active_ports;
+    // In a job, only a description that `describe` would not write again.
+    std::optional<std::string> description;
+    bool overridden = false;
+    // Made by hand on a multi-plane adapter, whose function and GUID it shares. Never in a journal.
+    bool is_sub_device = false;
+    // Only in a job.
+    Parameters roce_defaults;
+
+    bool is_software() const { return !software_type.empty(); }
+};
+
+struct SavedModule {
+    std::string name;
+    Parameters parameters;
+};
+
+struct PlacedEntry {
+    NamespaceId netns = 0;
+    NetEntry entry;
+};
+
+// What a restart takes away, and so must put back. The steps follow from this alone.
+struct Job {
+    Scope scope = Scope::driver;
+    bool force = false;
+    // Single devices are unbound and bound, and no module is reloaded.
+    bool by_device = false;
+
+    // Both in the order to take them away.
+    Strings units;
+    std::vector<SavedModule> modules;
+    // The units that systemd stops by itself, with their link.
+    Strings bound_units;
+    // The bus devices that lose their driver.
+    std::vector<BusDevice> unbound;
+
+    std::vector<Adapter> adapters;
+    // The links that vanish and all that stand on them, lower ones first.
+    std::vector<Link> links;
+    std::vector<PlacedEntry> entries;
+    // Storage that --force went past. It cannot be put back, only named.
+    Strings storage;
+
+    bool reloads(std::string_view module) const {
+        return std::any_of(modules.begin(), modules.end(),
+                           [&](const SavedModule& saved) { return saved.name == module; });
+    }
+    bool has_adapter(std::string_view name) const {
+        return std::any_of(adapters.begin(), adapters.end(),
+                           [&](const Adapter& adapter) { return adapter.name == name; });
+    }
+    bool empty() const { return modules.empty() && adapters.empty(); }
+};
+
+} // namespace rdma_stack

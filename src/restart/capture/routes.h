@@ -1,0 +1,28 @@
+#pragma once
+
+#include "host/net/netlink.h"
+#include "restart/capture/net_entries.h"
+
+#include <linux/rtnetlink.h>
+
+namespace rdma_stack {
+
+using Route = Message<rtmsg>;
+
+// These are the route's part of their namesakes in net_entries.h.
+std::vector<int> links_of(const Route&);
+Route with_new_indexes(Route, const IndexMap&);
+std::string route_text(const Route&, const LinkNames&);
+bool is_default_route(const Route&);
+bool needs_restoring(const Route&);
+
+// IPv4 routes with the same key stand in a row, and the kernel uses the first.
+std::string row_key(const Route&);
+
+// These ask the kernel, in the current network namespace. A refusal is an Error that begins with `what`.
+void add_route(const Route&, bool first_in_row, const std::string& what);
+void remove_route(const Route&, const std::string& what);
+// The links that traffic from `source`, which may be empty, takes to `peer`.
+std::vector<int> route_lookup(const std::string& peer, const std::string& source);
+
+} // namespace rdma_stack

@@ -1,0 +1,138 @@
+#include "restart/plan/steps.h"
+
+namespace rdma_stack {
+namespace {
+
+struct Wording {
+    Action action;
+    std::string_view name;
+    // "%" stands for the target.
+    std::string_view text;
+};
+
+constexpr Wording wordings[] = {
+    {Action::stop_unit, "stop", "stop %"},
+    {Action::confirm_idle, "confirm-idle", "confirm that nothing has started meanwhile"},
+    {Action::deny_modules, "deny-modules", "keep others from loading the modules"},
+    {Action::remove_software_device, "remove", "remove %"},
+    {Action::unbind, "unbind", "unbind %"},
+    {Action::unload, "unload", "unload %"},
+    {Action::allow_modules, "allow-modules", "let others load the modules again"},
+    {Action::load, "load", "load %"},
+    {Action::load_as_before, "load-as-before", "load % with its earlier parameters"},
+    {Action::bind, "bind", "bind %"},
+    {Action::create_functions, "create-functions", "create the virtual functions of %"},
+    {Action::restore_adapters, "restore-devices", "restore the devices %"},
+    {Action::restore_links, "restore-links", "restore the links %, with addresses and routes"},
+    {Action::restore_software_devices, "restore-software-devices", "restore the software devices %"},
+    {Action::start_unit, "start", "start %"},
+    {Action::await_managers, "wait-for-managers", "let % configure the managed links"},
+    {Action::apply, "apply", "load what else is needed, and set descriptions"},
+    {Action::await_ports, "wait-for-ports", "wait for the ports % to be active"},
+    {Action::verify, "verify", "verify that all is back"},
+};
+
+const Wording& wording_of(Action action) {
+    return *std::find_if(std::begin(wordings), std::end(wordings),
+                         [&](const Wording& each) { return each.action == action; });
+}
+
+template <class T>
+std::vector<T> reversed(const std::vector<T>& items) {
+    return {items.rbegin(), items.rend()};
+}
+
+// One step for all of `names`, if there are any.
+void add_for_all(std::vector<Step>& steps, Action action, Strings names) {
+    constexpr std::size_t most_shown = 8;
+    if (const std::size_t count = names.size(); count > most_shown + 1) {
+        names.resize(most_shown);
+        names.push_back(cat("and ", count - most_shown, " more"));
+    }
+    if (!names.empty())
+        steps.push_back({action, join(names, " ")});
+}
+
+void add_driver_steps(const Job& job, bool as_before, std::vector<Step>& steps) {
+    // udev would load a module with the options that are under suspicion, so in a rollback it stays denied until we
+    // have.
+    if (!job.modules.empty())
+        steps.push_back({as_before ? Action::deny_modules : Action::allow_modules});
+    for (const SavedModule& module : reversed(job.modules))
+        steps.push_back({as_before ? Action::load_as_before : Action::load, module.name});
+    if (!job.modules.empty() && as_before)
+        steps.push_back({Action::allow_modules});
+    for (const BusDevice& device : job.unbound) {
+        if (job.by_device)
+            steps.push_back({Action::bind, device.path});
+        if (device.virtual_functions > 0)
+            steps.push_back({Action::create_functions, device.path});
+    }
+}
+
+} // namespace
+
+std::string_view action_name(Action action) {
+    return wording_of(action).name;
+}
+
+std::string step_text(const Step& step) {
+    std::string text(wording_of(step.action).text);
+    if (const std::size_t at = text.find('%'); at != std::string::npos)
+        text.replace(at, 1, base_name(step.target));
+    return text;
+}
+
+std::vector<Step> teardown_steps(const Job& job) {
+    std::vector<Step> steps;
+    for (const std::string& unit : job.units)
+        steps.push_back({Action::stop_unit, unit});
+    if (!job.units.empty() && !job.force)
+        steps.push_back({Action::confirm_idle});
+    if (!job.modules.empty())
+        steps.push_back({Action::deny_modules});
+    for (const SavedModule& module : job.modules)
+        steps.push_back({Action::unload, module.name});
+    if (!job.by_device)
+        return steps;
+    for (const Adapter& adapter : job.adapters)
+        if (adapter.is_software())
+            steps.push_back({Action::remove_software_device, adapter.name});
+    for (const BusDevice& device : job.unbound)
+        steps.push_back({Action::unbind, device.path});
+    return steps;
+}
+
+std::vector<Step> restore_steps(const Job& job, bool as_before) {
+    Strings hardware, software, ports, links, managers;
+    for (const Adapter& adapter : job.adapters) {
+        (adapter.is_software() ? software : hardware).push_back(adapter.name);
+        for (const int port : adapter.active_ports)
+            ports.push_back(cat(adapter.name, ':', port));
+    }
+    for (const Link& link : job.links) {
+        links.push_back(link.name);
+        if (!link.manager.name.empty() && !contains(managers, link.manager.name))
+            managers.push_back(link.manager.name);
+    }
+
+    std::vector<Step> steps;
+    add_driver_steps(job, as_before, steps);
+    add_for_all(steps, Action::restore_adapters, hardware);
+    add_for_all(steps, Action::restore_links, links);
+    add_for_all(steps, Action::restore_software_devices, software);
+    // Before anything waits for a carrier or a port: one of them may be the subnet manager.
+    for (const std::string& unit : reversed(job.units))
+        steps.push_back({Action::start_unit, unit});
+    if (!managers.empty())
+        steps.push_back({Action::await_managers, join(managers, " and ")});
+    // A manager may only now have made their links.
+    for (const std::string& unit : reversed(job.bound_units))
+        steps.push_back({Action::start_unit, unit});
+    steps.push_back({Action::apply});
+    add_for_all(steps, Action::await_ports, ports);
+    steps.push_back({Action::verify});
+    return steps;
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,179 @@
+#include "restart/reload/perform.h"
+
+#include "base/error.h"
+#include "describe/describe.h"
+#include "host/modules/deny_list.h"
+#include "host/rdma/rdma_netlink.h"
+#include "load/load.h"
+#include "restart/assess/look.h"
+#include "restart/assess/scope.h"
+#include "restart/reload/units.h"
+#include "restart/restore/restore.h"
+
+namespace rdma_stack {
+namespace {
+
+void throw_if_any(const Strings& errors) {
+    if (!errors.empty())
+        throw Error(join(errors, "; "));
+}
+
+void deny_modules(const Job& job) {
+    Strings names;
+    for (const SavedModule& module : job.modules)
+        names.push_back(module.name);
+    write_deny_list(names);
+}
+
+// A helper of udev may hold the module for a moment, or load one of its holders again.
+void unload(const Job& job, const std::string& name, Milliseconds patience) {
+    Strings errors;
+    wait_until(patience, [&] {
+        errors.clear();
+        attempt(errors, [&] {
+            const Strings modules = with_holders(read_loaded_modules(Root()), {name});
+            for (const std::string& module : modules)
+                if (!job.reloads(module))
+                    throw Error(cat("cannot unload ", name, ": ", module, " was loaded meanwhile, and holds it"));
+            for (const std::string& module : modules)
+                remove_module(module);
+        });
+        return errors.empty();
+    });
+    throw_if_any(errors);
+}
+
+void load_module(const Job& job, const Step& step) {
+    const auto saved = std::find_if(job.modules.begin(), job.modules.end(),
+                                    [&](const SavedModule& module) { return module.name == step.target; });
+    if (step.action == Action::load_as_before)
+        return insert_with_parameters(saved->name, saved->parameters);
+    // `rdma system set netns` changes this, and cannot while any container runs.
+    Parameters kept = saved->parameters;
+    std::erase_if(kept, [&](const auto& each) { return saved->name != "ib_core" || each.first != "netns_mode"; });
+    insert_as_configured(saved->name, kept);
+}
+
+const BusDevice& bus_device(const Job& job, const std::string& path) {
+    return *std::find_if(job.unbound.begin(), job.unbound.end(),
+                         [&](const BusDevice& device) { return device.path == path; });
+}
+
+void confirm_idle(const Job& job, Milliseconds patience, int caller) {
+    Strings messages;
+    wait_until(patience, [&] {
+        messages.clear();
+        for (const Obstacle& obstacle : blocking(look_again(job, caller), job.force))
+            messages.push_back(obstacle.message);
+        return messages.empty();
+    });
+    throw_if_any(messages);
+}
+
+Strings restore_network(const Job& job, NetNamespaces& namespaces) {
+    Strings errors = restore_links(job, namespaces, 0, true);
+    for (const Strings& more :
+         {restore_entries(job, namespaces, true), restore_software_devices(job, namespaces, true)})
+        errors.insert(errors.end(), more.begin(), more.end());
+    return errors;
+}
+
+// Some things can be put back only now: a route whose IPv6 source was still tentative, or an MTU that needs a carrier.
+void verify(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
+    Strings causes, missing;
+    const auto is_back = [&] { return (missing = missing_state(job, namespaces)).empty(); };
+    wait_until(patience, [&] {
+        if (is_back())
+            return true;
+        restore_adapters(job, namespaces, 0);
+        causes = restore_network(job, namespaces);
+        return is_back();
+    });
+    if (!missing.empty())
+        throw Error(causes.empty() ? "not back: " + join(missing, "; ") : join(causes, "; "));
+}
+
+void restore_state(Action action, const Job& whole_job, Milliseconds patience) {
+    NetNamespaces namespaces{Root()};
+    const Job job = without_ended_namespaces(whole_job, namespaces);
+    if (action == Action::restore_adapters) {
+        throw_if_any(restore_adapters(job, namespaces, patience));
+    } else if (action == Action::restore_links) {
+        const Strings errors = restore_links(job, namespaces, patience, false);
+        // What is refused now is tried again at the end.
+        restore_entries(job, namespaces, false);
+        throw_if_any(errors);
+    } else if (action == Action::restore_software_devices) {
+        throw_if_any(restore_software_devices(job, namespaces, false));
+    } else if (action == Action::await_managers) {
+        await_managers(job, namespaces, patience);
+        restore_network(job, namespaces);
+    } else if (action == Action::await_ports) {
+        Strings ports;
+        if (!wait_until(patience, [&] { return (ports = inactive_ports(job, namespaces)).empty(); }))
+            throw Error(cat(join(ports, "; "), " after ", patience / 1000, " s"));
+    } else {
+        verify(job, namespaces, patience);
+    }
+}
+
+} // namespace
+
+void perform(const Step& step, const Job& job, Milliseconds patience, int caller) {
+    const Root root;
+    switch (step.action) {
+    case Action::stop_unit:
+        return Units().stop(step.target);
+    case Action::start_unit:
+        return Units().start(step.target);
+    case Action::confirm_idle:
+        return confirm_idle(job, patience, caller);
+    case Action::deny_modules:
+        return deny_modules(job);
+    case Action::allow_modules:
+        return remove_deny_list(root);
+    case Action::unload:
+        return unload(job, step.target, patience);
+    case Action::load:
+    case Action::load_as_before:
+        return load_module(job, step);
+    case Action::remove_software_device:
+        if (RdmaNetlink kernel; contains(kernel.devices(), step.target))
+            kernel.remove_software_device(step.target);
+        return;
+    case Action::unbind:
+        return unbind_device(bus_device(job, step.target));
+    case Action::bind:
+        return bind_device(bus_device(job, step.target));
+    case Action::create_functions:
+        return create_virtual_functions(bus_device(job, step.target));
+    case Action::apply:
+        // A module that would not load before the restart is no reason to undo it.
+        load(root, read_config(root), {}, false);
+        describe(root, {});
+        return;
+    case Action::restore_adapters:
+    case Action::restore_links:
+    case Action::restore_software_devices:
+    case Action::await_managers:
+    case Action::await_ports:
+    case Action::verify:
+        return restore_state(step.action, job, patience);
+    }
+}
+
+Milliseconds longest_wait(Action action, Milliseconds timeout) {
+    // A fabric or a DHCP server may take all of it. What a working driver does at once gets less.
+    if (is_waiting(action))
+        return timeout;
+    if (action == Action::restore_adapters)
+        return std::min<Milliseconds>(timeout, 30'000);
+    constexpr Action briefly[] = {Action::confirm_idle, Action::unload, Action::restore_links, Action::verify};
+    return contains(briefly, action) ? std::min<Milliseconds>(timeout, 15'000) : 0;
+}
+
+bool is_waiting(Action action) {
+    return action == Action::await_managers || action == Action::await_ports;
+}
+
+} // namespace rdma_stack

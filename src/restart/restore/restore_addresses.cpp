@@ -1,0 +1,104 @@
+#include "restart/assess/survey.h"
+#include "restart/capture/routes.h"
+#include "restart/restore/restore.h"
+#include "restart/verify/compare.h"
+
+namespace rdma_stack {
+namespace {
+
+// Whether it is for a manager to add. Only a manager can renew a lease, so one of its own is never faked.
+bool left_to_manager(const Job& job, const MissingEntry& missing, const std::set<LinkId>& waiting) {
+    const PlacedEntry& saved = *missing.saved;
+    const bool needs_lease = is_leased(saved.entry) && !missing.stand_in;
+    const std::vector<int> indexes = links_of(saved.entry);
+    return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
+        const Link* link = find_link(job.links, {saved.netns, index});
+        return link != nullptr && (waiting.contains(link->id) || (!link->manager.name.empty() && needs_lease));
+    });
+}
+
+} // namespace
+
+std::set<LinkId> managed_links(const Job& job, std::string_view manager) {
+    std::set<LinkId> managed;
+    for (bool grew = true; grew;) {
+        const std::size_t known = managed.size();
+        for (const Link& link : job.links) {
+            const LinkId master{link.id.netns, link.master};
+            if (link.manager.name == manager || managed.contains(link.lower) || managed.contains(master))
+                managed.insert(link.id);
+            if (master && managed.contains(link.id))
+                managed.insert(master);
+        }
+        grew = managed.size() > known;
+    }
+    return managed;
+}
+
+Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all) {
+    const std::vector<Link> links = read_links(Root(), namespaces, namespaces_of(job.links));
+    const LinkMatches matches = match_links(job.links, links);
+    std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(job, network_manager);
+    for (const Link& saved : job.links)
+        if (!all && saved.manager.name == networkd)
+            waiting.insert(saved.id);
+
+    const auto add = [&](const MissingEntry& missing) {
+        const PlacedEntry& saved = *missing.saved;
+        IndexMap indexes;
+        for (const int index : links_of(saved.entry))
+            if ((indexes[index] = index_now(job.links, matches, {saved.netns, index})) == 0)
+                return;
+        namespaces.visit(saved.netns, [&] {
+            if (missing.stand_in)
+                remove_route(Route::parse(missing.stand_in->message), "cannot make room for " + missing.text);
+            add_net_entry(with_new_indexes(saved.entry, indexes), missing.text);
+        });
+    };
+    const auto read_missing = [&] {
+        return missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
+    };
+    Strings errors;
+    const auto add_all = [&](const std::vector<MissingEntry>& missing, bool addresses) {
+        for (const MissingEntry& each : missing)
+            if ((each.saved->entry.kind == NetEntry::Kind::address) == addresses &&
+                !left_to_manager(job, each, waiting))
+                attempt(errors, [&] { add(each); });
+    };
+    // A route needs its source address, and the route to its gateway. An address brings a route of its own.
+    for (std::size_t missing_before = job.entries.size() + 1;;) {
+        const auto missing = read_missing();
+        if (missing.empty())
+            return {};
+        if (missing.size() >= std::exchange(missing_before, missing.size()))
+            return errors;
+        errors.clear();
+        add_all(missing, true);
+        add_all(read_missing(), false);
+    }
+}
+
+void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
+    // Time for NetworkManager to start a profile by itself.
+    const Milliseconds ask_from = monotonic_now() + 3000;
+    std::set<LinkId> asked;
+    wait_until(patience, [&] {
+        const std::vector<Link> links = read_links(Root(), namespaces, namespaces_of(job.links));
+        const LinkMatches matches = match_links(job.links, links);
+        bool all_done = true;
+        for (const Link& saved : job.links) {
+            const Link* link = matches.contains(saved.id) ? matches.at(saved.id) : nullptr;
+            if (saved.manager.name.empty() || (saved.is_port() && link == nullptr))
+                continue;
+            const auto progress =
+                read_manager_progress(saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
+            if (progress == ManagerProgress::idle && monotonic_now() >= ask_from && !asked.contains(saved.id) &&
+                activate_profile(saved.manager, saved.name))
+                asked.insert(saved.id);
+            all_done = all_done && progress == ManagerProgress::done;
+        }
+        return all_done || missing_state(job, namespaces).empty();
+    });
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,223 @@
+#include "base/error.h"
+#include "select/selector.h"
+
+namespace rdma_stack {
+namespace {
+
+using Kind = Condition::Kind;
+using Parsed = std::optional<Condition>;
+
+constexpr std::size_t max_selector_size = 1024;
+
+constexpr std::string_view forms = R"(
+A selector is one or more of these, joined by commas:
+  mlx5_0  mlx5_*  mlx5_0:1         name=  port=
+  0x0002c90300a1b2c3               guid=  node-guid=  port-guid=
+  fe80::2:c903:a1:b2c3             gid=  prefix=  pkey=
+  0000:3b:00.0                     pci=
+  ib0  192.0.2.7  192.0.2.0/24     netdev=  ip=
+  active                           state=
+  infiniband  roce  iwarp  opa     protocol=)";
+
+bool is_glob(std::string_view text) {
+    return text.find_first_of("*?[") != std::string_view::npos;
+}
+
+template <class Number>
+Parsed numeric(Kind kind, const std::optional<Number>& number) {
+    return number ? Parsed({.kind = kind, .number = static_cast<std::uint64_t>(*number)}) : std::nullopt;
+}
+
+// A name becomes part of a path, so it must not lead out of its directory.
+template <Kind kind>
+Parsed name_value(std::string_view text) {
+    const bool odd = std::any_of(text.begin(), text.end(), [](unsigned char c) { return c <= ' ' || c == '/'; });
+    return odd || text.empty() || text == "." || text == ".." ? std::nullopt : Parsed({kind, std::string(text)});
+}
+
+template <Kind kind>
+Parsed guid_value(std::string_view text) {
+    return numeric(kind, parse_guid(text));
+}
+
+Parsed pci_value(std::string_view text) {
+    const auto address = parse_pci_address(text);
+    return address ? Parsed({Kind::pci, *address}) : std::nullopt;
+}
+
+// Port 0 is a switch's own.
+Parsed port_value(std::string_view text) {
+    return numeric(Kind::port, parse_number<std::uint16_t>(text));
+}
+
+Parsed protocol_value(std::string_view text) {
+    for (const Protocol protocol : {Protocol::infiniband, Protocol::opa, Protocol::roce, Protocol::iwarp})
+        if (protocol_name(protocol) == lower(text))
+            return numeric(Kind::protocol, std::optional(protocol));
+    return std::nullopt;
+}
+
+Parsed state_value(std::string_view text) {
+    for (const PortState state : {PortState::down, PortState::init, PortState::armed, PortState::active})
+        if (state_name(state) == lower(text))
+            return numeric(Kind::state, std::optional(state));
+    return std::nullopt;
+}
+
+Parsed gid_value(std::string_view text) {
+    const auto gid = parse_address(text);
+    return gid ? Parsed({.kind = Kind::gid, .subnet = {*gid}}) : std::nullopt;
+}
+
+Parsed prefix_value(std::string_view text) {
+    if (const auto number = parse_guid(text))
+        return numeric(Kind::prefix, number);
+    const auto address = parse_address(text.substr(0, text.size() - (text.ends_with("/64") ? 3 : 0)));
+    return address && address->low == 0 ? numeric(Kind::prefix, std::optional(address->high)) : std::nullopt;
+}
+
+Parsed pkey_value(std::string_view text) {
+    const auto pkey = parse_hex(text);
+    return pkey && *pkey <= 0xffff && *pkey % full_member_bit != 0 ? numeric(Kind::pkey, pkey) : std::nullopt;
+}
+
+Parsed address_value(std::string_view text) {
+    const auto subnet = parse_subnet(text);
+    return subnet ? Parsed({.kind = Kind::address, .subnet = *subnet}) : std::nullopt;
+}
+
+struct Key {
+    std::string_view name;
+    Parsed (*parse)(std::string_view);
+    std::string_view expected;
+};
+
+constexpr std::string_view a_name = "a name or a glob";
+constexpr std::string_view a_guid = "a GUID, such as 0x0002c90300a1b2c3 or 0002:c903:00a1:b2c3";
+constexpr std::string_view an_address = "an IP address or subnet, such as 192.0.2.7 or 192.0.2.0/24";
+
+constexpr Key keys[] = {
+    {"name", name_value<Kind::name>, a_name},
+    {"device", name_value<Kind::name>, a_name},
+    {"port", port_value, "a port number"},
+    {"guid", guid_value<Kind::guid>, a_guid},
+    {"node-guid", guid_value<Kind::node_guid>, a_guid},
+    {"port-guid", guid_value<Kind::port_guid>, a_guid},
+    {"gid", gid_value, "a GID, such as fe80::2:c903:a1:b2c3"},
+    {"prefix", prefix_value, "a subnet prefix, such as fe80:: or 0xfe80000000000000"},
+    {"pkey", pkey_value, "a P_Key in hex that is not zero, such as 0x8001"},
+    {"pci", pci_value, "a PCI address, such as 0000:3b:00.0"},
+    {"netdev", name_value<Kind::netdev>, a_name},
+    {"interface", name_value<Kind::netdev>, a_name},
+    {"ip", address_value, an_address},
+    {"address", address_value, an_address},
+    {"state", state_value, "active, armed, init or down"},
+    {"protocol", protocol_value, "infiniband, roce, iwarp or opa"},
+};
+
+[[noreturn]] void refuse(std::string_view selector, std::string_view cause) {
+    throw InputError(cat("bad selector ", quote(selector), ": ", cause, forms));
+}
+
+// NAME:PORT, or NAME/PORT as rdma(8) prints it.
+bool add_name_and_port(Selector& selector, std::string_view text) {
+    const std::size_t separator = text.find_last_of(":/");
+    if (separator == std::string_view::npos)
+        return false;
+    const Parsed name = name_value<Kind::name>(text.substr(0, separator));
+    const Parsed port = port_value(text.substr(separator + 1));
+    if (!name || !port || contains(name->text, ':'))
+        return false;
+    selector.conditions.insert(selector.conditions.end(), {*name, *port});
+    return true;
+}
+
+void add_keyed(Selector& selector, std::string_view spelled, std::string_view value) {
+    const std::string name = join(split(lower(spelled), '_'), "-");
+    std::vector<std::string_view> known;
+    for (const Key& key : keys) {
+        known.push_back(key.name);
+        if (key.name != name)
+            continue;
+        if (key.parse == name_value<Kind::name> && add_name_and_port(selector, value))
+            return;
+        const Parsed condition = key.parse(value);
+        if (!condition)
+            refuse(selector.text, cat(name, "= takes ", key.expected, ", not ", quote(value)));
+        return selector.conditions.push_back(*condition);
+    }
+    refuse(selector.text, cat("unknown key ", quote(spelled), suggestion(name, known)));
+}
+
+// Such a word is a mistyped number or address. Taken for a name, it would only match nothing.
+bool looks_numeric(std::string_view text) {
+    return lower(text).starts_with("0x") ||
+           (contains(text, '.') && text.find_first_not_of("0123456789./") == std::string_view::npos);
+}
+
+void add_bare(Selector& selector, std::string_view text) {
+    if (lower(text) == "active")
+        return add_keyed(selector, "state", text);
+    if (const Parsed prefix = prefix_value(text); prefix && text.ends_with("::"))
+        return selector.conditions.push_back(*prefix);
+    // A GUID in eight groups is a valid IPv6 address too, so the order matters.
+    for (const auto parse : {protocol_value, pci_value, guid_value<Kind::guid>, address_value})
+        if (const Parsed condition = parse(text))
+            return selector.conditions.push_back(*condition);
+    if (!looks_numeric(text) && add_name_and_port(selector, text))
+        return;
+    const Parsed name = is_glob(text) ? name_value<Kind::name>(text) : name_value<Kind::word>(text);
+    if (!name || looks_numeric(text) || (contains(text, ':') && !is_glob(text)))
+        refuse(selector.text, cat(quote(text), " is no name, DEVICE:PORT, GUID, GID, PCI address or IP address"));
+    selector.conditions.push_back(*name);
+}
+
+} // namespace
+
+Selector parse_selector(std::string_view text) {
+    if (text.size() > max_selector_size)
+        refuse(cat(text.substr(0, 20), "..."), cat("it is longer than ", max_selector_size, " bytes"));
+    Selector selector{std::string(trim(text))};
+    for (const std::string_view part : split(text, ',')) {
+        if (trim(part).empty())
+            refuse(text, "a condition is empty");
+        if (const std::size_t equals = part.find('='); equals != std::string_view::npos)
+            add_keyed(selector, trim(part.substr(0, equals)), trim(part.substr(equals + 1)));
+        else
+            add_bare(selector, trim(part));
+    }
+    // The conditions that need the fewest reads come first.
+    std::vector<Condition>& all = selector.conditions;
+    const auto cheaper = [](const Condition& one, const Condition& other) { return one.kind < other.kind; };
+    for (auto next = all.begin(); next != all.end(); ++next)
+        std::rotate(std::upper_bound(all.begin(), next, *next, cheaper), next, next + 1);
+    return selector;
+}
+
+Selector parse_device_selector(std::string_view text) {
+    constexpr std::string_view allowed = "a [device] section takes a PCI address, a GUID, a protocol, a name or a glob";
+    constexpr Kind lasting[] = {Kind::name, Kind::pci, Kind::node_guid, Kind::guid, Kind::port_guid, Kind::protocol};
+    Selector selector;
+    try {
+        selector = parse_selector(text);
+    } catch (const InputError& error) {
+        // The other forms do not apply here.
+        throw InputError(cat(split(error.what(), '\n')[0], " (", allowed, ')'));
+    }
+    for (Condition& condition : selector.conditions) {
+        if (condition.kind == Kind::word)
+            condition.kind = Kind::name;
+        if (!contains(lasting, condition.kind))
+            throw InputError(
+                cat(quote(text), " does not identify a device from the moment that it appears; ", allowed));
+    }
+    return selector;
+}
+
+std::optional<std::string> pci_address_of(const Selector& selector) {
+    if (selector.conditions.size() != 1 || selector.conditions[0].kind != Kind::pci)
+        return std::nullopt;
+    return selector.conditions[0].text;
+}
+
+} // namespace rdma_stack
