@@ -9,33 +9,15 @@ option(RDMA_STACK_SANITIZE "Build with ASan and UBSan" OFF)
 option(RDMA_STACK_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
-    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
-    -ffunction-sections -fdata-sections)
-# With lazy binding, the watcher would keep the symbol tables of all its libraries mapped.
-add_link_options(LINKER:--gc-sections,--as-needed,-z,now)
-# A run's time goes into starting and into system calls, and -O2 would double the size that every hook has to map.
-if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_CXX_FLAGS MATCHES "-O0")
-    add_compile_options(-Os)
-    # Optimising at link time takes another tenth off.
-    if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT RDMA_STACK_FUZZ)
-        include(CheckIPOSupported)
-        check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
-    endif()
-    # These read tens of megabytes, so they are built for speed. Optimised at link time, they would call the -Os copies of
-    # inline functions.
-    set(hot builder dump fabric formats formats_iblinkinfo lines names rules)
-    list(TRANSFORM hot REPLACE ".+" "src/audit/\\0.cpp")
-    set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
-endif()
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 if(RDMA_STACK_WERROR)
     add_compile_options(-Werror)
 endif()
@@ -48,9 +30,9 @@ if(RDMA_STACK_FUZZ)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=246 inih jansson libmnl)
-# Only the headers: these bring libcrypto and libnl along, so they are opened on first use.
-pkg_check_modules(OPENED REQUIRED libkmod libibverbs)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=246 inih jansson libkmod libmnl)
+# Only the headers: a host may lack libibverbs, so it is opened on first use.
+pkg_check_modules(OPENED REQUIRED libibverbs)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/main.cpp)

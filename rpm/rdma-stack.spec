@@ -25,8 +25,7 @@ BuildRequires:  cmake(Catch2)
 BuildRequires:  python3-pytest
 %endif
 
-# These two libraries are opened on first use, so rpm cannot see the need.
-Requires:       kmod-libs%{?_isa}
+# This library is opened on first use, so rpm cannot see the need.
 Recommends:     libibverbs%{?_isa}
 Suggests:       infiniband-diags
 Requires(post): coreutils findutils grep sed

@@ -1,7 +1,6 @@
 #include "watch/watch.h"
 
 #include "base/log.h"
-#include "base/memory.h"
 #include "describe/report.h"
 #include "describe/workspace.h"
 #include "load/load.h"
@@ -114,7 +113,6 @@ private:
         if (loaded) {
             loader_.reset();
             sd_notify(0, "READY=1");
-            release_start_up_pages();
         }
         if (reload_ && !loader_)
             start_loader();

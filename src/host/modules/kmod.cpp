@@ -4,22 +4,10 @@
 
 namespace rdma_stack {
 
-void release_kmod_context(kmod_ctx* context) {
-    KMOD(kmod_unref)(context);
-}
-
-void release_kmod_module(kmod_module* module) {
-    KMOD(kmod_module_unref)(module);
-}
-
-void release_kmod_modules(kmod_list* list) {
-    KMOD(kmod_module_unref_list)(list);
-}
-
 KmodContext open_kmod(const Root& root) {
     KmodContext context;
     if (root.live()) {
-        context.reset(KMOD(kmod_new)(nullptr, nullptr));
+        context.reset(kmod_new(nullptr, nullptr));
     } else {
         const auto real = [&](std::string_view path) { return root.outside(root.resolve(path).value_or("/missing")); };
         Strings directories;
@@ -27,33 +15,33 @@ KmodContext open_kmod(const Root& root) {
             directories.push_back(real(cat(top, "/modprobe.d")));
         std::vector<const char*> paths(directories.size() + 1, nullptr);
         std::transform(directories.begin(), directories.end(), paths.begin(), [](auto& path) { return path.c_str(); });
-        context.reset(KMOD(kmod_new)(real(modules_directory(root)).c_str(), paths.data()));
+        context.reset(kmod_new(real(modules_directory(root)).c_str(), paths.data()));
     }
     if (!context)
         throw Error("cannot read the module configuration in modprobe.d");
     // Its own messages would bypass our log, and every failure also comes back as a result.
-    KMOD(kmod_set_log_priority)(context.get(), 0);
+    kmod_set_log_priority(context.get(), 0);
     return context;
 }
 
 std::vector<KmodModule> kmod_modules(const KmodModuleList& list) {
     std::vector<KmodModule> modules;
-    for (kmod_list* entry = list.get(); entry != nullptr; entry = KMOD(kmod_list_next)(list.get(), entry))
-        modules.emplace_back(KMOD(kmod_module_get_module)(entry));
+    for (kmod_list* entry = list.get(); entry != nullptr; entry = kmod_list_next(list.get(), entry))
+        modules.emplace_back(kmod_module_get_module(entry));
     return modules;
 }
 
 KmodModule indexed_module(const KmodContext& context, const std::string& name) {
     KmodModule module;
-    KMOD(kmod_module_new_from_name)(context.get(), name.c_str(), Out(module));
-    if (module && KMOD(kmod_module_get_path)(module.get()) == nullptr)
+    kmod_module_new_from_name(context.get(), name.c_str(), Out(module));
+    if (module && kmod_module_get_path(module.get()) == nullptr)
         module.reset();
     return module;
 }
 
 std::vector<KmodModule> look_up_module(const KmodContext& context, const std::string& name) {
     KmodModuleList list;
-    KMOD(kmod_module_new_from_lookup)(context.get(), name.c_str(), Out(list));
+    kmod_module_new_from_lookup(context.get(), name.c_str(), Out(list));
     return kmod_modules(list);
 }
 

@@ -1,22 +1,15 @@
 #pragma once
 
+#include "base/error.h"
 #include "base/root.h"
-#include "base/shared_library.h"
 
 #include <libkmod.h>
 
-// libkmod brings libcrypto along, and most runs load nothing, so it is opened on first use: KMOD(kmod_new)(...).
-#define KMOD(function) LIBRARY_FUNCTION("libkmod.so.2", function)
-
 namespace rdma_stack {
 
-void release_kmod_context(kmod_ctx* context);
-void release_kmod_module(kmod_module* module);
-void release_kmod_modules(kmod_list* list);
-
-using KmodContext = Handle<kmod_ctx, release_kmod_context>;
-using KmodModule = Handle<kmod_module, release_kmod_module>;
-using KmodModuleList = Handle<kmod_list, release_kmod_modules>;
+using KmodContext = Handle<kmod_ctx, kmod_unref>;
+using KmodModule = Handle<kmod_module, kmod_module_unref>;
+using KmodModuleList = Handle<kmod_list, kmod_module_unref_list>;
 
 // With the root's modules and modprobe.d. Under --root, never ask it about the running kernel. Throws Error.
 KmodContext open_kmod(const Root& root);

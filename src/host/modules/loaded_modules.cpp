@@ -27,7 +27,7 @@ KmodModule find_file(const KmodContext& context, const std::string& name) {
 
 // From modprobe.d and the kernel's command line.
 std::string configured_options(const KmodModule& module) {
-    const char* options = KMOD(kmod_module_get_options)(module.get());
+    const char* options = kmod_module_get_options(module.get());
     return options == nullptr ? "" : options;
 }
 
@@ -39,7 +39,7 @@ bool sets(const std::string& options, const std::string& parameter) {
 }
 
 int insert(const KmodModule& module, const std::string& options) {
-    const int result = KMOD(kmod_module_insert_module)(module.get(), 0, options.c_str());
+    const int result = kmod_module_insert_module(module.get(), 0, options.c_str());
     return result == -EEXIST ? 0 : result;
 }
 
@@ -96,18 +96,17 @@ void insert_as_configured(const std::string& name, const Parameters& fallbacks) 
     Parameters extra = fallbacks;
     std::erase_if(extra, [&](const auto& parameter) { return sets(configured_options(module), parameter.first); });
     const std::string options = option_text(extra);
-    const auto probe = KMOD(kmod_module_probe_insert_module);
-    check_inserted(name,
-                   probe(module.get(), 0, options.empty() ? nullptr : options.c_str(), nullptr, nullptr, nullptr));
+    check_inserted(name, kmod_module_probe_insert_module(module.get(), 0, options.empty() ? nullptr : options.c_str(),
+                                                         nullptr, nullptr, nullptr));
 }
 
 void insert_with_parameters(const std::string& name, const Parameters& parameters) {
     const KmodContext context = open_kmod(Root());
     const KmodModule module = find_file(context, name);
     // An upgraded file may need modules that the old one did not. libkmod lists the most basic first.
-    const auto needed = kmod_modules(KmodModuleList(KMOD(kmod_module_get_dependencies)(module.get())));
+    const auto needed = kmod_modules(KmodModuleList(kmod_module_get_dependencies(module.get())));
     for (const KmodModule& other : needed)
-        if (!is_module_loaded(Root(), KMOD(kmod_module_get_name)(other.get())))
+        if (!is_module_loaded(Root(), kmod_module_get_name(other.get())))
             insert(other, configured_options(other));
 
     int result = insert(module, option_text(parameters));

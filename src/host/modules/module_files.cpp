@@ -34,20 +34,20 @@ std::string indexed_path(std::string_view index, const std::string& directory, c
 void for_each_entry(const KmodModule& module, auto get_list, auto free_list, auto each) {
     std::unique_ptr<kmod_list, decltype(free_list)> list(nullptr, free_list);
     get_list(module.get(), Out(list));
-    for (kmod_list* entry = list.get(); entry != nullptr; entry = KMOD(kmod_list_next)(list.get(), entry))
+    for (kmod_list* entry = list.get(); entry != nullptr; entry = kmod_list_next(list.get(), entry))
         each(entry);
 }
 
 // libkmod has a binary index of its own, which a depmod that was cut short may have left behind the text.
 bool libkmod_finds(const KmodContext& context, const std::string& name) {
     const KmodModule module = indexed_module(context, name);
-    return module && Root().exists(KMOD(kmod_module_get_path)(module.get()));
+    return module && Root().exists(kmod_module_get_path(module.get()));
 }
 
 KmodModule open_file(const Root& root, const KmodContext& context, const std::string& path) {
     const std::string real = root.outside(root.resolve(path).value_or("/missing"));
     KmodModule module;
-    KMOD(kmod_module_new_from_path)(context.get(), real.c_str(), Out(module));
+    kmod_module_new_from_path(context.get(), real.c_str(), Out(module));
     return module;
 }
 
@@ -55,8 +55,8 @@ KmodModule open_file(const Root& root, const KmodContext& context, const std::st
 std::map<std::string, std::string> read_info(const KmodModule& module) {
     std::map<std::string, std::string> info;
     if (module)
-        for_each_entry(module, KMOD(kmod_module_get_info), KMOD(kmod_module_info_free_list), [&](kmod_list* entry) {
-            info[KMOD(kmod_module_info_get_key)(entry)] = KMOD(kmod_module_info_get_value)(entry);
+        for_each_entry(module, kmod_module_get_info, kmod_module_info_free_list, [&](kmod_list* entry) {
+            info[kmod_module_info_get_key(entry)] = kmod_module_info_get_value(entry);
         });
     return info;
 }
@@ -111,12 +111,12 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
     auto info = read_info(handle);
     if (info.empty())
         return file;
-    for_each_entry(handle, KMOD(kmod_module_get_versions), KMOD(kmod_module_versions_free_list), [&](kmod_list* entry) {
-        file.needs[KMOD(kmod_module_version_get_symbol)(entry)] = KMOD(kmod_module_version_get_crc)(entry);
+    for_each_entry(handle, kmod_module_get_versions, kmod_module_versions_free_list, [&](kmod_list* entry) {
+        file.needs[kmod_module_version_get_symbol(entry)] = kmod_module_version_get_crc(entry);
     });
-    for_each_entry(handle, KMOD(kmod_module_get_symbols), KMOD(kmod_module_symbols_free_list), [&](kmod_list* entry) {
-        if (const std::uint64_t checksum = KMOD(kmod_module_symbol_get_crc)(entry); checksum != 0)
-            file.exports[KMOD(kmod_module_symbol_get_symbol)(entry)] = checksum;
+    for_each_entry(handle, kmod_module_get_symbols, kmod_module_symbols_free_list, [&](kmod_list* entry) {
+        if (const std::uint64_t checksum = kmod_module_symbol_get_crc(entry); checksum != 0)
+            file.exports[kmod_module_symbol_get_symbol(entry)] = checksum;
     });
     for (const std::string_view name : words(info["depends"], ","))
         file.depends.push_back(module_name(name));

@@ -5,27 +5,24 @@
 namespace rdma_stack {
 namespace {
 
-// Aliases in rdma-core's own lists. Knowing them spares every hook the start of libkmod.
+// Aliases in rdma-core's own lists. Knowing them spares every hook the reading of libkmod's indexes.
 constexpr std::pair<std::string_view, std::string_view> known_aliases[] = {
     {"xprtrdma", "rpcrdma"},
     {"svcrdma", "rpcrdma"},
 };
 
 Strings read_deny_list(const Root& root, const KmodContext& context) {
-    const auto free_iterator = KMOD(kmod_config_iter_free_iter);
-    using Iterator = std::unique_ptr<kmod_config_iter, decltype(free_iterator)>;
-    const auto next = [](const Iterator& entry) { return entry && KMOD(kmod_config_iter_next)(entry.get()); };
-    const auto key = KMOD(kmod_config_iter_get_key);
-
+    using Iterator = Handle<kmod_config_iter, kmod_config_iter_free_iter>;
+    const auto next = [](const Iterator& entry) { return entry && kmod_config_iter_next(entry.get()); };
     Strings denied;
-    for (const Iterator entry(KMOD(kmod_config_get_blacklists)(context.get()), free_iterator); next(entry);)
-        denied.push_back(module_name(key(entry.get())));
+    for (const Iterator entry(kmod_config_get_blacklists(context.get())); next(entry);)
+        denied.push_back(module_name(kmod_config_iter_get_key(entry.get())));
     // Hardening guides deny a module with "install NAME /bin/false".
-    for (const Iterator entry(KMOD(kmod_config_get_install_commands)(context.get()), free_iterator); next(entry);) {
-        const auto command = words(split(KMOD(kmod_config_iter_get_value)(entry.get()), '#')[0]);
+    for (const Iterator entry(kmod_config_get_install_commands(context.get())); next(entry);) {
+        const auto command = words(split(kmod_config_iter_get_value(entry.get()), '#')[0]);
         if ((command.size() == 1 && (base_name(command[0]) == "false" || base_name(command[0]) == "true")) ||
             (command.size() == 2 && command[0] == "exit"))
-            denied.push_back(module_name(key(entry.get())));
+            denied.push_back(module_name(kmod_config_iter_get_key(entry.get())));
     }
     const std::string command_line = root.read("/proc/cmdline").value_or("");
     for (const std::string_view word : words(command_line))
@@ -70,7 +67,7 @@ ModuleState read_module_state(const Root& root, const std::string& name) {
     const KmodContext context = open_kmod(root);
     Strings names{module_name(name)};
     for (const KmodModule& module : look_up_module(context, name))
-        names.emplace_back(KMOD(kmod_module_get_name)(module.get()));
+        names.emplace_back(kmod_module_get_name(module.get()));
     const Strings denied = read_deny_list(root, context);
     for (const std::string& real : names) {
         if (is_module_loaded(root, real))
@@ -87,7 +84,7 @@ ModuleState read_module_state(const Root& root, const std::string& name) {
 void insert_module(const std::string& name) {
     const KmodContext context = open_kmod(Root());
     for (const KmodModule& module : look_up_module(context, name)) {
-        const int result = KMOD(kmod_module_probe_insert_module)(module.get(), 0, nullptr, nullptr, nullptr, nullptr);
+        const int result = kmod_module_probe_insert_module(module.get(), 0, nullptr, nullptr, nullptr, nullptr);
         if (result != 0)
             throw Error(cat("cannot load ", name), result < 0 ? -result : ECANCELED);
     }
