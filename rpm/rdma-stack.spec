@@ -19,6 +19,7 @@ BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libkmod)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(libudev)
 BuildRequires:  systemd-rpm-macros
 %if %{with check}
 BuildRequires:  cmake(Catch2)

@@ -2,7 +2,7 @@
 # The distro packages that each job of ./dev needs. Sourced.
 
 declare -A apt_packages=(
-    [build]='g++ cmake ninja-build pkgconf libsystemd-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
+    [build]='g++ cmake ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
     [test]='catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell'
     [compilers]='g++-11 clang'
     [lint]='git clang-format clang-tidy shellcheck flake8'
