@@ -1,0 +1,137 @@
+#include "host/rdma/roles.h"
+
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "host/rdma/rdma_netlink.h"
+
+namespace rdma_stack {
+namespace {
+
+constexpr int functions_on_a_card = 8;
+
+bool is_infiniband(const Root& root, const std::string& device) {
+    return read_protocol(root, device, 1) == Protocol::infiniband;
+}
+
+bool has_gid_table(const Root& root, const PortId& port) {
+    const auto path = [&](std::string_view file) { return port_path(port.device, port.number, file); };
+    if (root.exists(path("gids/0")))
+        return true;
+    // A copy may leave the tables out. A port without RoCE claims no capability.
+    return !root.exists(path("gids")) && parse_hex(root.value(path("cap_mask")).value_or("")).value_or(0) != 0;
+}
+
+bool outnumbers_twin(const Root& root, const std::string& device) {
+    const std::uint64_t guid = read_node_guid(root, device).value_or(0);
+    const std::size_t ports = list_ports(root, device).size();
+    for (const std::string& other : root.list(device_path(device, "..")))
+        if (other != device && guid != 0 && read_node_guid(root, other) == guid && is_infiniband(root, other) &&
+            list_ports(root, other).size() < ports)
+            return true;
+    return false;
+}
+
+// This also finds a parent in another network namespace. A device exists, so asking loads no module.
+bool has_parent(const Root& root, const std::string& device) {
+    try {
+        for (const ListedDevice& listed : root.live() ? RdmaNetlink().list() : std::vector<ListedDevice>())
+            if (listed.name == device)
+                return listed.is_sub_device;
+    } catch (const Error& error) {
+        log_debug(error.what());
+    }
+    return false;
+}
+
+RoleEvidence read_planes(const Root& root, const std::string& device) {
+    RoleEvidence evidence{Protocol::infiniband};
+    if (root.exists(port_path(device, 2, ""))) {
+        evidence.outnumbers_twin = outnumbers_twin(root, device);
+        evidence.has_parent = !evidence.outnumbers_twin && has_parent(root, device);
+    }
+    return evidence;
+}
+
+// The PCI address without its function. Nothing for a virtual function, whose VPD is not its own.
+std::optional<std::string> card_of(const Root& root, const std::string& device) {
+    const auto address = read_pci_address(root, device);
+    if (!address || root.link_target(device_path(device, "device/physfn")))
+        return std::nullopt;
+    return address->substr(0, address->rfind('.'));
+}
+
+// Some firmware marks only two of the card's four functions. Nothing if no VPD can be read.
+std::optional<Role> role_in_vpd(const Root& root, const std::string& device, const std::string& card) {
+    const auto own = root.read(device_path(device, "device/vpd"));
+    if (!own)
+        return std::nullopt;
+    const auto is_marked = [](const std::string& vpd) { return vpd.find("SMDL=SW_MNG") != std::string::npos; };
+    const auto own_address = read_pci_address(root, device);
+    bool marked = is_marked(*own);
+    for (int function = 0; function < functions_on_a_card && !marked; ++function)
+        if (const std::string address = cat(card, '.', function); address != own_address)
+            marked = is_marked(root.read(device_path(device, cat("device/../", address, "/vpd"))).value_or(""));
+    return marked ? Role::management : Role::data;
+}
+
+std::string note_path(std::string_view card) {
+    return cat(run_directory, "/cards/", card);
+}
+
+bool manages_switches(const Root& root, const std::string& device) {
+    const auto card = card_of(root, device);
+    if (!card)
+        return false;
+    if (const auto noted = root.value(note_path(*card)))
+        return noted == role_name(Role::management);
+    return role_in_vpd(root, device, *card) == Role::management;
+}
+
+} // namespace
+
+std::string_view role_name(Role role) {
+    constexpr std::string_view names[] = {"data", "management", "representor"};
+    return names[static_cast<int>(role)];
+}
+
+Role decide_role(const RoleEvidence& evidence) {
+    if (evidence.protocol == Protocol::roce && !evidence.has_gid_table)
+        return Role::representor;
+    if (evidence.protocol == Protocol::infiniband &&
+        (evidence.has_parent || evidence.outnumbers_twin || evidence.manages_switches))
+        return Role::management;
+    return Role::data;
+}
+
+Role Roles::of(const PortId& port) {
+    const Protocol protocol = read_protocol(root_, port.device, port.number);
+    if (protocol != Protocol::infiniband)
+        return decide_role({.protocol = protocol, .has_gid_table = has_gid_table(root_, port)});
+    const auto [entry, is_new] = infiniband_devices_.try_emplace(port.device);
+    if (is_new) {
+        entry->second = read_planes(root_, port.device);
+        entry->second.manages_switches = manages_switches(root_, port.device);
+    }
+    return decide_role(entry->second);
+}
+
+bool is_smi_device(const Root& root, const std::string& device) {
+    return is_infiniband(root, device) && decide_role(read_planes(root, device)) == Role::management;
+}
+
+void note_card_role(const Root& root, const std::string& device) {
+    const auto card = is_infiniband(root, device) ? card_of(root, device) : std::nullopt;
+    if (!card || root.exists(note_path(*card)))
+        return;
+    try {
+        if (const auto role = role_in_vpd(root, device, *card)) {
+            root.make_directory(note_path(""));
+            root.replace(note_path(*card), cat(role_name(*role), '\n'));
+        }
+    } catch (const Error& error) {
+        log_debug(error.what());
+    }
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "host/rdma/ports.h"
+
+#include <map>
+
+namespace rdma_stack {
+
+enum class Role {
+    // A job can use it.
+    data,
+    // A plane of an SMI sub-device, or a function that only manages NVLink switches.
+    management,
+    // An Ethernet port with no RoCE: a switchdev port, or a card with RoCE off.
+    representor,
+};
+
+inline constexpr Role all_roles[] = {Role::data, Role::management, Role::representor};
+
+// As spelled above.
+std::string_view role_name(Role role);
+
+// Only what holds from the moment that a device appears. The verbs file and the CM bit of cap_mask also tell an SMI
+// device from its parent, but the parent lacks both until ib_uverbs and ib_cm have seen it.
+struct RoleEvidence {
+    Protocol protocol = Protocol::unknown;
+    // A table of zeros is one too: the interface is then in another network namespace.
+    bool has_gid_table = true;
+    // Netlink names a parent of the device.
+    bool has_parent = false;
+    // The device has more ports than another with its PCI function and GUID: one for each plane of that one's port.
+    bool outnumbers_twin = false;
+    // The card's VPD says so.
+    bool manages_switches = false;
+};
+
+Role decide_role(const RoleEvidence& evidence);
+
+// Reads what a device's ports share only once, so make a new one when devices may have changed.
+class Roles {
+public:
+    explicit Roles(Root root) : root_(std::move(root)) {}
+
+    Role of(const PortId& port);
+
+private:
+    Root root_;
+    std::map<std::string, RoleEvidence> infiniband_devices_;
+};
+
+// Such a device shows its parent's description, so it must not be given one.
+bool is_smi_device(const Root& root, const std::string& device);
+
+// Only root can read VPD, and slowly. This reads that of the device's card once in a boot, and notes for all users what
+// it says of the role. It does nothing where it cannot.
+void note_card_role(const Root& root, const std::string& device);
+
+} // namespace rdma_stack
