@@ -3,9 +3,7 @@
 #include "cli/command.h"
 #include "cli/metrics.h"
 #include "cli/output.h"
-#include "describe/describe.h"
 #include "inspect/findings.h"
-#include "load/plan.h"
 
 namespace rdma_stack {
 namespace {
@@ -26,33 +24,6 @@ Strings ignored_ids(const Invocation& invocation) {
                     throw InputError(cat("there is no finding ", quote(id), suggestion(ids.back(), known),
                                          "\nFindings: ", join(known, " ")));
     return ids;
-}
-
-// We load nothing beside openibd, but the host needs the same modules. It has lists of its own, and knows only mlx.
-std::vector<WantedModule> plan_for_openibd(Config config, Hardware hardware) {
-    config.manage_modules.value = true;
-    hardware.site_lists.clear();
-    std::erase_if(hardware.drivers, [](const BoundDriver& bound) { return !bound.core.driver.starts_with("mlx"); });
-    return plan_modules(config, hardware);
-}
-
-Expectations read_expectations(const Root& root, std::span<const Selector> selectors) {
-    const Config config = read_config(root);
-    const Hardware hardware = read_hardware(root, selectors);
-    Expectations expected{config.errors};
-    for (const Description& each : read_descriptions(root, config))
-        expected.descriptions[each.device] = {std::string(reason_name(each.reason)), each.text, each.wanted,
-                                              each.error};
-    expected.openibd_loads = hardware.openibd_enabled && !config.manage_modules.value.value_or(false);
-    for (const WantedModule& module :
-         expected.openibd_loads ? plan_for_openibd(config, hardware) : plan_modules(config, hardware))
-        expected.modules.push_back(
-            {module.name, module.needed_for, module.required, contains(config.extra_modules.value, module.name)});
-    for (const BoundDriver& bound : hardware.drivers)
-        for (const std::string& address : bound.pci_addresses)
-            expected.bound_functions.push_back(
-                {{address, std::string(bound.core.driver)}, cat(bound.core.rdma_module)});
-    return expected;
 }
 
 void print_as_json(const std::vector<Finding>& findings) {
@@ -91,14 +62,12 @@ void print_report(const std::vector<Finding>& findings, bool verbose, bool blind
 int run(const Invocation& invocation) {
     const std::string format = invocation.format("prometheus");
     const Strings ignored = ignored_ids(invocation);
-    const auto selectors = invocation.selectors();
-    auto findings =
-        find_problems(read_facts(invocation.root, selectors, read_expectations(invocation.root, selectors)));
+    const Facts facts = read_facts(invocation.root, invocation.selectors());
+    auto findings = find_problems(facts);
     std::erase_if(findings, [&](const Finding& finding) { return contains(ignored, finding.id); });
 
-    const auto blind = blind_copy_message(invocation.root);
-    if (blind)
-        log_info(*blind);
+    if (facts.blind)
+        log_info(*facts.blind);
     const Severity mildest_failure = invocation.has("strict") ? Severity::warning : Severity::error;
     const auto fails = [&](const Finding& finding) { return finding.severity <= mildest_failure; };
     if (format == "json") {
@@ -110,7 +79,7 @@ int run(const Invocation& invocation) {
             if (fails(finding))
                 print_finding(finding);
     } else {
-        print_report(findings, invocation.has("verbose"), blind.has_value());
+        print_report(findings, invocation.has("verbose"), facts.blind.has_value());
     }
     return std::any_of(findings.begin(), findings.end(), fails) ? exit_failed : exit_done;
 }

@@ -6,27 +6,12 @@
 namespace rdma_stack {
 namespace {
 
-// Both lists are in natural order, but a device may have come or gone between the two readings.
-std::vector<DescribedDevice> with_descriptions(std::vector<DeviceStatus> devices,
-                                               std::vector<Description> descriptions) {
-    std::vector<DescribedDevice> described;
-    auto next = descriptions.begin();
-    for (DeviceStatus& device : devices) {
-        while (next != descriptions.end() && natural_less(next->device, device.name))
-            ++next;
-        const bool found = next != descriptions.end() && next->device == device.name;
-        described.push_back({std::move(device), found ? std::move(*next++) : Description()});
-    }
-    return described;
-}
-
 int run(const Invocation& invocation) {
     const Root& root = invocation.root;
     const auto selectors = invocation.selectors();
     const Config config = read_config(root);
     const Detail detail = invocation.has("json") || invocation.has("verbose") ? Detail::tables : Detail::row;
-    const auto devices =
-        with_descriptions(read_inventory(root, select_ports(root, selectors), detail), read_descriptions(root, config));
+    const auto devices = read_inventory(root, config, select_ports(root, selectors), detail);
     const bool restart_pending = is_restart_pending(root);
     const bool no_match = devices.empty() && !selectors.empty();
 

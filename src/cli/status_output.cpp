@@ -103,7 +103,7 @@ Json port_json(const PortStatus& port) {
                          {"pkeys", pkeys}});
 }
 
-Json device_json(const DescribedDevice& device) {
+Json device_json(const DeviceStatus& device) {
     Json ports = Json::array();
     for (const PortStatus& port : device.ports)
         ports.push(port_json(port));
@@ -123,11 +123,11 @@ Json device_json(const DescribedDevice& device) {
 
 } // namespace
 
-void print_status_table(const std::vector<DescribedDevice>& devices) {
+void print_status_table(const std::vector<DeviceStatus>& devices) {
     std::vector<Row> rows(1);
     for (const char* heading : {"PORT", "STATE", "RATE", "PROTOCOL", "NETDEV", "NAMING", "DESCRIPTION"})
         rows[0].emplace_back(heading, Colour::bold);
-    for (const DescribedDevice& device : devices) {
+    for (const DeviceStatus& device : devices) {
         const std::string reason = known(reason_name(device.description.reason)).value_or("-");
         const std::string text = device.description.text.value_or("-");
         if (device.ports.empty())
@@ -145,9 +145,9 @@ void print_status_table(const std::vector<DescribedDevice>& devices) {
     print_table(rows);
 }
 
-void print_status_details(const std::vector<DescribedDevice>& devices) {
+void print_status_details(const std::vector<DeviceStatus>& devices) {
     const auto field = [](std::string_view label, const Value& value) { print_field(2, label, value); };
-    for (const DescribedDevice& device : devices) {
+    for (const DeviceStatus& device : devices) {
         const Description& description = device.description;
         print_line(&device == devices.data() ? "" : "\n", coloured(Colour::bold, printable(device.name)));
         field("Description", description.text ? Value(quote(*description.text)) : std::nullopt);
@@ -166,9 +166,9 @@ void print_status_details(const std::vector<DescribedDevice>& devices) {
     }
 }
 
-void print_status_json(const std::vector<DescribedDevice>& devices, bool restart_pending) {
+void print_status_json(const std::vector<DeviceStatus>& devices, bool restart_pending) {
     Json list = Json::array();
-    for (const DescribedDevice& device : devices)
+    for (const DeviceStatus& device : devices)
         list.push(device_json(device));
     print_json(json_result().set("restart_pending", restart_pending).set("devices", list));
 }

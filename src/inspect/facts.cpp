@@ -1,9 +1,5 @@
 #include "inspect/facts.h"
 
-#include "base/error.h"
-#include "base/log.h"
-#include "host/modules/module_files.h"
-#include "host/modules/openibd.h"
 #include "host/system/hostname.h"
 #include "host/system/processes.h"
 
@@ -35,7 +31,7 @@ std::optional<Memlock> read_memlock(const Root& root) {
 
 std::optional<bool> is_watcher_running(const Root& root) {
     // With hidepid, other users' processes are hidden, and PID 1 with them.
-    if (!root.live() || foreign_environment() || !root.value("/proc/1/comm"))
+    if (!root.value("/proc/1/comm"))
         return std::nullopt;
     for (const int pid : list_processes(root)) {
         if (root.value(cat("/proc/", pid, "/comm")) != "rdma-stack")
@@ -45,42 +41,6 @@ std::optional<bool> is_watcher_running(const Root& root) {
             return true;
     }
     return false;
-}
-
-// A copy may hold only the parameters of a few modules.
-bool lists_loaded_modules(const Root& root) {
-    if (root.live() || root.exists("/proc/modules"))
-        return true;
-    const Strings names = root.list("/sys/module");
-    return std::any_of(names.begin(), names.end(),
-                       [&](const std::string& name) { return root.exists(cat("/sys/module/", name, "/initstate")); });
-}
-
-void drop_what_openibd_skips(const Root& root, std::vector<ModuleFacts>& modules) {
-    constexpr std::pair<std::string_view, std::string_view> switches[] = {{"IPOIB_LOAD", "ib_ipoib"},
-                                                                          {"UMAD_LOAD", "ib_umad"},
-                                                                          {"RDMA_UCM_LOAD", "rdma_ucm"},
-                                                                          {"MLX4_LOAD", "mlx4_ib"},
-                                                                          {"MLX5_LOAD", "mlx5_ib"}};
-    const Strings off = read_openibd_switches_off(root);
-    for (const auto& each : switches)
-        if (contains(off, each.first))
-            std::erase_if(modules,
-                          [&](const ModuleFacts& module) { return module.name == each.second && !module.configured; });
-}
-
-void read_module_states(const Root& root, std::vector<ModuleFacts>& modules) {
-    if (!lists_loaded_modules(root))
-        return;
-    for (ModuleFacts& module : modules) {
-        try {
-            module.state = read_module_state(root, module.name);
-            if (module.state == ModuleState::available || module.state == ModuleState::not_found)
-                module.built_for = read_foreign_release(root, module.name);
-        } catch (const Error& error) {
-            log_debug(error.what());
-        }
-    }
 }
 
 // Every part of every device's path, since a support bundle may keep only the link in /sys/class.
@@ -96,16 +56,13 @@ std::set<std::string> hardware_in_use(const Root& root, const std::vector<Device
 }
 
 std::vector<IdleFunction> read_idle_functions(const Root& root, std::span<const Selector> selectors,
-                                              const std::vector<IdleFunction>& bound,
-                                              const std::vector<DeviceFacts>& devices) {
-    // A container or another network namespace may be shown only some of the devices.
-    if (root.live() && foreign_environment())
-        return {};
+                                              const Hardware& hardware, const std::vector<DeviceFacts>& devices) {
     std::map<std::string, IdleFunction> candidates;
     for (const std::string& address : list_pci_functions(root))
         candidates[address];
-    for (const IdleFunction& function : bound)
-        candidates[function.address] = function;
+    for (const BoundDriver& bound : hardware.drivers)
+        for (const std::string& address : bound.pci_addresses)
+            candidates[address] = {{address, cat(bound.core.driver)}, cat(bound.core.rdma_module)};
 
     const std::set<std::string> in_use = hardware_in_use(root, devices);
     std::vector<IdleFunction> idle;
@@ -155,29 +112,29 @@ std::optional<std::string> read_model(const Root& root, const DeviceStatus& devi
 }
 
 // Whether a port with no interface that we can find really has none.
-bool can_see_all_links(const Root& root) {
+bool can_see_all_links(const Root& root, Vantage vantage) {
+    if (vantage != Vantage::copy)
+        return vantage == Vantage::host;
     const Strings links = list_netdevs(root);
     const auto readable = [&](const std::string& link) { return root.exists(netdev_path(link, "")); };
-    if (root.live())
-        return !foreign_environment();
     return root.exists(netdevs_directory) && std::all_of(links.begin(), links.end(), readable);
 }
 
 // All devices, also with selectors: a port is judged against its siblings.
-void read_devices(const Root& root, std::span<const Selector> selectors, Facts& facts) {
+void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
     std::map<std::string, std::vector<int>> matches;
     for (const Selector& selector : selectors) {
         const auto found = select_ports(root, {&selector, 1});
         if (found.empty())
-            facts.unmatched.push_back(no_match_message(root, {&selector, 1}));
+            facts.unmatched.push_back(selector.text);
         for (const SelectedDevice& device : found)
             matches[device.name].insert(matches[device.name].end(), device.ports.begin(), device.ports.end());
     }
 
     Netdevs netdevs(root);
-    const bool links_visible = can_see_all_links(root);
-    for (const SelectedDevice& each : select_ports(root, {})) {
-        DeviceFacts device{read_device(root, netdevs, each, Detail::identity)};
+    const bool links_visible = can_see_all_links(root, facts.vantage);
+    for (DeviceStatus& each : read_inventory(root, config, select_ports(root, {}), Detail::identity)) {
+        DeviceFacts device{each};
         device.selected = matches.contains(each.name);
         device.covered = device.selected || selectors.empty();
         device.model = read_model(root, device.status);
@@ -210,9 +167,8 @@ void add_verbs(const Root& root, Facts& facts) {
     if (verbs.access != VerbsView::Access::listed)
         return;
     // libibverbs also omits a device whose node is missing from /dev, as in most containers.
-    const bool conclusive = !foreign_environment();
     for (DeviceFacts& device : facts.devices) {
-        if (conclusive)
+        if (facts.vantage == Vantage::host)
             device.has_verbs_provider = verbs.devices.contains(device.status.name);
         for (PortFacts& port : device.ports)
             port.mtu = verbs.devices[device.status.name][port.id.number];
@@ -221,25 +177,24 @@ void add_verbs(const Root& root, Facts& facts) {
 
 } // namespace
 
-Facts read_facts(const Root& root, std::span<const Selector> selectors, Expectations expected) {
-    Facts facts;
-    facts.config_errors = std::move(expected.config_errors);
+Facts read_facts(const Root& root, std::span<const Selector> selectors) {
+    const Config config = read_config(root);
+    const Hardware hardware = read_hardware(root, selectors);
+    Facts facts{!root.live() ? Vantage::copy : foreign_environment() ? Vantage::container : Vantage::host};
+    facts.blind = blind_copy_message(root);
+    facts.config_errors = config.errors;
     facts.restart_pending = is_restart_pending(root);
     facts.kernel_release = root.value("/proc/sys/kernel/osrelease");
-    facts.modules = std::move(expected.modules);
-    facts.is_copy = !root.live();
-    facts.openibd_loads = expected.openibd_loads;
-    if (facts.openibd_loads)
-        drop_what_openibd_skips(root, facts.modules);
-    read_module_states(root, facts.modules);
+    facts.openibd_loads = openibd_loads(config, hardware);
+    facts.modules = read_module_facts(root, config, hardware);
     facts.addresses = read_link_addresses(root);
-    read_devices(root, selectors, facts);
-    facts.idle_functions = read_idle_functions(root, selectors, expected.bound_functions, facts.devices);
-    for (DeviceFacts& device : facts.devices)
-        device.description = std::move(expected.descriptions[device.status.name]);
+    read_devices(root, config, selectors, facts);
+    if (facts.vantage != Vantage::container)
+        facts.idle_functions = read_idle_functions(root, selectors, hardware, facts.devices);
     if (!facts.devices.empty()) {
         facts.hostname_visible = root.exists("/proc/sys/kernel/hostname") && read_hostname(root);
-        facts.watcher_running = is_watcher_running(root);
+        if (facts.vantage == Vantage::host)
+            facts.watcher_running = is_watcher_running(root);
         facts.memlock = read_memlock(root);
         add_verbs(root, facts);
     }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "host/modules/modules.h"
 #include "host/pci/pci.h"
 #include "inspect/inventory.h"
+#include "inspect/module_facts.h"
 
 namespace rdma_stack {
 
@@ -29,14 +29,6 @@ struct PortFacts : PortStatus {
     std::vector<LinkAddress> addresses;
 };
 
-struct DescriptionFacts {
-    // As `status --json` names it.
-    std::string reason;
-    std::optional<std::string> text;
-    std::optional<std::string> wanted;
-    std::string error;
-};
-
 struct DeviceFacts {
     // Without its ports.
     DeviceStatus status;
@@ -48,18 +40,6 @@ struct DeviceFacts {
     bool virtual_function = false;
     std::optional<PcieStatus> pcie;
     std::optional<bool> has_verbs_provider;
-    DescriptionFacts description;
-};
-
-struct ModuleFacts {
-    std::string name;
-    std::string needed_for;
-    // False for a driver's RDMA half.
-    bool required = true;
-    // Listed in [modules] extra.
-    bool configured = false;
-    std::optional<ModuleState> state;
-    std::optional<std::string> built_for;
 };
 
 // A PCI function that could have an RDMA device and has none.
@@ -74,13 +54,17 @@ struct Memlock {
     bool binds = true;
 };
 
+// From where we look. A container may be shown only some of the devices, interfaces and processes.
+enum class Vantage { host, container, copy };
+
 struct Facts {
-    // Under --root.
-    bool is_copy = false;
+    Vantage vantage = Vantage::host;
     bool openibd_loads = false;
     std::vector<DeviceFacts> devices;
-    // For each selector that matches nothing, what exists instead.
+    // The selectors that match nothing.
     Strings unmatched;
+    // Why a copy shows no device.
+    std::optional<std::string> blind;
     Strings config_errors;
     bool hostname_visible = false;
     std::optional<bool> watcher_running;
@@ -94,18 +78,6 @@ struct Facts {
     std::vector<LinkAddress> addresses;
 };
 
-// What the other features say the host should be like.
-struct Expectations {
-    Strings config_errors;
-    std::map<std::string, DescriptionFacts> descriptions;
-    // Their state is still to be read.
-    std::vector<ModuleFacts> modules;
-    // The functions that a core driver is bound to.
-    std::vector<IdleFunction> bound_functions;
-    // openibd owns the modules, so `load` would not load them.
-    bool openibd_loads = false;
-};
-
-Facts read_facts(const Root& root, std::span<const Selector> selectors, Expectations expected);
+Facts read_facts(const Root& root, std::span<const Selector> selectors);
 
 } // namespace rdma_stack

@@ -6,8 +6,7 @@ namespace {
 std::vector<Rule> all_rules() {
     std::vector<Rule> rules;
     for (const std::span<const Rule> table : {host_rules(), adapter_rules(), ipoib_rules()})
-        for (const Rule& rule : table)
-            rules.push_back(rule);
+        rules.insert(rules.end(), table.begin(), table.end());
     return rules;
 }
 
@@ -52,12 +51,9 @@ std::vector<Finding> find_problems(const Facts& facts) {
         for (Finding& finding : std::span(found).subspan(before))
             finding.id = rule.id;
     }
-    Findings ordered;
-    for (const Severity severity : severities)
-        for (const Finding& finding : found)
-            if (finding.severity == severity)
-                ordered.push_back(finding);
-    return ordered;
+    std::stable_sort(found.begin(), found.end(),
+                     [](const Finding& one, const Finding& other) { return one.severity < other.severity; });
+    return found;
 }
 
 } // namespace rdma_stack

@@ -10,13 +10,31 @@ Verdict bad_configuration(const Facts&, const std::string& error) {
     return Finding{Severity::error, error, "Correct that line, and confirm it with rdma-stack config."};
 }
 
-Verdict no_match(const Facts&, const std::string& message) {
-    const auto lines = split(message, '\n');
-    Strings existing;
-    for (const std::string_view line : std::span(lines).subspan(1))
-        existing.emplace_back(trim(line));
+// As many ports as leave the line fit to be a drain reason.
+std::string list_ports_briefly(const Facts& facts) {
+    constexpr std::size_t room = 100;
+    std::string text;
+    int left_out = 0;
+    for (const DeviceFacts& device : facts.devices) {
+        for (const PortFacts& port : device.ports) {
+            const std::string next =
+                cat(text.empty() ? "" : ", ", port_name(port.id), " (", protocol_name(port.protocol), ", ",
+                    state_name(port.state), port.netdev ? ", " + *port.netdev : "", ')');
+            if (left_out == 0 && (text.empty() || text.size() + next.size() <= room))
+                text += next;
+            else
+                ++left_out;
+        }
+    }
+    return left_out == 0 ? text : cat(text, " and ", left_out, " more");
+}
+
+Verdict no_match(const Facts& facts, const std::string& selector) {
+    const std::string ports = list_ports_briefly(facts);
     return Finding{
-        Severity::error, cat(lines[0], existing.empty() ? "" : " ", join(existing, ", ")),
+        Severity::error,
+        cat("nothing matches ", quote(selector), "; ",
+            ports.empty() ? facts.blind.value_or("this host has no RDMA port") : "this host has: " + ports),
         "If the selector is right, an adapter is missing: run rdma-stack check with no selector, and lspci."};
 }
 
@@ -96,10 +114,10 @@ Verdict watcher_not_running(const Facts& facts) {
 }
 
 Verdict description_waiting(const Facts& facts, const DeviceFacts& device) {
-    if (device.description.reason != "waiting" || !facts.hostname_visible)
+    if (device.status.description.reason != Reason::waiting_for_name || !facts.hostname_visible)
         return std::nullopt;
     return Finding{Severity::warning,
-                   cat("the description reads ", quote(device.description.text.value_or("")),
+                   cat("the description reads ", quote(device.status.description.text.value_or("")),
                        ", because the host has no name yet"),
                    "Name the host with hostnamectl or through DHCP, or set hostname in [description]."};
 }
@@ -112,12 +130,12 @@ bool takes_no_description(const DeviceFacts& device) {
 }
 
 Verdict description_wrong(const Facts& facts, const DeviceFacts& device) {
-    const DescriptionFacts& description = device.description;
-    const bool failed = description.reason == "failed";
-    if (!failed && description.reason != "pending")
+    const Description& description = device.status.description;
+    const bool failed = description.reason == Reason::failed;
+    if (!failed && description.reason != Reason::pending)
         return std::nullopt;
     // What the host had learnt of its devices does not carry over to a copy.
-    const bool unsure = facts.is_copy && !failed;
+    const bool unsure = facts.vantage == Vantage::copy && !failed;
     if (unsure && takes_no_description(device))
         return std::nullopt;
     return Finding{Severity::warning,

@@ -67,12 +67,17 @@ DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevic
     return device;
 }
 
-std::vector<DeviceStatus> read_inventory(const Root& root, const std::vector<SelectedDevice>& selected, Detail detail) {
+std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
+                                         const std::vector<SelectedDevice>& selected, Detail detail) {
     Netdevs netdevs(root);
+    std::map<std::string, Description> descriptions;
+    for (const Description& description : read_descriptions(root, config))
+        descriptions[description.device] = description;
     std::vector<DeviceStatus> devices;
     Strings names;
     for (const SelectedDevice& each : selected) {
         devices.push_back(read_device(root, netdevs, each, detail));
+        devices.back().description = descriptions[each.name];
         names.push_back(each.name);
     }
     if (detail == Detail::tables && !devices.empty()) {

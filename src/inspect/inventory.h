@@ -1,5 +1,6 @@
 #pragma once
 
+#include "describe/describe.h"
 #include "host/net/netdevs.h"
 #include "host/rdma/verbs.h"
 #include "select/selector.h"
@@ -34,6 +35,8 @@ struct PortStatus {
 struct DeviceStatus {
     std::string name;
     std::vector<PortStatus> ports;
+    // Only from read_inventory.
+    Description description;
 
     // From Detail::identity on. A GUID may be zero.
     std::optional<std::uint64_t> node_guid;
@@ -50,7 +53,8 @@ enum class Detail { row, identity, tables };
 
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail);
 DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevice& selected, Detail detail);
-std::vector<DeviceStatus> read_inventory(const Root& root, const std::vector<SelectedDevice>& selected, Detail detail);
+std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
+                                         const std::vector<SelectedDevice>& selected, Detail detail);
 
 // As the fabric tools print it. Nothing for zero, which identifies nothing.
 std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid);

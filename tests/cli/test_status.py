@@ -1,4 +1,5 @@
 import fcntl
+import json
 import os
 import random
 import re
@@ -103,10 +104,11 @@ def test_control_characters_are_escaped_everywhere(host):
     host.write("sys/class/infiniband/dev\x1b/node_desc", b"\x1b[2J\r\n\x9b\xff\x7f\n")
     set_device(host, "dev\x1b", fw_ver="1\x1b[0m")
     set_port(host, "dev\x1b", state="2: INIT")
-    for command in ["status", "status -v", "status --json", "status absent", "check -v", "check -q", "check --json",
-                    "check absent", "check --format=prometheus", "find port=1 --print device,netdev",
-                    "wait --timeout=0"]:
-        result = host.run(*command.split(), code=None, text=False)
+    codes = {"status": 0, "status -v": 0, "status --json": 0, "status absent": 1, "check -v": 1, "check -q": 1,
+             "check --json": 1, "check absent": 1, "check --format=prometheus": 1,
+             "find port=1 --print device,netdev": 0, "wait --timeout=0": 1}
+    for command, code in codes.items():
+        result = host.run(*command.split(), code=code, text=False)
         assert re.fullmatch(b"[ -~\n]+", result.stdout + result.stderr), command
     assert r"\x1b[2J\x0d\x0a" in host.run("status").stdout
 
@@ -163,8 +165,11 @@ def test_random_damage_loses_no_device(host, seed):
             host.write(file, content)
     assert [device["name"] for device in host.json("status")["devices"]] == ["mlx4_0", "mlx5_0"]
     assert len(rows(host)) == 3
-    host.json("check", code=None)
-    host.run("find", "child", "192.0.2.7", "pkey=ffff", "--print", "gid-index,pkey-index,ip", code=None)
+    checked = host.run("check", "--json", code=None)
+    assert checked.returncode == any(each["severity"] == "error" for each in json.loads(checked.stdout)["findings"])
+    found = host.run("find", "child", "pkey=ffff", "--print", "gid-index,pkey-index", "--json", code=None)
+    ports = json.loads(found.stdout)["ports"]
+    assert found.returncode == (not ports or any(None in port.values() for port in ports))
 
 
 def test_the_examples_in_the_manual_are_real(tmp_path):

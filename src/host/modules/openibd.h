@@ -6,7 +6,7 @@ namespace rdma_stack {
 
 // Whether NVIDIA's boot script runs at boot.
 bool is_openibd_enabled(const Root& root);
-// The keys that its configuration sets to "no", such as "IPOIB_LOAD".
-Strings read_openibd_switches_off(const Root& root);
+// Those that its configuration switches off.
+Strings read_modules_that_openibd_skips(const Root& root);
 
 } // namespace rdma_stack

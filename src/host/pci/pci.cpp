@@ -1,6 +1,6 @@
 #include "host/pci/pci.h"
 
-#include "host/rdma/ports.h"
+#include "host/rdma/devices.h"
 
 namespace rdma_stack {
 namespace {
@@ -37,6 +37,12 @@ std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& 
 
 Strings list_pci_functions(const Root& root) {
     return root.list(functions_directory);
+}
+
+Strings functions_bound_to(const Root& root, std::string_view driver) {
+    Strings addresses = root.list(cat("/sys/bus/pci/drivers/", driver));
+    std::erase_if(addresses, [](const std::string& name) { return !parse_pci_address(name); });
+    return addresses;
 }
 
 PciFunction read_pci_function(const Root& root, const std::string& address) {

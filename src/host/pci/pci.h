@@ -30,7 +30,9 @@ struct PciFunction {
 
 // Takes the function's directory in sysfs. Nothing where the link is hidden, as from a virtual function.
 std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& directory);
+// These give addresses, in natural order.
 Strings list_pci_functions(const Root& root);
+Strings functions_bound_to(const Root& root, std::string_view driver);
 PciFunction read_pci_function(const Root& root, const std::string& address);
 
 } // namespace rdma_stack
