@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Builds the guest's disk, and keeps its root as a place to build modules in. This file is the image's cache key.
+# Builds the guest's disk, and keeps its root as a place to build modules in. This file, with the suite's own in
+# suites/ if there is one, is the image's cache key.
 
 image_packages=(
-    linux-image-amd64 linux-headers-amd64 make busybox-static
+    linux-image-amd64 linux-headers-amd64 make busybox-static initramfs-tools dracut-core
     systemd systemd-sysv udev dbus polkitd libpam-systemd kmod procps psmisc pciutils sudo tmux rpm bash-completion
     iproute2 iputils-ping ethtool ifupdown isc-dhcp-client dhcpcd network-manager dnsmasq-base
     openssh-server openssh-client nvme-cli
@@ -10,6 +11,7 @@ image_packages=(
     libinih1 libjansson4 libmnl0
     jq python3 strace linux-perf hyperfine inotify-tools xz-utils zstd
 )
+image_options=()
 
 # Leaving these out makes the image, and every depmod, several times quicker.
 unused_modules=(sound drivers/{gpu,media,iio,staging,comedi,usb,hid,input,isdn,bluetooth,net/wireless}
@@ -22,7 +24,7 @@ build_image() {
         excludes+=("--dpkgopt=path-exclude=*/lib/modules/*/kernel/$module/*")
     done
     # shellcheck disable=SC2016 # mmdebstrap gives its hooks the root as $1
-    bootstrap_debian "$suite" "$root" --include="${image_packages[*]}" "${excludes[@]}" \
+    bootstrap_debian "$suite" "$root" --include="${image_packages[*]}" "${excludes[@]}" "${image_options[@]}" \
         --dpkgopt='path-exclude=/usr/share/locale/*' \
         --essential-hook='chroot "$1" dpkg-divert --quiet --no-rename /usr/sbin/update-initramfs' \
         --essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"'
