@@ -5,7 +5,7 @@
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
 #include "load/load.h"
-#include "restart/reload/perform.h"
+#include "restart/reload/live_machine.h"
 #include "restart/restore/restore.h"
 
 namespace rdma_stack {

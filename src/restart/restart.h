@@ -1,7 +1,7 @@
 #pragma once
 
-#include "restart/assess/look.h"
-#include "restart/reload/engine.h"
+#include "restart/assess/assessment.h"
+#include "restart/reload/run_journal.h"
 
 namespace rdma_stack {
 

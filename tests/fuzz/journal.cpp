@@ -1,7 +1,7 @@
 #include "restart/plan/journal.h"
 #include "base/error.h"
-#include "restart/reload/engine.h"
-#include "restart/verify/compare.h"
+#include "restart/reload/run_journal.h"
+#include "restart/restore/matching.h"
 
 #include <cstdlib>
 

@@ -1,10 +1,10 @@
 #include "catch.h"
 
 #include "base/error.h"
+#include "restart/assess/affected.h"
 #include "restart/assess/obstacles.h"
-#include "restart/assess/scope.h"
-#include "restart/reload/engine.h"
-#include "restart/verify/compare.h"
+#include "restart/reload/run_journal.h"
+#include "restart/restore/matching.h"
 
 #include <linux/rtnetlink.h>
 #include <random>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/system/processes.h"
+#include "restart/assess/processes.h"
 #include "restart/capture/net_namespaces.h"
 
 namespace rdma_stack {

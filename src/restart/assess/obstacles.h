@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/modules/module_files.h"
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
 
 namespace rdma_stack {
 

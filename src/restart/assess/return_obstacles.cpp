@@ -1,5 +1,5 @@
+#include "restart/assess/affected.h"
 #include "restart/assess/obstacles.h"
-#include "restart/assess/scope.h"
 
 namespace rdma_stack {
 namespace {

@@ -5,9 +5,9 @@
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roce_defaults.h"
 #include "host/system/udev.h"
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
+#include "restart/restore/matching.h"
 #include "restart/restore/restore.h"
-#include "restart/verify/compare.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "host/net/netdevs.h"
 #include "host/system/udev.h"
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
+#include "restart/restore/matching.h"
 #include "restart/restore/restore.h"
-#include "restart/verify/compare.h"
 
 #include <linux/if_link.h>
 #include <linux/if_vlan.h>

@@ -1,10 +1,10 @@
 #include "base/error.h"
 #include "host/rdma/roce_defaults.h"
 #include "restart/assess/remote_storage.h"
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
 #include "restart/reload/units.h"
+#include "restart/restore/matching.h"
 #include "restart/restore/restore.h"
-#include "restart/verify/compare.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,7 +1,7 @@
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
 #include "restart/capture/routes.h"
+#include "restart/restore/matching.h"
 #include "restart/restore/restore.h"
-#include "restart/verify/compare.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,11 +1,11 @@
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
 
 #include "host/modules/modules.h"
 #include "host/net/netdevs.h"
 #include "host/rdma/rdma_netlink.h"
 #include "load/hardware.h"
+#include "restart/assess/affected.h"
 #include "restart/assess/connections.h"
-#include "restart/assess/scope.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,4 +1,4 @@
-#include "restart/reload/engine.h"
+#include "restart/reload/run_journal.h"
 
 #include "base/error.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "host/system/processes.h"
+#include "restart/assess/processes.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

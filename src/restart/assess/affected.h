@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restart/assess/survey.h"
+#include "restart/assess/stack.h"
 
 namespace rdma_stack {
 

@@ -1,13 +1,13 @@
-#include "restart/assess/look.h"
+#include "restart/assess/assessment.h"
 
 #include "base/error.h"
 #include "base/retry.h"
 #include "describe/describe.h"
 #include "host/rdma/devices.h"
 #include "host/rdma/roce_defaults.h"
-#include "restart/assess/scope.h"
+#include "restart/assess/affected.h"
 #include "restart/reload/units.h"
-#include "restart/verify/compare.h"
+#include "restart/restore/matching.h"
 
 namespace rdma_stack {
 namespace {

@@ -1,4 +1,4 @@
-#include "restart/verify/compare.h"
+#include "restart/restore/matching.h"
 
 #include <linux/if_link.h>
 #include <set>

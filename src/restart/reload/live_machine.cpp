@@ -1,12 +1,12 @@
-#include "restart/reload/perform.h"
+#include "restart/reload/live_machine.h"
 
 #include "base/error.h"
 #include "describe/describe.h"
 #include "host/modules/deny_list.h"
 #include "host/rdma/rdma_netlink.h"
 #include "load/load.h"
-#include "restart/assess/look.h"
-#include "restart/assess/scope.h"
+#include "restart/assess/affected.h"
+#include "restart/assess/assessment.h"
 #include "restart/reload/units.h"
 #include "restart/restore/restore.h"
 

@@ -1,4 +1,4 @@
-#include "restart/assess/scope.h"
+#include "restart/assess/affected.h"
 
 #include <set>
 
