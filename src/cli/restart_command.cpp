@@ -37,14 +37,15 @@ Scope parse_scope(const std::string& text) {
 }
 
 RestartOptions parse_options(const Invocation& invocation) {
-    RestartOptions parsed{.mode = invocation.has("resume")     ? Mode::resume
-                                  : invocation.has("rollback") ? Mode::rollback
-                                                               : Mode::start,
-                          .request = {parse_scope(invocation.value("scope").value_or("driver")), invocation.selectors(),
-                                      invocation.has("stop-services"), invocation.has("force")},
-                          .dry_run = invocation.has("dry-run"),
-                          .timeout = invocation.seconds("timeout", 120'000),
-                          .step_timeout = invocation.seconds("step-timeout", 300'000)};
+    RestartOptions parsed{
+        .mode = invocation.has("resume")     ? Mode::resume
+                : invocation.has("rollback") ? Mode::rollback
+                : invocation.has("discard")  ? Mode::discard
+                                             : Mode::start,
+        .request = {parse_scope(invocation.value("scope").value_or("driver")), invocation.selectors(),
+                    invocation.has("stop-services"), invocation.has("force")},
+        .dry_run = invocation.has("dry-run"),
+        .timeouts = {invocation.seconds("timeout", 120'000), invocation.seconds("step-timeout", 300'000)}};
     const int ways = int{invocation.has("resume")} + int{invocation.has("rollback")} + int{invocation.has("discard")};
     if (ways > 1)
         throw InputError("give only one of --resume, --rollback and --discard");
@@ -52,34 +53,41 @@ RestartOptions parse_options(const Invocation& invocation) {
         throw InputError("a pending restart keeps its own selectors, --scope and --stop-services; leave them out");
     if (parsed.request.scope == Scope::stack && !invocation.operands.empty())
         throw InputError("--scope=stack restarts every device, so it takes no selector");
-    if (parsed.step_timeout < 1000)
+    if (parsed.timeouts.step < 1000)
         throw InputError("--step-timeout must be at least 1 second");
     return parsed;
 }
 
 // Everything is copied to the system log, since the terminal may be lost on the way.
-void show_progress(RestartOptions& restart, bool on_stdout) {
-    const auto say = [on_stdout](const std::string& line) {
+class PrintedProgress : public Progress {
+public:
+    explicit PrintedProgress(bool on_stdout) : on_stdout_(on_stdout) {}
+
+    void forced(const Obstacle& obstacle) override {
+        complain(Level::warning, "going on although " + obstacle.message);
+    }
+    void begins(const Step& step) override { say("  " + printable(step_text(step))); }
+    void rolls_back() override { say("Rolling back:"); }
+    void ended(const StepResult& result) override {
+        if (result.status != Status::done)
+            complain(Level::error, cat(step_text(result.step), ": ", result.error));
+        log_debug("took ", result.duration, " ms");
+    }
+
+private:
+    void say(const std::string& line) const {
         copy_to_system_log(line);
-        if (on_stdout)
+        if (on_stdout_)
             print_line(line);
         flush_output();
-    };
-    const auto complain = [](Level level, const std::string& line) {
-        copy_to_system_log(line);
-        log_message(level, line);
-    };
-    restart.on_forced = [=](const Obstacle& obstacle) {
-        complain(Level::warning, "going on although " + printable(obstacle.message));
-    };
-    restart.on_step = [=](const Step& step) { say("  " + printable(step_text(step))); };
-    restart.on_rollback = [=] { say("Rolling back:"); };
-    restart.on_result = [=](const StepResult& result) {
-        if (result.status != Status::done)
-            complain(Level::error, printable(cat(step_text(result.step), ": ", result.error)));
-        log_debug("took ", result.duration, " ms");
-    };
-}
+    }
+    static void complain(Level level, const std::string& line) {
+        copy_to_system_log(printable(line));
+        log_message(level, printable(line));
+    }
+
+    bool on_stdout_;
+};
 
 Json step_to_json(const Step& step) {
     return Json::object({{"action", action_name(step.action)},
@@ -87,17 +95,9 @@ Json step_to_json(const Step& step) {
                          {"text", step_text(step)}});
 }
 
-Strings everything_missing(const RestartReport& report) {
-    Strings all = report.run.shortfall.missing;
-    all.insert(all.end(), report.run.shortfall.lost.begin(), report.run.shortfall.lost.end());
-    return all;
-}
-
 void print_as_json(const RestartReport& report) {
-    Json obstacles = Json::array(), plan = Json::array(), steps = Json::array();
+    Json plan = Json::array(), steps = Json::array();
     Json devices = Json::array(), links = Json::array(), modules = Json::array();
-    for (const Obstacle& obstacle : report.obstacles)
-        obstacles.push(obstacle_to_json(obstacle));
     for (const Step& step : report.plan)
         plan.push(step_to_json(step));
     for (const StepResult& result : report.run.steps)
@@ -119,11 +119,11 @@ void print_as_json(const RestartReport& report) {
                    .set("devices", devices)
                    .set("links", links)
                    .set("modules", modules)
-                   .set("obstacles", obstacles)
+                   .set("obstacles", obstacles_to_json(report.obstacles))
                    .set("plan", plan)
                    .set("steps", steps)
                    .set("cause", text_or_null(report.run.cause))
-                   .set("missing", everything_missing(report))
+                   .set("missing", report.missing())
                    .set("parameter_changes", report.run.shortfall.parameter_changes)
                    .set("pending", report.pending));
 }
@@ -146,12 +146,12 @@ void print_plan(const RestartReport& report) {
 }
 
 // One line for the end. It is an error unless the exit code is 0.
-std::string summary(const RestartReport& report, const Invocation& invocation) {
-    const bool about_pending = invocation.has("resume") || invocation.has("rollback") || invocation.has("discard");
+std::string summary(const RestartReport& report, Mode mode) {
     const std::string cause = report.run.cause.empty() ? "" : cat(" (", printable(report.run.cause), ")");
     switch (report.outcome) {
     case Outcome::nothing_to_do:
-        return about_pending ? "No restart is pending." : "No RDMA driver is loaded, so there is nothing to restart.";
+        return mode != Mode::start ? "No restart is pending."
+                                   : "No RDMA driver is loaded, so there is nothing to restart.";
     case Outcome::refused: {
         const auto left = blocking(report.obstacles, report.job.force);
         return cat("refused, and nothing was changed: ", left.size(), left.size() == 1 ? " obstacle" : " obstacles",
@@ -174,23 +174,16 @@ std::string summary(const RestartReport& report, const Invocation& invocation) {
     return "The pending restart is forgotten. Nothing was put back.";
 }
 
-int exit_code_of(const RestartReport& report) {
-    if (report.outcome == Outcome::refused)
-        return exit_refused;
-    return report.outcome == Outcome::incomplete || !report.run.cause.empty() ? exit_failed : exit_done;
-}
-
 int run(const Invocation& invocation) {
-    RestartOptions restart_options = parse_options(invocation);
+    const RestartOptions restart_options = parse_options(invocation);
     const bool json = invocation.has("json"), chatty = !json && !invocation.has("quiet");
-    show_progress(restart_options, chatty);
+    PrintedProgress progress(chatty);
     const Config config = read_config(invocation.root);
     // A typo must not keep anyone from finishing a restart, but it may be in the list of services to stop.
-    if (!config.errors.empty() && restart_options.mode == Mode::start && !invocation.has("discard"))
+    if (!config.errors.empty() && restart_options.mode == Mode::start)
         return report_config_errors(config, exit_done);
 
-    const RestartReport report = invocation.has("discard") ? discard_restart(invocation.root, restart_options.dry_run)
-                                                           : restart(invocation.root, config, restart_options);
+    const RestartReport report = restart(invocation.root, config, restart_options, progress);
     const bool acted = !report.run.steps.empty();
     if (json)
         print_as_json(report);
@@ -206,11 +199,11 @@ int run(const Invocation& invocation) {
     };
     for (const std::string& change : report.run.shortfall.parameter_changes)
         tell("Parameter changed: " + printable(change), false);
-    for (const std::string& missing : everything_missing(report))
+    for (const std::string& missing : report.missing())
         tell("Missing: " + printable(missing), true);
 
-    const int exit_code = exit_code_of(report);
-    const std::string last_line = summary(report, invocation);
+    const int exit_code = report.outcome == Outcome::refused ? exit_refused : report.failed() ? exit_failed : exit_done;
+    const std::string last_line = summary(report, restart_options.mode);
     if (exit_code == exit_done) {
         tell(last_line, false);
     } else {

@@ -502,6 +502,8 @@ def changed(**members):
     (lambda: "", "line"),
     (lambda: JOURNAL.read_text()[:300], "line"),
     (lambda: "[]", "version"),
+    (lambda: "[" + "{}," * 10_000_000 + "{}]", "over the limit of 64 MiB or 2000000 values"),
+    (lambda: " " * (65 << 20), "over the limit of 64 MiB"),
     (lambda: changed(version=2), "it has version 2"),
     (lambda: changed(links=7), "links"),
     (lambda: changed(phase="sideways"), '"sideways" is none of'),

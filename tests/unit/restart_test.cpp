@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/obstacles.h"
+#include "restart/capture/capture.h"
 #include "restart/reload/run_journal.h"
 #include "restart/restore/matching.h"
 
@@ -24,10 +25,17 @@ Job small_job() {
             .links = {{.id = {0, 3}, .name = "ib0"}}};
 }
 
+std::size_t place_in_plan(Action action) {
+    const std::vector<Step> plan = remaining_steps({small_job()});
+    return std::find_if(plan.begin(), plan.end(), [&](const Step& step) { return step.action == action; }) -
+           plan.begin();
+}
+
 // Notes each step, and fails or interrupts those that it is told to.
 struct FakeMachine : Machine {
     Strings steps;
     std::vector<Journal> saved;
+    std::map<std::string, Journal> saved_before;
     std::map<std::size_t, Status> faults;
     std::size_t signal_after = SIZE_MAX;
     std::size_t saves_that_work = SIZE_MAX;
@@ -42,11 +50,13 @@ struct FakeMachine : Machine {
         const auto fault = faults.find(steps.size());
         steps.push_back(
             cat(action_name(step.action), step.target.empty() ? "" : " ", step.target, may_wait ? "" : " at once"));
+        saved_before.emplace(steps.back(), saved.back());
         return {step, false, fault == faults.end() ? Status::done : fault->second, "fault"};
     }
     Shortfall compare(const Job&) override { return shortfall; }
     bool interrupted() override { return steps.size() == signal_after; }
 
+    const Journal& saved_at(const std::string& step) const { return saved_before.at(step); }
     std::size_t count(const std::string& step) const { return std::count(steps.begin(), steps.end(), step); }
 };
 
@@ -56,7 +66,7 @@ NetEntry route(const std::vector<int>& links, uint8_t protocol = RTPROT_STATIC, 
                             .rtm_table = RT_TABLE_MAIN,
                             .rtm_protocol = protocol,
                             .rtm_type = RTN_UNICAST}};
-    message.attributes.set_raw(RTA_DST, ip_bytes("10.0.0.0"));
+    message.attributes.set_raw(RTA_DST, address_bytes(parse_address("10.0.0.0").value()));
     std::string hops;
     for (const int link : links)
         hops += bytes_of(rtnexthop{.rtnh_len = sizeof(rtnexthop), .rtnh_ifindex = link});
@@ -65,29 +75,29 @@ NetEntry route(const std::vector<int>& links, uint8_t protocol = RTPROT_STATIC, 
     else
         message.attributes.set_raw(RTA_MULTIPATH, hops);
     if (*source != '\0')
-        message.attributes.set_raw(RTA_PREFSRC, ip_bytes(source));
+        message.attributes.set_raw(RTA_PREFSRC, address_bytes(parse_address(source).value()));
     return {NetEntry::Kind::route, message.bytes()};
 }
 
 NetEntry address(unsigned link, const char* text) {
     Message<ifaddrmsg> message{{.ifa_family = AF_INET, .ifa_prefixlen = 24, .ifa_index = link}};
-    message.attributes.set_raw(IFA_LOCAL, ip_bytes(text));
+    message.attributes.set_raw(IFA_LOCAL, address_bytes(parse_address(text).value()));
     return {NetEntry::Kind::address, message.bytes()};
 }
 
 // A vendor's stack, whose files a test then replaces.
 struct Upgrade {
-    Survey survey{.modules = {{"mlx5_ib"},
-                              {"ib_core", {"mlx5_ib"}, 1},
-                              {"mlx5_core", {"mlx5_ib"}, 1},
-                              {"mlx_compat", {"mlx5_ib", "ib_core", "mlx5_core"}, 3},
-                              {"nvme"},
-                              {"tls", {"mlx5_ib", "nvme"}, 2}},
-                  .drivers = {"mlx5_ib", "mlx5_core"}};
+    Stack stack{.modules = {{"mlx5_ib"},
+                            {"ib_core", {"mlx5_ib"}, 1},
+                            {"mlx5_core", {"mlx5_ib"}, 1},
+                            {"mlx_compat", {"mlx5_ib", "ib_core", "mlx5_core"}, 3},
+                            {"nvme"},
+                            {"tls", {"mlx5_ib", "nvme"}, 2}},
+                .drivers = {"mlx5_ib", "mlx5_core"}};
     std::map<std::string, ModuleFile> files;
 
     Upgrade() {
-        for (const LoadedModule& module : survey.modules)
+        for (const LoadedModule& module : stack.modules)
             files[module.name] = {
                 .presence = ModuleFile::Presence::present, .build = Build::same, .needs = {{"module_layout", 1}}};
         files["mlx5_ib"].depends = {"ib_core", "mlx5_core", "mlx_compat", "tls"};
@@ -95,10 +105,10 @@ struct Upgrade {
 
     std::string advice(Scope scope, bool signatures_wanted = false) {
         const Job job =
-            reload_job(survey, scope, [&](const std::string& name) { return files[name].build == Build::other; });
+            reload_job(stack, scope, [&](const std::string& name) { return files[name].build == Build::other; });
         Strings all;
         for (const Obstacle& obstacle : return_obstacles(
-                 job, survey, [&](const std::string& name) -> const ModuleFile& { return files[name]; },
+                 job, stack, [&](const std::string& name) -> const ModuleFile& { return files[name]; },
                  signatures_wanted))
             all.push_back(obstacle.forceable ? "forceable" : obstacle.advice);
         return join(all, "|");
@@ -116,8 +126,9 @@ TEST_CASE("a restart journals each step before it runs, and only then") {
         "stop opensm.service, confirm-idle, deny-modules, unload mlx5_ib, unload ib_core, allow-modules, load ib_core, "
         "load mlx5_ib, restore-devices mlx5_0, restore-links ib0, start opensm.service, apply, wait-for-ports "
         "mlx5_0:1, verify");
-    CHECK((machine.saved.at(5).phase == Phase::teardown && machine.saved.at(5).step == "unload ib_core"));
-    CHECK(machine.saved.at(6).phase == Phase::restore);
+    CHECK(machine.saved_at("unload ib_core").phase == Phase::teardown);
+    CHECK(machine.saved_at("unload ib_core").step == "unload ib_core");
+    CHECK(machine.saved_at("allow-modules").phase == Phase::restore);
 
     FakeMachine full;
     full.saves_that_work = 0;
@@ -141,7 +152,7 @@ TEST_CASE("a failure or a signal at any step ends in a whole rollback, whatever 
 }
 
 TEST_CASE("a rollback unloads again only to take back an option, and not under a new job or a hung call") {
-    constexpr std::size_t waiting_for_ports = 12;
+    const std::size_t waiting_for_ports = place_in_plan(Action::await_ports);
     FakeMachine machine;
     machine.faults[waiting_for_ports] = Status::failed;
     machine.shortfall.parameter_changes = {"mlx5_ib speed: 1 -> 2"};

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <endian.h>
 #include <sys/socket.h>
 
 namespace rdma_stack {
@@ -18,6 +19,16 @@ std::string explanation(const nlmsghdr& reply, std::string_view payload) {
 }
 
 } // namespace
+
+Address address_from_bytes(std::string_view bytes) {
+    if (bytes.size() <= 4)
+        return {0, uint64_t{0xffff} << 32 | be32toh(from_bytes<uint32_t>(bytes))};
+    return {be64toh(from_bytes<uint64_t>(bytes)), be64toh(from_bytes<uint64_t>(bytes.substr(bytes.size() / 2)))};
+}
+
+std::string address_bytes(const Address& address) {
+    return (bytes_of(htobe64(address.high)) + bytes_of(htobe64(address.low))).substr(address.is_ipv4() ? 12 : 0);
+}
 
 uint16_t Attributes::Item::id() const {
     return static_cast<uint16_t>(type & NLA_TYPE_MASK);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "base/handle.h"
-#include "base/text.h"
+#include "host/net/addresses.h"
 
 #include <libmnl/libmnl.h>
 
@@ -19,6 +18,10 @@ T from_bytes(std::string_view bytes) {
     bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
 }
+
+// An IP address as the kernel passes it, in 4 or 16 bytes, and back.
+Address address_from_bytes(std::string_view bytes);
+std::string address_bytes(const Address& address);
 
 // Netlink attributes as a value that can be edited and sent back.
 class Attributes {

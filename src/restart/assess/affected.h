@@ -7,7 +7,7 @@ namespace rdma_stack {
 // Those of these modules that are loaded, and all that hold them, in an order that can be unloaded.
 Strings with_holders(const std::vector<LoadedModule>& loaded, const Strings& modules);
 // ib_core and all that holds it.
-Strings stack_modules(const Survey& survey);
+Strings stack_modules(const Stack& stack);
 
 // What drives an adapter.
 struct AdapterDriver {
@@ -18,22 +18,19 @@ struct AdapterDriver {
     const BusDevice* function = nullptr;
 };
 
-AdapterDriver driver_of(const Survey& survey, const Adapter& adapter);
+AdapterDriver driver_of(const Stack& stack, const Adapter& adapter);
 
 // Whether a module's file was replaced after it was loaded.
 using IsReplaced = std::function<bool(const std::string& module)>;
 
 // In the order to unload them.
-Strings modules_in_scope(const Survey& survey, Scope scope, const IsReplaced& is_replaced);
+Strings modules_in_scope(const Stack& stack, Scope scope, const IsReplaced& is_replaced);
 
 // False for a module that merely uses the stack, such as nvidia_peermem or Lustre's.
-bool belongs_to_stack(const Survey& survey, const std::string& module);
+bool belongs_to_stack(const Stack& stack, const std::string& module);
 
 // These two give a job that lacks what is costly to read: parameters, link settings, addresses and routes.
-Job reload_job(const Survey& survey, Scope scope, const IsReplaced& is_replaced);
-Job rebind_job(const Survey& survey, Scope scope, const Strings& devices);
-
-// Those that vanish with the job's links, and that nothing else puts back.
-std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries);
+Job reload_job(const Stack& stack, Scope scope, const IsReplaced& is_replaced);
+Job rebind_job(const Stack& stack, Scope scope, const Strings& devices);
 
 } // namespace rdma_stack

@@ -12,16 +12,16 @@ struct RestartRequest {
     bool force = false;
 };
 
-struct Findings {
+struct Assessment {
     Job job;
     std::vector<Obstacle> obstacles;
 };
 
 // Reads the host and changes nothing. `caller` is the pid of the command that the admin started. Throws Error.
-Findings look(const Root& root, const Config& config, const RestartRequest& request, int caller);
+Assessment assess(const Root& root, const Config& config, const RestartRequest& request, int caller);
 
 // What stands in the way of a job that has begun.
-std::vector<Obstacle> look_again(const Job& job, int caller);
+std::vector<Obstacle> assess_again(const Root& root, const Job& job, int caller);
 
 // Those that --force, if it is given, does not go past.
 std::vector<Obstacle> blocking(std::vector<Obstacle> obstacles, bool force);

@@ -13,18 +13,11 @@ namespace {
 constexpr std::size_t table_limit = 256 << 20;
 
 // /proc/net prints an address as 32-bit words in the machine's byte order. Only ipv6_route does not.
-std::string address_in_words(std::string_view digits) {
+Address address_in_words(std::string_view digits) {
     std::string bytes;
     for (; digits.size() >= 8; digits.remove_prefix(8))
         bytes += bytes_of(parse_number<uint32_t>(digits.substr(0, 8), 16).value_or(0));
-    return bytes;
-}
-
-std::string address_in_bytes(std::string_view digits) {
-    std::string bytes;
-    for (; digits.size() >= 2; digits.remove_prefix(2))
-        bytes += static_cast<char>(parse_number<uint8_t>(digits.substr(0, 2), 16).value_or(0));
-    return bytes;
+    return address_from_bytes(bytes);
 }
 
 // By "socket:[INODE]", where the kernel's own all have inode 0. Nothing where the tables cannot be read.
@@ -35,12 +28,11 @@ std::optional<Sockets> read_established(const Root& root) {
         return std::nullopt;
     Sockets sockets;
     const std::string table = *four + root.read("/proc/net/tcp6", table_limit).value_or("");
-    const auto address = [](std::string_view digits) { return ip_bytes(ip_text(address_in_words(digits))); };
     const auto port = [](std::string_view digits) { return parse_number<int>(digits, 16).value_or(0); };
     for (const std::string_view line : words(table, "\n"))
         if (const auto field = words(line, " :"); field.size() > 13 && field[5] == "01")
-            sockets.emplace(cat("socket:[", field[13], ']'),
-                            Connection{address(field[3]), port(field[4]), address(field[1]), port(field[2])});
+            sockets.emplace(cat("socket:[", field[13], ']'), Connection{address_in_words(field[3]), port(field[4]),
+                                                                        address_in_words(field[1]), port(field[2])});
     return sockets;
 }
 
@@ -48,8 +40,9 @@ std::optional<Connection> connection_in_environment(const Root& root, int pid) {
     const std::string environment = root.read(cat("/proc/", pid, "/environ")).value_or("");
     for (const std::string_view variable : split(environment, '\0'))
         if (const auto field = words(variable, "= "); field.size() == 5 && field[0] == "SSH_CONNECTION")
-            return Connection{ip_bytes(cat(field[1])), parse_number<int>(field[2]).value_or(0), ip_bytes(cat(field[3])),
-                              parse_number<int>(field[4]).value_or(0)};
+            if (const auto peer = parse_scoped_address(field[1]))
+                return Connection{*peer, parse_number<int>(field[2]).value_or(0), parse_scoped_address(field[3]),
+                                  parse_number<int>(field[4]).value_or(0)};
     return std::nullopt;
 }
 
@@ -84,34 +77,21 @@ std::vector<Process> operators_of(const Root& root, int pid) {
     return found;
 }
 
-struct FileRoute {
-    std::string link;
-    std::string destination;
-    int length = 0;
-
-    bool covers(const std::string& address) const {
-        if (address.size() != destination.size() || std::cmp_greater(length, address.size() * 8))
-            return false;
-        for (int bit = 0; bit < length; ++bit)
-            if (((address[bit / 8] ^ destination[bit / 8]) & (0x80 >> bit % 8)) != 0)
-                return false;
-        return true;
-    }
-};
-
 // For a copy of a host. These files lack policy routing and the further hops of a multipath route.
-std::vector<FileRoute> routes_from_files(const Root& root) {
-    std::vector<FileRoute> routes;
+std::vector<LinkAddress> routes_from_files(const Root& root) {
+    std::vector<LinkAddress> routes;
     const std::string four = root.read("/proc/net/route", table_limit).value_or("");
     for (const std::string_view line : words(four, "\n"))
         if (const auto field = words(line); field.size() > 7)
             if (const auto mask = parse_number<uint32_t>(field[7], 16))
-                routes.push_back({cat(field[0]), address_in_words(field[1]), std::popcount(*mask)});
+                routes.push_back({cat(field[0]), {address_in_words(field[1]), 96 + std::popcount(*mask)}});
     const std::string six = root.read("/proc/net/ipv6_route", table_limit).value_or("");
+    const auto half = [](std::string_view digits) { return parse_number<uint64_t>(digits, 16).value_or(0); };
     for (const std::string_view line : words(six, "\n"))
-        if (const auto field = words(line); field.size() > 9 && field[9] != "lo")
-            routes.push_back(
-                {cat(field[9]), address_in_bytes(field[0]), parse_number<uint8_t>(field[1], 16).value_or(0)});
+        if (const auto field = words(line); field.size() > 9 && field[0].size() == 32 && field[9] != "lo")
+            routes.push_back({cat(field[9]),
+                              {{half(field[0].substr(0, 16)), half(field[0].substr(16))},
+                               parse_number<uint8_t>(field[1], 16).value_or(0)}});
     return routes;
 }
 
@@ -126,8 +106,8 @@ Strings links_from_kernel(const std::vector<Connection>& connections) {
     std::set<std::string> locals;
     for (const Connection& connection : connections) {
         add_links(names, route_lookup(connection.peer, connection.local));
-        if (!connection.local.empty())
-            locals.insert(connection.local);
+        if (connection.local)
+            locals.insert(address_bytes(*connection.local));
     }
     for (const NetEntry& entry : locals.empty() ? std::vector<NetEntry>() : read_net_entries())
         if (entry.kind == NetEntry::Kind::address && locals.contains(local_address(entry)))
@@ -137,11 +117,11 @@ Strings links_from_kernel(const std::vector<Connection>& connections) {
 
 Strings links_from_files(const Root& root, const std::vector<Connection>& connections) {
     Strings names;
-    const std::vector<FileRoute> routes = routes_from_files(root);
+    const std::vector<LinkAddress> routes = routes_from_files(root);
     for (const Connection& connection : connections) {
-        const FileRoute* best = nullptr;
-        for (const FileRoute& route : routes)
-            if (route.covers(connection.peer) && (best == nullptr || route.length > best->length))
+        const LinkAddress* best = nullptr;
+        for (const LinkAddress& route : routes)
+            if (route.subnet.holds(connection.peer) && (best == nullptr || route.subnet.length > best->subnet.length))
                 best = &route;
         if (best != nullptr && !contains(names, best->link))
             names.push_back(best->link);
@@ -151,11 +131,15 @@ Strings links_from_files(const Root& root, const std::vector<Connection>& connec
 
 } // namespace
 
+std::optional<Address> parse_scoped_address(std::string_view text) {
+    return parse_address(text.substr(0, text.find('%')));
+}
+
 std::vector<Connection> read_ssh_connections(const Root& root, int pid) {
     const auto established = read_established(root);
     std::vector<Connection> connections;
     const auto add = [&](const Connection& connection) {
-        if (!connection.peer.empty() && !contains(connections, connection))
+        if (!contains(connections, connection))
             connections.push_back(connection);
     };
     for (const Process& process : operators_of(root, pid)) {
@@ -176,7 +160,7 @@ std::vector<Connection> read_tcp_connections(const Root& root) {
     std::vector<Connection> connections;
     std::set<std::string> seen;
     for (const auto& [inode, connection] : read_established(root).value_or(Sockets()))
-        if (seen.insert(connection.peer + connection.local).second)
+        if (seen.insert(address_bytes(connection.peer) + address_bytes(connection.local.value_or(Address()))).second)
             connections.push_back({.peer = connection.peer, .local = connection.local});
     return connections;
 }
@@ -192,8 +176,8 @@ Strings default_route_links(const Root& root) {
             if (is_default_route(entry))
                 add_links(names, links_of(entry));
     } else {
-        for (const FileRoute& route : routes_from_files(root))
-            if (route.length == 0 && !contains(names, route.link))
+        for (const LinkAddress& route : routes_from_files(root))
+            if (route.subnet.length == (route.subnet.address.is_ipv4() ? 96 : 0) && !contains(names, route.link))
                 names.push_back(route.link);
     }
     return names;

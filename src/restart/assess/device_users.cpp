@@ -22,7 +22,7 @@ void add_device_files(const Root& root, KnownFiles& files) {
         const Hold hold{name,
                         root.value(path + "/ibdev").value_or(root.exists(device_path(name, "node_type")) ? name : ""),
                         module};
-        files[root.live() ? root.value(path + "/dev").value_or("none") : name] = hold;
+        files[name] = files[root.value(path + "/dev").value_or(name)] = hold;
     };
     for (const std::string& name : root.list("/sys/class/infiniband_verbs"))
         add("/sys/class/infiniband_verbs", name, "ib_uverbs");
@@ -77,14 +77,16 @@ void add_srp_targets(const Root& root, std::vector<KernelUser>& modules) {
 
 } // namespace
 
-DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const std::vector<NamespaceId>& homes) {
+DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters) {
+    const Root& root = namespaces.root();
     DeviceUsers users;
     KnownFiles known;
     HoldsByPid holds;
     for (const NamespaceId netns : namespaces.ids()) {
         namespaces.visit_if_there(netns, [&] {
             add_netlink_sockets(root, known);
-            if (!contains(homes, netns))
+            if (netns != 0 && std::none_of(adapters.begin(), adapters.end(),
+                                           [&](const Adapter& each) { return each.netns == netns; }))
                 return;
             add_device_files(root, known);
             if (root.live() && is_module_loaded(root, "ib_core"))
@@ -94,10 +96,11 @@ DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const
     add_srp_targets(root, users.modules);
     for (const int pid : list_processes(root)) {
         for (const OpenFile& file : read_open_files(root, pid)) {
-            const bool by_name = !root.live() && file.target.starts_with("/dev/");
-            const auto found = known.find(!file.device_number.empty() ? file.device_number
-                                          : by_name                   ? cat(base_name(file.target))
-                                                                      : file.target);
+            // A copy of a host shows no device numbers.
+            const bool by_name = file.device_number.empty() && file.target.starts_with("/dev/");
+            const auto found = known.find(by_name                      ? cat(base_name(file.target))
+                                          : file.device_number.empty() ? file.target
+                                                                       : file.device_number);
             if (found != known.end())
                 add_hold(holds[pid], found->second);
         }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "restart/assess/processes.h"
-#include "restart/capture/net_namespaces.h"
+#include "restart/capture/job.h"
 
 namespace rdma_stack {
 
@@ -37,7 +37,6 @@ struct DeviceUsers {
 };
 
 // Open files and the kernel's own records each miss users that the other shows, so both are read.
-// `homes` are the namespaces that have devices.
-DeviceUsers read_device_users(const Root& root, NetNamespaces& namespaces, const std::vector<NamespaceId>& homes);
+DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters);
 
 } // namespace rdma_stack

@@ -15,18 +15,18 @@ struct Obstacle {
 };
 
 // The units that hold the job's devices and that --stop-services may stop. `configured` is [restart] services.
-Strings stoppable_units(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured);
+Strings stoppable_units(const Job& job, const Stack& stack, const Uses& uses, const Strings& configured);
 
 // Processes in the job's units are none.
-std::vector<Obstacle> use_obstacles(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured);
+std::vector<Obstacle> use_obstacles(const Job& job, const Stack& stack, const Uses& uses, const Strings& configured);
 
 // The storage that the job would cut off.
-std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& survey, const Uses& uses);
+std::vector<const StorageUse*> affected_storage(const Job& job, const Stack& stack, const Uses& uses);
 
 using FileOf = std::function<const ModuleFile&(const std::string& module)>;
 
 // What could not be restarted, or could not come back.
-std::vector<Obstacle> return_obstacles(const Job& job, const Survey& survey, const FileOf& file_of,
+std::vector<Obstacle> return_obstacles(const Job& job, const Stack& stack, const FileOf& file_of,
                                        bool signatures_wanted);
 
 } // namespace rdma_stack

@@ -1,26 +1,26 @@
 #include "restart/assess/remote_storage.h"
 
+#include "restart/assess/connections.h"
 #include "restart/assess/system_footprint.h"
-#include "restart/capture/net_entries.h"
 
 namespace rdma_stack {
 namespace {
 
 // Every word that is an IP address, as in "10.0.0.1@o2ib,10.0.0.2@o2ib:/scratch".
-Strings addresses_in(std::string_view text, std::string_view separators) {
-    Strings addresses;
+std::vector<Address> addresses_in(std::string_view text, std::string_view separators) {
+    std::vector<Address> addresses;
     for (const std::string_view word : words(text, separators))
-        if (std::string address = ip_bytes(cat(word)); !address.empty())
-            addresses.push_back(std::move(address));
+        if (const auto address = parse_scoped_address(word))
+            addresses.push_back(*address);
     return addresses;
 }
 
 std::optional<RemoteStorage> remote_mount(const Mount& mount) {
-    const auto storage = [&](const char* kind, const char* module, Strings peers) {
+    const auto storage = [&](const char* kind, const char* module, std::vector<Address> peers) {
         return RemoteStorage{cat(kind, " mount ", mount.point), cat("unmount ", mount.point), module, "",
                              std::move(peers)};
     };
-    const Strings server = addresses_in(mount.option("addr"), "");
+    const std::vector<Address> server = addresses_in(mount.option("addr"), "");
     if (mount.type == "nfs" || mount.type == "nfs4")
         return storage("NFS", mount.option("proto").starts_with("rdma") ? "rpcrdma" : "", server);
     if (mount.type == "cifs" || mount.type == "smb3")
@@ -47,7 +47,7 @@ void add_nvme(const Root& root, const SystemFootprint& system, std::vector<Remot
     }
 }
 
-Strings iscsi_portals(const Root& root, const std::string& host) {
+std::vector<Address> iscsi_portals(const Root& root, const std::string& host) {
     Strings portals;
     for (const std::string& connection : root.list("/sys/class/iscsi_connection")) {
         const std::string path = root.resolve("/sys/class/iscsi_connection/" + connection).value_or("");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/root.h"
+#include "host/net/addresses.h"
 
 namespace rdma_stack {
 
@@ -14,8 +14,8 @@ struct RemoteStorage {
     std::string module;
     // Its RDMA device, where the kernel tells.
     std::string device;
-    // IP addresses of its servers, as bytes.
-    Strings peers;
+    // Its servers.
+    std::vector<Address> peers;
     // The root file system, /usr or the kernel's modules are on it.
     bool carries_system = false;
     // It has servers that are not in `peers`, so any TCP connection may be one of its own.

@@ -7,8 +7,8 @@ namespace {
 using Build = ModuleFile::Build;
 using Presence = ModuleFile::Presence;
 
-std::optional<Obstacle> unreachable_adapter(const Job& job, const Survey& survey, const Adapter& adapter) {
-    const AdapterDriver driver = driver_of(survey, adapter);
+std::optional<Obstacle> unreachable_adapter(const Job& job, const Stack& stack, const Adapter& adapter) {
+    const AdapterDriver driver = driver_of(stack, adapter);
     const bool can_rebind = adapter.is_software() || driver.rdma_half != nullptr;
     if (!job.by_device && driver.module.empty())
         return Obstacle{
@@ -50,7 +50,7 @@ Obstacle version_clash(const std::string& module, const std::string& provider, c
             cat("install a ", module, " that was built for this ", provider), false};
 }
 
-Obstacle stale_providers(const Survey& survey, const std::string& module, const Strings& providers,
+Obstacle stale_providers(const Stack& stack, const std::string& module, const Strings& providers,
                          const FileOf& file_of) {
     const auto is_replaced = [&](const std::string& name) { return file_of(name).build == Build::other; };
     Obstacle obstacle{"module-version",
@@ -59,7 +59,7 @@ Obstacle stale_providers(const Survey& survey, const std::string& module, const 
                       "", false};
     Strings left = providers;
     for (const Scope scope : {Scope::stack, Scope::hardware}) {
-        for (const std::string& reloaded : modules_in_scope(survey, scope, is_replaced))
+        for (const std::string& reloaded : modules_in_scope(stack, scope, is_replaced))
             std::erase(left, reloaded);
         obstacle.advice = left.empty() ? cat("use --scope=", scope_name(scope))
                                        : "reboot, since no scope can reload " + join(left, ", ");
@@ -69,7 +69,7 @@ Obstacle stale_providers(const Survey& survey, const std::string& module, const 
     return obstacle;
 }
 
-std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, const std::string& module,
+std::optional<Obstacle> unloadable_module(const Job& job, const Stack& stack, const std::string& module,
                                           const FileOf& file_of, bool signatures_wanted) {
     const ModuleFile& file = file_of(module);
     if (file.presence == Presence::missing)
@@ -80,7 +80,7 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
                         "sign it with a key that this kernel trusts", false};
     Strings stale;
     for (const std::string& name : file.depends) {
-        const bool stays = !job.reloads(name) && find_module(survey.modules, name) != nullptr;
+        const bool stays = !job.reloads(name) && find_module(stack.modules, name) != nullptr;
         // What is loaded fits together, so an unchanged file fits the loaded module whatever that one's file says.
         if (stays && file.build == Build::same)
             continue;
@@ -94,9 +94,9 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
             return version_clash(module, name, symbol);
     }
     if (!stale.empty())
-        return stale_providers(survey, module, stale, file_of);
+        return stale_providers(stack, module, stale, file_of);
     // The kernel's own versions are known through any file that is loaded as it is. Every module has this one.
-    for (const LoadedModule& witness : survey.modules) {
+    for (const LoadedModule& witness : stack.modules) {
         if (file.build != Build::other || file_of(witness.name).build != Build::same)
             continue;
         const ModuleFile::Versions& known = file_of(witness.name).needs;
@@ -110,14 +110,14 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Survey& survey, 
 
 } // namespace
 
-std::vector<Obstacle> return_obstacles(const Job& job, const Survey& survey, const FileOf& file_of,
+std::vector<Obstacle> return_obstacles(const Job& job, const Stack& stack, const FileOf& file_of,
                                        bool signatures_wanted) {
     std::vector<Obstacle> all;
-    for (const Adapter& adapter : survey.adapters)
-        if (auto obstacle = unreachable_adapter(job, survey, adapter))
+    for (const Adapter& adapter : stack.adapters)
+        if (auto obstacle = unreachable_adapter(job, stack, adapter))
             all.push_back(std::move(*obstacle));
     for (const SavedModule& module : job.modules)
-        if (auto obstacle = unloadable_module(job, survey, module.name, file_of, signatures_wanted))
+        if (auto obstacle = unloadable_module(job, stack, module.name, file_of, signatures_wanted))
             all.push_back(std::move(*obstacle));
     return all;
 }

@@ -7,7 +7,7 @@
 namespace rdma_stack {
 
 // The host's RDMA stack as plain values, from every network namespace.
-struct Survey {
+struct Stack {
     std::vector<LoadedModule> modules;
     // The modules that have registered a bus driver, or are the RDMA half of a bound one.
     Strings drivers;
@@ -38,22 +38,8 @@ struct Uses {
     Strings default_route_links;
 };
 
-Survey read_survey(const Root& root, NetNamespaces& namespaces);
+Stack read_stack(NetNamespaces& namespaces);
 // `caller` is the pid of the command that the admin started.
-Uses read_uses(const Root& root, NetNamespaces& namespaces, const Survey& survey, int caller);
-
-std::vector<Adapter> read_adapters(const Root& root, NetNamespaces& namespaces);
-std::vector<PlacedEntry> read_entries(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids);
-
-// The host's namespace, and those of these links or adapters.
-template <class Item, class Namespace>
-std::vector<NamespaceId> namespaces_of(const std::vector<Item>& items, Namespace netns_of) {
-    std::vector<NamespaceId> ids{0};
-    for (const Item& item : items)
-        if (!contains(ids, netns_of(item)))
-            ids.push_back(netns_of(item));
-    return ids;
-}
-std::vector<NamespaceId> namespaces_of(const std::vector<Link>& links);
+Uses read_uses(NetNamespaces& namespaces, const Stack& stack, int caller);
 
 } // namespace rdma_stack

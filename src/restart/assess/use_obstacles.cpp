@@ -10,12 +10,12 @@ constexpr std::string_view known_services[] = {"opensm", "opensmd", "ibacm", "sr
 // These allocate on every device as soon as they are loaded, and let go of it when it is removed.
 constexpr std::string_view idle_owners[] = {"ib_core", "ib_cm", "rdma_cm", "ib_ipoib", "ib_srp", "ib_srpt", "rds_rdma"};
 
-bool affects_all(const Job& job, const Survey& survey) {
-    return job.adapters.size() >= survey.adapters.size();
+bool affects_all(const Job& job, const Stack& stack) {
+    return job.adapters.size() >= stack.adapters.size();
 }
 
 // Such as "uverbs0 on mlx5_0".
-Strings holds_in_the_way(const Job& job, const Survey& survey, const ProcessUser& user) {
+Strings holds_in_the_way(const Job& job, const Stack& stack, const ProcessUser& user) {
     Strings texts, devices;
     for (const Hold& hold : user.holds)
         if (!hold.module.empty())
@@ -24,9 +24,9 @@ Strings holds_in_the_way(const Job& job, const Survey& survey, const ProcessUser
         const bool on_any_device =
             hold.device.empty() &&
             (hold.what == "rdma_cm"
-                 ? affects_all(job, survey)
+                 ? affects_all(job, stack)
                  : std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
-                       return driver_of(survey, adapter).module == hold.module;
+                       return driver_of(stack, adapter).module == hold.module;
                    }));
         const bool repeats_open_file = hold.module.empty() && contains(devices, hold.device);
         if ((job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device) && !repeats_open_file)
@@ -52,9 +52,9 @@ bool may_stop(const std::string& unit, const Strings& configured) {
            });
 }
 
-void add_processes(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured, Obstacles& all) {
+void add_processes(const Job& job, const Stack& stack, const Uses& uses, const Strings& configured, Obstacles& all) {
     for (const ProcessUser& user : uses.users.processes) {
-        const Strings holds = holds_in_the_way(job, survey, user);
+        const Strings holds = holds_in_the_way(job, stack, user);
         const std::string unit = unit_of(user);
         if (holds.empty() || contains(job.units, unit))
             continue;
@@ -89,7 +89,7 @@ std::string affected_path(const Job& job, const Strings& names) {
     return "";
 }
 
-bool uses_affected_device(const Job& job, const Survey& survey, const Uses& uses, const StorageUse& use) {
+bool uses_affected_device(const Job& job, const Stack& stack, const Uses& uses, const StorageUse& use) {
     const std::string& module = use.storage.module;
     if (module.empty())
         return false;
@@ -102,7 +102,7 @@ bool uses_affected_device(const Job& job, const Survey& survey, const Uses& uses
             seen_elsewhere = true;
         }
     }
-    return job.reloads(module) || affects_all(job, survey) || (use.devices.empty() && !seen_elsewhere) ||
+    return job.reloads(module) || affects_all(job, stack) || (use.devices.empty() && !seen_elsewhere) ||
            std::any_of(use.devices.begin(), use.devices.end(),
                        [&](const std::string& name) { return job.has_adapter(name); });
 }
@@ -116,9 +116,9 @@ bool needs_affected_link(const Job& job, const StorageUse& use) {
 }
 
 // Returns the modules that it has accounted for.
-Strings add_storage(const Job& job, const Survey& survey, const Uses& uses, Obstacles& all) {
+Strings add_storage(const Job& job, const Stack& stack, const Uses& uses, Obstacles& all) {
     Strings modules;
-    for (const StorageUse* use : affected_storage(job, survey, uses)) {
+    for (const StorageUse* use : affected_storage(job, stack, uses)) {
         const RemoteStorage& storage = use->storage;
         const std::string path = storage.module.empty() ? affected_path(job, use->links)
                                  : use->devices.empty() ? "RDMA"
@@ -158,42 +158,42 @@ std::string release_advice(const std::string& module) {
     return cat("stop what uses ", module, ", then unload it with modprobe -r ", module);
 }
 
-void add_kernel_users(const Job& job, const Survey& survey, const Uses& uses, Strings& accounted, Obstacles& all) {
+void add_kernel_users(const Job& job, const Stack& stack, const Uses& uses, Strings& accounted, Obstacles& all) {
     const auto add = [&](const std::string& module, const std::string& message) {
         if (!contains(accounted, module))
             all.push_back({"kernel-user", message, release_advice(module)});
         accounted.push_back(module);
     };
     Strings drivers;
-    for (const Adapter& adapter : survey.adapters)
-        drivers.push_back(driver_of(survey, adapter).module);
+    for (const Adapter& adapter : stack.adapters)
+        drivers.push_back(driver_of(stack, adapter).module);
     for (const KernelUser& user : uses.users.modules)
         if (job.has_adapter(user.device) &&
             (user.connected || !(contains(idle_owners, user.module) || contains(drivers, user.module))))
             add(user.module, cat("the kernel module ", user.module, " is using ", user.device));
     // LNet keeps its devices with nothing mounted, and an unload then hangs.
-    if (find_module(survey.modules, "ko2iblnd") != nullptr && affects_all(job, survey))
+    if (find_module(stack.modules, "ko2iblnd") != nullptr && affects_all(job, stack))
         add("ko2iblnd", "Lustre's network driver ko2iblnd is loaded");
 }
 
-void add_modules(const Job& job, const Survey& survey, const Uses& uses, Strings accounted, Obstacles& all) {
+void add_modules(const Job& job, const Stack& stack, const Uses& uses, Strings accounted, Obstacles& all) {
     for (const ProcessUser& user : uses.users.processes) {
         for (const Hold& hold : user.holds) {
             accounted.push_back(hold.module);
-            for (const Adapter& adapter : survey.adapters)
+            for (const Adapter& adapter : stack.adapters)
                 if (adapter.name == hold.device)
-                    accounted.push_back(driver_of(survey, adapter).module);
+                    accounted.push_back(driver_of(stack, adapter).module);
         }
     }
     for (const SavedModule& saved : job.modules) {
-        const LoadedModule* module = find_module(survey.modules, saved.name);
+        const LoadedModule* module = find_module(stack.modules, saved.name);
         if (module == nullptr || contains(accounted, saved.name))
             continue;
         Strings held;
-        for (const LoadedModule& other : survey.modules)
+        for (const LoadedModule& other : stack.modules)
             if (job.reloads(other.name) && contains(other.holders, saved.name))
                 held.push_back(other.name);
-        if (!belongs_to_stack(survey, saved.name))
+        if (!belongs_to_stack(stack, saved.name))
             all.push_back({"outside-module", cat("the module ", saved.name, " holds ", join(held, ", ")),
                            release_advice(saved.name)});
         else if (const auto others = module->references - std::ssize(module->holders); others > 0)
@@ -229,29 +229,29 @@ void add_links(const Job& job, const Uses& uses, Obstacles& all) {
 
 } // namespace
 
-Strings stoppable_units(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured) {
+Strings stoppable_units(const Job& job, const Stack& stack, const Uses& uses, const Strings& configured) {
     Strings units;
     for (const ProcessUser& user : uses.users.processes)
         if (const std::string unit = unit_of(user);
-            may_stop(unit, configured) && !contains(units, unit) && !holds_in_the_way(job, survey, user).empty())
+            may_stop(unit, configured) && !contains(units, unit) && !holds_in_the_way(job, stack, user).empty())
             units.push_back(unit);
     return units;
 }
 
-std::vector<const StorageUse*> affected_storage(const Job& job, const Survey& survey, const Uses& uses) {
+std::vector<const StorageUse*> affected_storage(const Job& job, const Stack& stack, const Uses& uses) {
     std::vector<const StorageUse*> affected;
     for (const StorageUse& use : uses.storage)
-        if (uses_affected_device(job, survey, uses, use) || needs_affected_link(job, use))
+        if (uses_affected_device(job, stack, uses, use) || needs_affected_link(job, use))
             affected.push_back(&use);
     return affected;
 }
 
-Obstacles use_obstacles(const Job& job, const Survey& survey, const Uses& uses, const Strings& configured) {
+Obstacles use_obstacles(const Job& job, const Stack& stack, const Uses& uses, const Strings& configured) {
     Obstacles all;
-    add_processes(job, survey, uses, configured, all);
-    Strings accounted = add_storage(job, survey, uses, all);
-    add_kernel_users(job, survey, uses, accounted, all);
-    add_modules(job, survey, uses, std::move(accounted), all);
+    add_processes(job, stack, uses, configured, all);
+    Strings accounted = add_storage(job, stack, uses, all);
+    add_kernel_users(job, stack, uses, accounted, all);
+    add_modules(job, stack, uses, std::move(accounted), all);
     add_functions(job, all);
     add_links(job, uses, all);
     return all;

@@ -42,11 +42,6 @@ struct SavedModule {
     Parameters parameters;
 };
 
-struct PlacedEntry {
-    NamespaceId netns = 0;
-    NetEntry entry;
-};
-
 // What a restart takes away, and so must put back. The steps follow from this alone.
 struct Job {
     Scope scope = Scope::driver;

@@ -1,19 +1,17 @@
 #include "restart/capture/link_managers.h"
 
-#include "base/root.h"
-
 #include <systemd/sd-bus.h>
 
 namespace rdma_stack {
 namespace {
 
 // Both leave their state files behind when they stop. Asking over D-Bus could start them.
-bool is_running(std::string_view service) {
-    return Root().link_target(cat("/run/systemd/units/invocation:", service, ".service")).has_value();
+bool is_running(const Root& root, std::string_view service) {
+    return root.link_target(cat("/run/systemd/units/invocation:", service, ".service")).has_value();
 }
 
-std::string networkd_state(int index) {
-    const std::string text = Root().read(cat("/run/systemd/netif/links/", index)).value_or("");
+std::string networkd_state(const Root& root, int index) {
+    const std::string text = root.read(cat("/run/systemd/netif/links/", index)).value_or("");
     for (const std::string_view line : words(text, "\n"))
         if (line.starts_with("ADMIN_STATE="))
             return cat(line.substr(line.find('=') + 1));
@@ -72,10 +70,10 @@ constexpr uint32_t device_activated = 100;
 
 } // namespace
 
-LinkManager read_link_manager(const std::string& link, int index) {
-    if (is_running(networkd) && networkd_state(index).starts_with("configur"))
+LinkManager read_link_manager(const Root& root, const std::string& link, int index) {
+    if (is_running(root, networkd) && networkd_state(root, index).starts_with("configur"))
         return {networkd};
-    if (!is_running(network_manager))
+    if (!is_running(root, network_manager))
         return {};
     NetworkManagerBus bus;
     const std::string active = bus.text(bus.device(link), ".Device", "ActiveConnection", "o");
@@ -85,12 +83,13 @@ LinkManager read_link_manager(const std::string& link, int index) {
     return {network_manager, profile};
 }
 
-ManagerProgress read_manager_progress(const LinkManager& manager, const std::string& link, int index) {
-    if (!is_running(manager.name))
+ManagerProgress read_manager_progress(const Root& root, const LinkManager& manager, const std::string& link,
+                                      int index) {
+    if (!is_running(root, manager.name))
         return ManagerProgress::done;
     if (manager.name == networkd)
-        return contains(words("configured failed"), networkd_state(index)) ? ManagerProgress::done
-                                                                           : ManagerProgress::working;
+        return contains(words("configured failed"), networkd_state(root, index)) ? ManagerProgress::done
+                                                                                 : ManagerProgress::working;
     NetworkManagerBus bus;
     const uint32_t state = bus.number(bus.device(link), ".Device", "State");
     if (state <= device_disconnected)

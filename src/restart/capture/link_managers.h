@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include "base/root.h"
 
 namespace rdma_stack {
 
@@ -15,7 +15,7 @@ struct LinkManager {
     std::string profile;
 };
 
-LinkManager read_link_manager(const std::string& link, int index);
+LinkManager read_link_manager(const Root& root, const std::string& link, int index);
 
 enum class ManagerProgress {
     // It knows no such link, or has none of its profiles on it.
@@ -26,7 +26,7 @@ enum class ManagerProgress {
 };
 
 // `index` is zero for a link that does not exist.
-ManagerProgress read_manager_progress(const LinkManager& manager, const std::string& link, int index);
+ManagerProgress read_manager_progress(const Root& root, const LinkManager& manager, const std::string& link, int index);
 // For a profile that does not start by itself. Whether NetworkManager took the request.
 bool activate_profile(const LinkManager& manager, const std::string& link);
 

@@ -55,18 +55,18 @@ std::vector<Link> links_from_files(const Root& root) {
     return links;
 }
 
-std::vector<Link> read_namespace(const Root& root, NamespaceId netns) {
+std::vector<Link> links_from_kernel(NamespaceId netns) {
+    // Virtual functions are left out: they come from firmware, which may be stuck.
+    LinkMessage question;
+    question.attributes.set_u32(IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
     std::vector<Link> links;
-    if (root.live()) {
-        // Virtual functions are left out: they come from firmware, which may be stuck.
-        LinkMessage question;
-        question.attributes.set_u32(IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
-        for (const std::string& payload :
-             Netlink(NETLINK_ROUTE).dump(RTM_GETLINK, question.bytes(), "cannot list links"))
-            links.push_back(parse_link(netns, payload));
-    } else {
-        links = links_from_files(root);
-    }
+    for (const std::string& payload : Netlink(NETLINK_ROUTE).dump(RTM_GETLINK, question.bytes(), "cannot list links"))
+        links.push_back(parse_link(netns, payload));
+    return links;
+}
+
+std::vector<Link> read_namespace(const Root& root, NamespaceId netns) {
+    std::vector<Link> links = root.live() ? links_from_kernel(netns) : links_from_files(root);
     Netdevs stacking(root);
     for (Link& link : links) {
         if (root.link_target(netdev_path(link.name, "device"))) {
@@ -75,9 +75,9 @@ std::vector<Link> read_namespace(const Root& root, NamespaceId netns) {
             link.port_name = root.value(netdev_path(link.name, "phys_port_name")).value_or("");
         }
         link.legacy_child = link.kind == "ipoib" && root.exists(netdev_path(link.name, "parent"));
-        const Strings lowers = root.live() ? Strings() : stacking.lowers(link.name);
+        const Strings lowers = stacking.lowers(link.name);
         for (const Link& other : links)
-            if (other.master == link.id.index || contains(lowers, other.name))
+            if (contains(lowers, other.name))
                 link.beneath.push_back(other.id);
     }
     for (Link& link : links) {
@@ -104,11 +104,11 @@ Attributes link_info(const Link& link, const Attributes& kind_data) {
 
 } // namespace
 
-std::vector<Link> read_links(const Root& root, NetNamespaces& namespaces, const std::vector<NamespaceId>& ids) {
+std::vector<Link> read_links(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids) {
     std::vector<Link> links;
     for (const NamespaceId netns : ids)
         namespaces.visit_if_there(netns, [&] {
-            for (Link& link : read_namespace(root, netns))
+            for (Link& link : read_namespace(namespaces.root(), netns))
                 links.push_back(std::move(link));
         });
     return links;
@@ -117,6 +117,14 @@ std::vector<Link> read_links(const Root& root, NetNamespaces& namespaces, const 
 const Link* find_link(const std::vector<Link>& links, LinkId id) {
     const auto found = std::find_if(links.begin(), links.end(), [&](const Link& link) { return link.id == id; });
     return found == links.end() ? nullptr : &*found;
+}
+
+std::vector<NamespaceId> namespaces_of(const std::vector<Link>& links) {
+    std::vector<NamespaceId> ids{0};
+    for (const Link& link : links)
+        if (!contains(ids, link.id.netns))
+            ids.push_back(link.id.netns);
+    return ids;
 }
 
 Link read_link(LinkId id) {
@@ -131,8 +139,7 @@ std::string sysctl_path(const std::string& link, const std::string& key) {
     return cat("/proc/sys/net/", key.substr(0, name_at), link, '/', key.substr(name_at));
 }
 
-std::map<std::string, std::string> read_changed_sysctls(const Link& link) {
-    const Root root;
+std::map<std::string, std::string> read_changed_sysctls(const Root& root, const Link& link) {
     std::map<std::string, std::string> sysctls;
     // The MTU follows the link's, a secret does not belong in the journal, and the rest have newer twins.
     const auto left_out = words("mtu stable_secret base_reachable_time retrans_time unres_qlen");

@@ -53,15 +53,17 @@ struct Link {
     bool is_port() const { return !bus_device.empty() && !lower; }
 };
 
-std::vector<Link> read_links(const Root& root, NetNamespaces& namespaces, const std::vector<NamespaceId>& ids);
+std::vector<Link> read_links(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids);
 const Link* find_link(const std::vector<Link>& links, LinkId id);
+// The host's namespace, and those of these links.
+std::vector<NamespaceId> namespaces_of(const std::vector<Link>& links);
 
 // The rest work on the live host, in the namespace that the process is in, and throw Error.
 
 // Only what netlink tells.
 Link read_link(LinkId id);
 // Those that may not return by themselves, with keys such as "ipv4/conf/rp_filter".
-std::map<std::string, std::string> read_changed_sysctls(const Link& link);
+std::map<std::string, std::string> read_changed_sysctls(const Root& root, const Link& link);
 std::string sysctl_path(const std::string& link, const std::string& key);
 
 void change_link(const Link& link, const Attributes& changes, std::string_view what);

@@ -2,21 +2,25 @@
 
 #include "restart/capture/routes.h"
 
-#include <arpa/inet.h>
 #include <set>
+#include <sys/socket.h>
 
 namespace rdma_stack {
 namespace {
 
 using Kind = NetEntry::Kind;
-using Address = Message<ifaddrmsg>;
+using AddressMessage = Message<ifaddrmsg>;
 using Neighbour = Message<ndmsg>;
 
-uint32_t flags_of(const Address& address) {
+uint32_t flags_of(const AddressMessage& address) {
     return address.attributes.u32(IFA_FLAGS) | address.header.ifa_flags;
 }
 
 } // namespace
+
+std::string ip_text(const std::string& bytes) {
+    return format_address(address_from_bytes(bytes));
+}
 
 std::string link_text(int index, const LinkNames& names) {
     const auto found = names.find(index);
@@ -30,7 +34,7 @@ int new_index(int index, const IndexMap& indexes) {
 
 std::vector<int> links_of(const NetEntry& entry) {
     if (entry.kind == Kind::address)
-        return {static_cast<int>(Address::parse(entry.message).header.ifa_index)};
+        return {static_cast<int>(AddressMessage::parse(entry.message).header.ifa_index)};
     if (entry.kind == Kind::neighbour)
         return {Neighbour::parse(entry.message).header.ndm_ifindex};
     return links_of(Route::parse(entry.message));
@@ -38,7 +42,7 @@ std::vector<int> links_of(const NetEntry& entry) {
 
 NetEntry with_new_indexes(NetEntry entry, const IndexMap& indexes) {
     if (entry.kind == Kind::address) {
-        Address address = Address::parse(entry.message);
+        AddressMessage address = AddressMessage::parse(entry.message);
         address.header.ifa_index = new_index(static_cast<int>(address.header.ifa_index), indexes);
         entry.message = address.bytes();
     } else if (entry.kind == Kind::neighbour) {
@@ -57,14 +61,14 @@ std::string entry_text(const NetEntry& entry, const LinkNames& names) {
     const std::string link = link_text(links_of(entry).front(), names);
     if (entry.kind == Kind::neighbour)
         return cat("neighbour ", ip_text(Neighbour::parse(entry.message).attributes.raw(NDA_DST)), " on ", link);
-    const int prefix = Address::parse(entry.message).header.ifa_prefixlen;
+    const int prefix = AddressMessage::parse(entry.message).header.ifa_prefixlen;
     return cat("address ", ip_text(local_address(entry)), '/', prefix, " on ", link);
 }
 
 std::string local_address(const NetEntry& entry) {
     if (entry.kind != Kind::address)
         return entry.kind == Kind::route ? Route::parse(entry.message).attributes.raw(RTA_PREFSRC) : "";
-    const Attributes attributes = Address::parse(entry.message).attributes;
+    const Attributes attributes = AddressMessage::parse(entry.message).attributes;
     return attributes.raw(attributes.has(IFA_LOCAL) ? IFA_LOCAL : IFA_ADDRESS);
 }
 
@@ -83,7 +87,7 @@ bool is_default_route(const NetEntry& entry) {
 
 bool is_leased(const NetEntry& entry) {
     if (entry.kind == Kind::address)
-        return (flags_of(Address::parse(entry.message)) & IFA_F_PERMANENT) == 0;
+        return (flags_of(AddressMessage::parse(entry.message)) & IFA_F_PERMANENT) == 0;
     return entry.kind == Kind::route && Route::parse(entry.message).header.rtm_protocol == RTPROT_DHCP;
 }
 
@@ -92,7 +96,7 @@ bool needs_restoring(const NetEntry& entry) {
         return needs_restoring(Route::parse(entry.message));
     if (entry.kind == Kind::neighbour)
         return (Neighbour::parse(entry.message).header.ndm_state & NUD_PERMANENT) != 0;
-    const Address address = Address::parse(entry.message);
+    const AddressMessage address = AddressMessage::parse(entry.message);
     return address.header.ifa_family == AF_INET || (flags_of(address) & IFA_F_TEMPORARY) == 0;
 }
 
@@ -138,21 +142,14 @@ void add_net_entry(const NetEntry& entry, const std::string& text) {
     }
 }
 
-std::string ip_bytes(const std::string& text) {
-    const std::string address = text.substr(0, text.find('%'));
-    if (in_addr four{}; inet_pton(AF_INET, address.c_str(), &four) == 1)
-        return bytes_of(four);
-    in6_addr six{};
-    if (inet_pton(AF_INET6, address.c_str(), &six) != 1)
-        return "";
-    return bytes_of(six).substr(IN6_IS_ADDR_V4MAPPED(&six) ? 12 : 0);
-}
-
-std::string ip_text(const std::string& bytes) {
-    char text[INET6_ADDRSTRLEN] = "?";
-    if (bytes.size() == sizeof(in_addr) || bytes.size() == sizeof(in6_addr))
-        inet_ntop(bytes.size() == sizeof(in_addr) ? AF_INET : AF_INET6, bytes.data(), text, sizeof text);
-    return text;
+std::vector<PlacedEntry> read_entries(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids) {
+    std::vector<PlacedEntry> entries;
+    for (const NamespaceId netns : ids)
+        namespaces.visit_if_there(netns, [&] {
+            for (NetEntry& entry : read_net_entries())
+                entries.push_back({netns, std::move(entry)});
+        });
+    return entries;
 }
 
 } // namespace rdma_stack

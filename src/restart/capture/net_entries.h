@@ -1,8 +1,8 @@
 #pragma once
 
+#include "restart/capture/net_namespaces.h"
+
 #include <map>
-#include <string>
-#include <vector>
 
 namespace rdma_stack {
 
@@ -16,9 +16,15 @@ struct NetEntry {
     bool leads = false;
 };
 
+struct PlacedEntry {
+    NamespaceId netns = 0;
+    NetEntry entry;
+};
+
 using LinkNames = std::map<int, std::string>;
 using IndexMap = std::map<int, int>;
 
+std::string ip_text(const std::string& bytes);
 std::string link_text(int index, const LinkNames&);
 int new_index(int index, const IndexMap&);
 
@@ -32,7 +38,7 @@ std::string entry_text(const NetEntry&, const LinkNames&);
 enum class Likeness { text, tuning, protocol };
 Likeness likeness(const NetEntry&, const NetEntry&);
 
-// An address's own IP address, or a route's preferred source. Otherwise empty.
+// An address's own IP address, or a route's preferred source, as bytes. Otherwise empty.
 std::string local_address(const NetEntry&);
 
 bool is_default_route(const NetEntry&);
@@ -47,8 +53,6 @@ bool needs_restoring(const NetEntry&);
 std::vector<NetEntry> read_net_entries();
 void add_net_entry(const NetEntry&, const std::string& text);
 
-// The bytes of an IPv4 or IPv6 address, and back. An IPv4-mapped address counts as IPv4. Empty for anything else.
-std::string ip_bytes(const std::string& text);
-std::string ip_text(const std::string& bytes);
+std::vector<PlacedEntry> read_entries(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids);
 
 } // namespace rdma_stack

@@ -19,7 +19,7 @@ constexpr const char* own_mounts = "/proc/self/ns/mnt";
 // Goes back to the namespace that the process was in when this was made.
 class Return {
 public:
-    explicit Return(const char* path) : home_(Root().open(path, O_RDONLY)) {
+    Return(const Root& root, const char* path) : home_(root.open(path, O_RDONLY)) {
         if (!home_)
             throw Error(cat("cannot open ", path), errno);
     }
@@ -41,8 +41,8 @@ void enter(const Fd& target) {
 }
 
 // A namespace's inode number is given to the next one as soon as it is gone. Its cookie is not.
-NamespaceId identify(const Fd& file, ino_t inode) {
-    const Return back(own_network);
+NamespaceId identify(const Root& root, const Fd& file, ino_t inode) {
+    const Return back(root, own_network);
     enter(file);
     const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     NamespaceId cookie = 0;
@@ -53,7 +53,7 @@ NamespaceId identify(const Fd& file, ino_t inode) {
 
 } // namespace
 
-NetNamespaces::NetNamespaces(const Root& root) : entries_{{0, "/proc/1/ns/net"}} {
+NetNamespaces::NetNamespaces(const Root& root) : root_(root), paths_{{0, "/proc/1/ns/net"}} {
     if (!root.live())
         return;
     Strings paths;
@@ -73,47 +73,38 @@ NetNamespaces::NetNamespaces(const Root& root) : entries_{{0, "/proc/1/ns/net"}}
             contains(seen, status.st_ino))
             continue;
         seen.push_back(status.st_ino);
-        entries_.push_back({identify(file, status.st_ino), path});
+        paths_.emplace(identify(root, file, status.st_ino), path);
     }
 }
 
 std::vector<NamespaceId> NetNamespaces::ids() const {
     std::vector<NamespaceId> result;
-    result.reserve(entries_.size());
-    for (const Entry& entry : entries_)
-        result.push_back(entry.id);
+    result.reserve(paths_.size());
+    for (const auto& [id, path] : paths_)
+        result.push_back(id);
     return result;
 }
 
-const NetNamespaces::Entry* NetNamespaces::find(NamespaceId id) const {
-    for (const Entry& entry : entries_)
-        if (entry.id == id)
-            return &entry;
-    return nullptr;
-}
-
 Fd NetNamespaces::open(NamespaceId id) const {
-    const Entry* entry = find(id);
-    Fd file = entry == nullptr ? Fd() : Root().open(entry->path, O_RDONLY);
+    Fd file = !exists(id) ? Fd() : root_.open(paths_.at(id), O_RDONLY);
     if (!file)
         throw Error("the network namespace is gone", ESRCH);
     return file;
 }
 
 std::string NetNamespaces::suffix(NamespaceId id) const {
-    const Entry* entry = find(id);
-    if (id == 0 || entry == nullptr)
+    if (id == 0 || !exists(id))
         return id == 0 ? "" : " in a namespace that is gone";
-    if (entry->path.starts_with("/proc/"))
-        return cat(" in the namespace of pid ", words(entry->path, "/")[1]);
-    return cat(" in namespace ", base_name(entry->path));
+    if (paths_.at(id).starts_with("/proc/"))
+        return cat(" in the namespace of pid ", words(paths_.at(id), "/")[1]);
+    return cat(" in namespace ", base_name(paths_.at(id)));
 }
 
 void NetNamespaces::visit(NamespaceId id, const std::function<void()>& work) {
     if (id == 0)
         return work();
-    const Return back_to_network(own_network);
-    const Return back_to_mounts(own_mounts);
+    const Return back_to_network(root_, own_network);
+    const Return back_to_mounts(root_, own_mounts);
     enter(open(id));
     if (private_mounts_) {
         enter(private_mounts_);
@@ -121,7 +112,7 @@ void NetNamespaces::visit(NamespaceId id, const std::function<void()>& work) {
     } else {
         if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_SLAVE | MS_REC, nullptr) != 0)
             throw Error("cannot make a private mount namespace", errno);
-        private_mounts_ = Root().open(own_mounts, O_RDONLY);
+        private_mounts_ = root_.open(own_mounts, O_RDONLY);
     }
     if (mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0)
         throw Error("cannot see sysfs" + suffix(id), errno);

@@ -3,6 +3,7 @@
 #include "base/root.h"
 
 #include <functional>
+#include <map>
 
 namespace rdma_stack {
 
@@ -14,9 +15,11 @@ class NetNamespaces {
 public:
     explicit NetNamespaces(const Root& root);
 
+    // The files of the host, or of its copy.
+    const Root& root() const { return root_; }
     // The host's comes first.
     std::vector<NamespaceId> ids() const;
-    bool exists(NamespaceId id) const { return contains(ids(), id); }
+    bool exists(NamespaceId id) const { return paths_.contains(id); }
     Fd open(NamespaceId id) const;
     // For messages: nothing for the host's, else " in namespace blue" or " in the namespace of pid 7".
     std::string suffix(NamespaceId id) const;
@@ -27,13 +30,8 @@ public:
     void visit_if_there(NamespaceId id, const std::function<void()>& work);
 
 private:
-    struct Entry {
-        NamespaceId id;
-        std::string path;
-    };
-    const Entry* find(NamespaceId id) const;
-
-    std::vector<Entry> entries_;
+    Root root_;
+    std::map<NamespaceId, std::string> paths_;
     // A mount namespace of our own, in which another sysfs can be laid over /sys.
     Fd private_mounts_;
 };

@@ -161,15 +161,15 @@ void remove_route(const Route& route, const std::string& what) {
     Netlink(NETLINK_ROUTE).request(RTM_DELROUTE, 0, request.bytes(), what);
 }
 
-std::vector<int> route_lookup(const std::string& peer, const std::string& source) {
-    const auto bits = static_cast<uint8_t>(peer.size() * 8);
+std::vector<int> route_lookup(const Address& peer, const std::optional<Address>& source) {
+    const uint8_t bits = peer.is_ipv4() ? 32 : 128;
     Route question{{.rtm_family = uint8_t(bits == 32 ? AF_INET : AF_INET6), .rtm_dst_len = bits}};
     // Gives the whole route: every hop, and for an address of our own the link that has it.
     question.header.rtm_flags = RTM_F_FIB_MATCH;
-    question.attributes.set_raw(RTA_DST, peer);
-    if (source.size() == peer.size()) {
+    question.attributes.set_raw(RTA_DST, address_bytes(peer));
+    if (source && source->is_ipv4() == peer.is_ipv4()) {
         question.header.rtm_src_len = bits;
-        question.attributes.set_raw(RTA_SRC, source);
+        question.attributes.set_raw(RTA_SRC, address_bytes(*source));
     }
     try {
         for (const std::string& reply : Netlink(NETLINK_ROUTE).request(RTM_GETROUTE, 0, question.bytes(), "no route"))

@@ -22,7 +22,7 @@ std::string row_key(const Route&);
 // These ask the kernel, in the current network namespace. A refusal is an Error that begins with `what`.
 void add_route(const Route&, bool first_in_row, const std::string& what);
 void remove_route(const Route&, const std::string& what);
-// The links that traffic from `source`, which may be empty, takes to `peer`.
-std::vector<int> route_lookup(const std::string& peer, const std::string& source);
+// The links that traffic from `source` takes to `peer`.
+std::vector<int> route_lookup(const Address& peer, const std::optional<Address>& source);
 
 } // namespace rdma_stack

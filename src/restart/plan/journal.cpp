@@ -8,6 +8,8 @@ namespace {
 
 constexpr int journal_version = 1;
 constexpr std::size_t journal_limit = 64 << 20;
+// A parsed value takes far more memory than its text. A journal of the largest size has fewer than these.
+constexpr std::ptrdiff_t most_values = 2'000'000;
 constexpr std::string_view phase_names[] = {"teardown", "restore", "rollback"};
 constexpr std::string_view entry_kinds[] = {"address", "route", "neighbour"};
 
@@ -105,6 +107,15 @@ std::string to_hex(std::string_view bytes) {
     for (const char byte : bytes)
         digits += hex(static_cast<unsigned char>(byte), 2);
     return digits;
+}
+
+bool is_within_limits(std::string_view text) {
+    const auto begins_value = [](char c) { return c == ',' || c == '{' || c == '['; };
+    return text.size() <= journal_limit && std::count_if(text.begin(), text.end(), begins_value) <= most_values;
+}
+
+std::string over_limit() {
+    return cat("over the limit of ", journal_limit >> 20, " MiB or ", most_values, " values");
 }
 
 class Writer {
@@ -258,11 +269,14 @@ Journal journal_from_json(const Json& json) {
 std::optional<Journal> read_journal(const Root& root) {
     try {
         const auto text = root.read_or_throw(restart_journal_path, journal_limit);
+        if (text && !is_within_limits(*text))
+            throw Error("", EFBIG);
         return text ? std::optional(journal_from_json(Json::parse(*text))) : std::nullopt;
     } catch (const Error& error) {
         if (error.code() == EACCES)
             throw;
-        throw InputError(cat("cannot use the restart journal ", root.outside(restart_journal_path), ": ", error.what(),
+        throw InputError(cat("cannot use the restart journal ", root.outside(restart_journal_path), ": ",
+                             error.code() == EFBIG ? "it is " + over_limit() : error.what(),
                              "\nNothing was changed. Keep a copy, run rdma-stack-restart --discard, and then check the "
                              "host's links and addresses, or reboot."));
     }
@@ -270,8 +284,8 @@ std::optional<Journal> read_journal(const Root& root) {
 
 void write_journal(const Root& root, const Journal& journal) {
     const std::string text = journal_to_json(journal).dump() + '\n';
-    if (text.size() > journal_limit)
-        throw Error("the state to put back is too large for the restart journal", EFBIG);
+    if (!is_within_limits(text))
+        throw Error("the state to put back is too large for the restart journal: " + over_limit());
     root.replace(restart_journal_path, text, 0600);
 }
 

@@ -8,10 +8,17 @@
 #include "restart/assess/affected.h"
 #include "restart/assess/assessment.h"
 #include "restart/reload/units.h"
-#include "restart/restore/restore.h"
+#include "restart/verify/verify.h"
 
 namespace rdma_stack {
 namespace {
+
+Strings strings_from(const Json& list) {
+    Strings strings;
+    for (const Json& item : list.items())
+        strings.push_back(item.string());
+    return strings;
+}
 
 void throw_if_any(const Strings& errors) {
     if (!errors.empty())
@@ -26,12 +33,12 @@ void deny_modules(const Job& job) {
 }
 
 // A helper of udev may hold the module for a moment, or load one of its holders again.
-void unload(const Job& job, const std::string& name, Milliseconds patience) {
+void unload(const Root& root, const Job& job, const std::string& name, Milliseconds patience) {
     Strings errors;
     wait_until(patience, [&] {
         errors.clear();
         attempt(errors, [&] {
-            const Strings modules = with_holders(read_loaded_modules(Root()), {name});
+            const Strings modules = with_holders(read_loaded_modules(root), {name});
             for (const std::string& module : modules)
                 if (!job.reloads(module))
                     throw Error(cat("cannot unload ", name, ": ", module, " was loaded meanwhile, and holds it"));
@@ -59,81 +66,76 @@ const BusDevice& bus_device(const Job& job, const std::string& path) {
                          [&](const BusDevice& device) { return device.path == path; });
 }
 
-void confirm_idle(const Job& job, Milliseconds patience, int caller) {
+void confirm_idle(const Root& root, const Job& job, Milliseconds patience, int caller) {
     Strings messages;
     wait_until(patience, [&] {
         messages.clear();
-        for (const Obstacle& obstacle : blocking(look_again(job, caller), job.force))
+        for (const Obstacle& obstacle : blocking(assess_again(root, job, caller), job.force))
             messages.push_back(obstacle.message);
         return messages.empty();
     });
     throw_if_any(messages);
 }
 
-Strings restore_network(const Job& job, NetNamespaces& namespaces) {
-    Strings errors = restore_links(job, namespaces, 0, true);
-    for (const Strings& more :
-         {restore_entries(job, namespaces, true), restore_software_devices(job, namespaces, true)})
+Strings restore_network(Recovery& host) {
+    Strings errors = restore_links(host, 0, true);
+    for (const Strings& more : {restore_entries(host, true), restore_software_devices(host, true)})
         errors.insert(errors.end(), more.begin(), more.end());
     return errors;
 }
 
 // Some things can be put back only now: a route whose IPv6 source was still tentative, or an MTU that needs a carrier.
-void verify(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
+void verify(Recovery& host, Milliseconds patience) {
     Strings causes, missing;
-    const auto is_back = [&] { return (missing = missing_state(job, namespaces)).empty(); };
+    const auto is_back = [&] { return (missing = missing_state(host)).empty(); };
     wait_until(patience, [&] {
         if (is_back())
             return true;
-        restore_adapters(job, namespaces, 0);
-        causes = restore_network(job, namespaces);
+        restore_adapters(host, 0);
+        causes = restore_network(host);
         return is_back();
     });
     if (!missing.empty())
         throw Error(causes.empty() ? "not back: " + join(missing, "; ") : join(causes, "; "));
 }
 
-void restore_state(Action action, const Job& whole_job, Milliseconds patience) {
-    NetNamespaces namespaces{Root()};
-    const Job job = without_ended_namespaces(whole_job, namespaces);
+void restore_state(Action action, Recovery host, Milliseconds patience) {
     if (action == Action::restore_adapters) {
-        throw_if_any(restore_adapters(job, namespaces, patience));
+        throw_if_any(restore_adapters(host, patience));
     } else if (action == Action::restore_links) {
-        const Strings errors = restore_links(job, namespaces, patience, false);
+        const Strings errors = restore_links(host, patience, false);
         // What is refused now is tried again at the end.
-        restore_entries(job, namespaces, false);
+        restore_entries(host, false);
         throw_if_any(errors);
     } else if (action == Action::restore_software_devices) {
-        throw_if_any(restore_software_devices(job, namespaces, false));
+        throw_if_any(restore_software_devices(host, false));
     } else if (action == Action::await_managers) {
-        await_managers(job, namespaces, patience);
-        restore_network(job, namespaces);
+        await_managers(host, patience);
+        restore_network(host);
     } else if (action == Action::await_ports) {
         Strings ports;
-        if (!wait_until(patience, [&] { return (ports = inactive_ports(job, namespaces)).empty(); }))
+        if (!wait_until(patience, [&] { return (ports = inactive_ports(host)).empty(); }))
             throw Error(cat(join(ports, "; "), " after ", patience / 1000, " s"));
     } else {
-        verify(job, namespaces, patience);
+        verify(host, patience);
     }
 }
 
-} // namespace
-
-void perform(const Step& step, const Job& job, Milliseconds patience, int caller) {
-    const Root root;
+// It waits for at most `patience`. `caller` is the pid of the command that the admin started.
+void do_step(const Root& root, const Step& step, const Job& job, Milliseconds patience, int caller) {
     switch (step.action) {
     case Action::stop_unit:
         return Units().stop(step.target);
     case Action::start_unit:
         return Units().start(step.target);
     case Action::confirm_idle:
-        return confirm_idle(job, patience, caller);
+        return confirm_idle(root, job, patience, caller);
     case Action::deny_modules:
         return deny_modules(job);
     case Action::allow_modules:
         return remove_deny_list(root);
     case Action::unload:
-        return unload(job, step.target, patience);
+        return unload(root, job, step.target, patience);
     case Action::load:
     case Action::load_as_before:
         return load_module(job, step);
@@ -158,8 +160,13 @@ void perform(const Step& step, const Job& job, Milliseconds patience, int caller
     case Action::await_managers:
     case Action::await_ports:
     case Action::verify:
-        return restore_state(step.action, job, patience);
+        return restore_state(step.action, {root, job}, patience);
     }
+}
+
+// Whether a step does little but wait, and can be cut short without harm.
+bool is_waiting(Action action) {
+    return action == Action::await_managers || action == Action::await_ports;
 }
 
 Milliseconds longest_wait(Action action, Milliseconds timeout) {
@@ -172,8 +179,61 @@ Milliseconds longest_wait(Action action, Milliseconds timeout) {
     return contains(briefly, action) ? std::min<Milliseconds>(timeout, 15'000) : 0;
 }
 
-bool is_waiting(Action action) {
-    return action == Action::await_managers || action == Action::await_ports;
+Json compare_host(Recovery host) {
+    Strings lost = inactive_ports(host);
+    for (std::string& storage : lost_storage(host))
+        lost.push_back(std::move(storage));
+    return Json::object({{"missing", missing_state(host)},
+                         {"lost", lost},
+                         {"changes", changed_parameters(host)},
+                         {"lacks_device", !absent_adapters(host).empty() || lacks_port(host)}});
+}
+
+} // namespace
+
+Json ask_child(const std::function<Json()>& question, Milliseconds patience) {
+    const ChildResult result = run_in_child([&] { return question().dump(false); }, patience);
+    if (result.status == ChildResult::Status::bad_input)
+        throw InputError(result.text);
+    if (result.status != ChildResult::Status::done)
+        throw Error(result.status == ChildResult::Status::timed_out
+                        ? "cannot read the state of the host: " + result.text
+                        : result.text);
+    return Json::parse(result.text);
+}
+
+void LiveMachine::save(const Journal& journal) {
+    if (journal.phase == Phase::rollback && !std::exchange(rolling_back_, true))
+        progress_.rolls_back();
+    write_journal(root_, journal);
+}
+
+StepResult LiveMachine::run(const Step& step, const Job& job, bool may_wait) {
+    progress_.begins(step);
+    const Milliseconds start = monotonic_now(), patience = may_wait ? longest_wait(step.action, timeouts_.wait) : 0;
+    const int caller = getpid();
+    const auto work = [&] {
+        const Fd mark = mark_child_busy(step_mark_path);
+        do_step(root_, step, job, patience, caller);
+        return "";
+    };
+    const ChildResult child =
+        run_in_child(work, timeouts_.step + patience, is_waiting(step.action) ? &interruptions_ : nullptr);
+    StepResult result{step, rolling_back_, child.status, child.text, monotonic_now() - start};
+    progress_.ended(result);
+    return result;
+}
+
+Shortfall LiveMachine::compare(const Job& job) {
+    Shortfall shortfall;
+    attempt(shortfall.missing, [&] {
+        const Json answer = ask_child([&] { return compare_host({root_, job}); }, timeouts_.step);
+        shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"]),
+                     answer["lacks_device"].boolean()};
+    });
+    if (const auto pid = busy_child(step_mark_path))
+        shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));
+    return shortfall;
 }
 
 } // namespace rdma_stack

@@ -195,12 +195,4 @@ std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link
     return missing;
 }
 
-Strings parameter_changes(const SavedModule& saved, const Parameters& now) {
-    Strings changes;
-    for (const auto& [name, value] : saved.parameters)
-        if (const auto found = now.find(name); found != now.end() && found->second != value)
-            changes.push_back(cat(saved.name, ' ', name, ": ", value, " -> ", found->second));
-    return changes;
-}
-
 } // namespace rdma_stack

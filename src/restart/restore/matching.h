@@ -31,7 +31,4 @@ struct MissingEntry {
 std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links,
                                           const std::vector<PlacedEntry>& now);
 
-// Such as "mlx5_core prof_sel: 2 -> 1".
-Strings parameter_changes(const SavedModule& saved, const Parameters& now);
-
 } // namespace rdma_stack

@@ -1,37 +1,48 @@
 #pragma once
 
 #include "base/retry.h"
-#include "restart/capture/job.h"
+#include "restart/restore/matching.h"
 
 #include <set>
 
 namespace rdma_stack {
 
-// These work on the live host. Each does all that it can, and returns what it could not do, with the cause.
+// A job beside the live host as it is now: what the steps that put things back, or compare them, work on.
+struct Recovery {
+    Recovery(const Root& host, Job whole_job);
 
-// The job without what belonged to containers that have ended since.
-Job without_ended_namespaces(Job job, const NetNamespaces& namespaces);
+    // Reads the links anew.
+    void find_links();
+    // Null if it is not back.
+    const Link* now(const Link& saved) const { return matches.contains(saved.id) ? matches.at(saved.id) : nullptr; }
+    int index_of(LinkId id) const { return index_now(job.links, matches, id); }
+    std::vector<MissingEntry> find_missing_entries();
+    // Calls `work` for each saved adapter, with null if it is not back.
+    void find_adapters(const std::function<void(const Adapter& saved, const Adapter* now)>& work);
+
+    const Root& root;
+    NetNamespaces namespaces;
+    // Without what belonged to containers that have ended since.
+    Job job;
+    std::vector<Link> links;
+    LinkMatches matches;
+};
+
+// Each does all that it can, and returns what it could not do, with the cause.
 
 // Names, descriptions and namespaces of the hardware adapters. Waits that long for them to appear.
-Strings restore_adapters(const Job& job, NetNamespaces& namespaces, Milliseconds patience);
+Strings restore_adapters(Recovery& host, Milliseconds patience);
 // One whose link a manager has yet to make is left for later, unless `all` is set.
-Strings restore_software_devices(const Job& job, NetNamespaces& namespaces, bool all);
+Strings restore_software_devices(Recovery& host, bool all);
+// Without `all`, these leave to NetworkManager and networkd what is theirs.
+Strings restore_links(Recovery& host, Milliseconds patience, bool all);
+Strings restore_entries(Recovery& host, bool all);
+void await_managers(Recovery& host, Milliseconds patience);
 
 // The links that a manager configures, and those that cannot be configured before it has.
 std::set<LinkId> managed_links(const Job& job, std::string_view manager);
-// Whether a link that a driver makes is not there.
-bool lacks_port(const Job& job, NetNamespaces& namespaces);
-// Without `all`, it leaves to NetworkManager and networkd what is theirs.
-Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all);
-Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all);
-void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds patience);
-
-// These only read. Each line names one thing that is not as it was.
-Strings missing_state(const Job& job, NetNamespaces& namespaces);
-// Of the hardware.
-Strings absent_adapters(const Job& job, NetNamespaces& namespaces);
-Strings inactive_ports(const Job& job, NetNamespaces& namespaces);
-Strings lost_storage(const Job& job);
-Strings changed_parameters(const Job& job);
+// What a driver makes, and is not there.
+Strings absent_adapters(Recovery& host);
+bool lacks_port(Recovery& host);
 
 } // namespace rdma_stack

@@ -1,7 +1,6 @@
-#include "restart/assess/stack.h"
 #include "restart/capture/routes.h"
-#include "restart/restore/matching.h"
 #include "restart/restore/restore.h"
+#include "restart/verify/verify.h"
 
 namespace rdma_stack {
 namespace {
@@ -35,9 +34,9 @@ std::set<LinkId> managed_links(const Job& job, std::string_view manager) {
     return managed;
 }
 
-Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all) {
-    const std::vector<Link> links = read_links(Root(), namespaces, namespaces_of(job.links));
-    const LinkMatches matches = match_links(job.links, links);
+Strings restore_entries(Recovery& host, bool all) {
+    const Job& job = host.job;
+    host.find_links();
     std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(job, network_manager);
     for (const Link& saved : job.links)
         if (!all && saved.manager.name == networkd)
@@ -47,16 +46,13 @@ Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all) {
         const PlacedEntry& saved = *missing.saved;
         IndexMap indexes;
         for (const int index : links_of(saved.entry))
-            if ((indexes[index] = index_now(job.links, matches, {saved.netns, index})) == 0)
+            if ((indexes[index] = host.index_of({saved.netns, index})) == 0)
                 return;
-        namespaces.visit(saved.netns, [&] {
+        host.namespaces.visit(saved.netns, [&] {
             if (missing.stand_in)
                 remove_route(Route::parse(missing.stand_in->message), "cannot make room for " + missing.text);
             add_net_entry(with_new_indexes(saved.entry, indexes), missing.text);
         });
-    };
-    const auto read_missing = [&] {
-        return missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
     };
     Strings errors;
     const auto add_all = [&](const std::vector<MissingEntry>& missing, bool addresses) {
@@ -67,37 +63,36 @@ Strings restore_entries(const Job& job, NetNamespaces& namespaces, bool all) {
     };
     // A route needs its source address, and the route to its gateway. An address brings a route of its own.
     for (std::size_t missing_before = job.entries.size() + 1;;) {
-        const auto missing = read_missing();
+        const auto missing = host.find_missing_entries();
         if (missing.empty())
             return {};
         if (missing.size() >= std::exchange(missing_before, missing.size()))
             return errors;
         errors.clear();
         add_all(missing, true);
-        add_all(read_missing(), false);
+        add_all(host.find_missing_entries(), false);
     }
 }
 
-void await_managers(const Job& job, NetNamespaces& namespaces, Milliseconds patience) {
+void await_managers(Recovery& host, Milliseconds patience) {
     // Time for NetworkManager to start a profile by itself.
     const Milliseconds ask_from = monotonic_now() + 3000;
     std::set<LinkId> asked;
     wait_until(patience, [&] {
-        const std::vector<Link> links = read_links(Root(), namespaces, namespaces_of(job.links));
-        const LinkMatches matches = match_links(job.links, links);
+        host.find_links();
         bool all_done = true;
-        for (const Link& saved : job.links) {
-            const Link* link = matches.contains(saved.id) ? matches.at(saved.id) : nullptr;
+        for (const Link& saved : host.job.links) {
+            const Link* link = host.now(saved);
             if (saved.manager.name.empty() || (saved.is_port() && link == nullptr))
                 continue;
             const auto progress =
-                read_manager_progress(saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
+                read_manager_progress(host.root, saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
             if (progress == ManagerProgress::idle && monotonic_now() >= ask_from && !asked.contains(saved.id) &&
                 activate_profile(saved.manager, saved.name))
                 asked.insert(saved.id);
             all_done = all_done && progress == ManagerProgress::done;
         }
-        return all_done || missing_state(job, namespaces).empty();
+        return all_done || missing_state(host).empty();
     });
 }
 

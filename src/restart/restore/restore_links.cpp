@@ -1,8 +1,6 @@
 #include "base/error.h"
 #include "host/net/netdevs.h"
 #include "host/system/udev.h"
-#include "restart/assess/stack.h"
-#include "restart/restore/matching.h"
 #include "restart/restore/restore.h"
 
 #include <linux/if_link.h>
@@ -30,40 +28,33 @@ Attributes data_to_create(const Link& saved) {
 
 // IPoIB drops the kernel's network lock to change its mode, and only its sysfs file copes when it cannot take the lock
 // back at once. A child that was made through netlink has no such file.
-bool set_mode_through_sysfs(const Link& link, const Attributes::Item& setting) {
+bool set_mode_through_sysfs(const Root& root, const Link& link, const Attributes::Item& setting) {
     const std::string file = netdev_path(link.name, "mode");
-    if (link.kind != "ipoib" || setting.id() != IFLA_IPOIB_MODE || !Root().exists(file))
+    if (link.kind != "ipoib" || setting.id() != IFLA_IPOIB_MODE || !root.exists(file))
         return false;
-    Root().write(file, from_bytes<uint16_t>(setting.value) == IPOIB_MODE_CONNECTED ? "connected\n" : "datagram\n");
+    root.write(file, from_bytes<uint16_t>(setting.value) == IPOIB_MODE_CONNECTED ? "connected\n" : "datagram\n");
     return true;
 }
 
 class LinkRestorer {
 public:
-    LinkRestorer(const Job& job, NetNamespaces& namespaces) : job_(job), namespaces_(namespaces) {}
-
-    void read() {
-        links_ = read_links(Root(), namespaces_, namespaces_of(job_.links));
-        matches_ = match_links(job_.links, links_);
-    }
-
-    const Link* now(const Link& saved) const { return matches_.contains(saved.id) ? matches_.at(saved.id) : nullptr; }
+    explicit LinkRestorer(Recovery& host) : host_(host) {}
 
     // Two ports may have come back with each other's names.
     void free_name(const Link& saved) {
-        const Link* link = now(saved);
+        const Link* link = host_.now(saved);
         if (link != nullptr && link->name != saved.name &&
-            std::any_of(job_.links.begin(), job_.links.end(),
+            std::any_of(host_.job.links.begin(), host_.job.links.end(),
                         [&](const Link& other) { return other.name == link->name; }))
             relocate(*link, cat("restart", link->id.index), link->id.netns);
     }
 
     // udev adds a port's usual name as an alternative when it is renamed, and that may be a name that we need.
     void drop_new_alternative_names(const Link& saved) {
-        if (now(saved) == nullptr)
+        if (host_.now(saved) == nullptr)
             return;
-        namespaces_.visit(now(saved)->id.netns, [&] {
-            const Link link = read_link(now(saved)->id);
+        host_.namespaces.visit(host_.now(saved)->id.netns, [&] {
+            const Link link = read_link(host_.now(saved)->id);
             for (const std::string& name : link.alternative_names)
                 if (!contains(saved.alternative_names, name))
                     set_alternative_name(link, name, false);
@@ -72,9 +63,9 @@ public:
 
     // Afterwards it exists, with its name, in its namespace.
     void place(const Link& saved) {
-        if (now(saved) == nullptr && !saved.is_port())
+        if (host_.now(saved) == nullptr && !saved.is_port())
             create(saved);
-        const Link* link = now(saved);
+        const Link* link = host_.now(saved);
         if (link == nullptr)
             throw Error(cat("the link ", saved.name, " did not come back"));
         if (link->name != saved.name || link->id.netns != saved.id.netns)
@@ -89,7 +80,7 @@ public:
         if (!std::exchange(udev_has_work_, false))
             return;
         settle_udev();
-        read();
+        host_.find_links();
     }
 
     void configure(const Link& saved) {
@@ -98,7 +89,7 @@ public:
             set_sysctls(saved);
             set_master(saved, link);
             set_members(saved, link);
-            const Link* master = find_link(job_.links, {saved.id.netns, saved.master});
+            const Link* master = find_link(host_.job.links, {saved.id.netns, saved.master});
             if (link.ethernet_address != saved.ethernet_address && (master == nullptr || master->kind != "bond"))
                 set_address(saved, link);
             if (link.mtu != saved.mtu)
@@ -116,12 +107,10 @@ public:
     }
 
 private:
-    int index_of(LinkId id) const { return index_now(job_.links, matches_, id); }
-
     // Changing one link changes others: a parent brings its children up, and a bond sets its members' MTU.
     void in_place(const Link& saved, const std::function<void(Link&)>& work) {
-        if (const int index = index_of(saved.id); index != 0)
-            namespaces_.visit(saved.id.netns, [&] {
+        if (const int index = host_.index_of(saved.id); index != 0)
+            host_.namespaces.visit(saved.id.netns, [&] {
                 Link link = read_link({saved.id.netns, index});
                 work(link);
             });
@@ -130,38 +119,38 @@ private:
     // Any rename may make udev give that link, as an alternative, the name that the next one needs.
     void take_name(const Link& saved) {
         try {
-            return relocate(*now(saved), saved.name, saved.id.netns);
+            return relocate(*host_.now(saved), saved.name, saved.id.netns);
         } catch (const Error& error) {
             if (error.code() != EEXIST)
                 throw;
         }
         await_udev();
-        for (const Link& other : job_.links)
+        for (const Link& other : host_.job.links)
             drop_new_alternative_names(other);
-        if (const Link* link = now(saved))
+        if (const Link* link = host_.now(saved))
             relocate(*link, saved.name, saved.id.netns);
     }
 
     void relocate(const Link& link, const std::string& name, NamespaceId netns) {
-        const Fd target = namespaces_.open(netns);
+        const Fd target = host_.namespaces.open(netns);
         Attributes changes;
         changes.set_text(IFLA_IFNAME, name);
         if (netns != link.id.netns)
             changes.set_u32(IFLA_NET_NS_FD, target.get());
-        namespaces_.visit(link.id.netns, [&] {
+        host_.namespaces.visit(link.id.netns, [&] {
             set_link_up(link, false);
             change_link(link, changes, "restore the name and namespace of");
         });
         udev_has_work_ = true;
-        read();
+        host_.find_links();
     }
 
     void create(const Link& saved) {
-        const LinkId lower{saved.lower.netns, index_of(saved.lower)};
+        const LinkId lower{saved.lower.netns, host_.index_of(saved.lower)};
         if (saved.lower && !lower)
             throw Error(cat("cannot create ", saved.name, ": the link beneath it is missing"));
         Attributes data = data_to_create(saved), more;
-        const Fd target = namespaces_.open(saved.id.netns);
+        const Fd target = host_.namespaces.open(saved.id.netns);
         const NamespaceId maker = lower ? lower.netns : saved.id.netns;
         if (maker != saved.id.netns)
             more.set_u32(IFLA_NET_NS_FD, target.get());
@@ -172,10 +161,10 @@ private:
         if (saved.kind == "macvlan" || saved.kind == "macvtap")
             more.set_raw(IFLA_ADDRESS, saved.ethernet_address);
         try {
-            namespaces_.visit(maker, [&] {
+            host_.namespaces.visit(maker, [&] {
                 if (saved.legacy_child)
-                    Root().write(netdev_path(read_link(lower).name, "create_child"),
-                                 format_pkey(from_bytes<uint16_t>(data.raw(IFLA_IPOIB_PKEY))));
+                    host_.root.write(netdev_path(read_link(lower).name, "create_child"),
+                                     format_pkey(from_bytes<uint16_t>(data.raw(IFLA_IPOIB_PKEY))));
                 else
                     create_link(saved, data, more);
             });
@@ -188,23 +177,23 @@ private:
         if (saved.legacy_child)
             settle_udev();
         udev_has_work_ = true;
-        read();
+        host_.find_links();
     }
 
-    static void set_kind_data(const Link& saved, Link& link) {
+    void set_kind_data(const Link& saved, Link& link) const {
         const Attributes changed = changed_kind_data(saved, link);
         for (const Attributes::Item& setting : changed.items()) {
-            if (!set_mode_through_sysfs(link, setting))
+            if (!set_mode_through_sysfs(host_.root, link, setting))
                 change_link_kind_data(link, Attributes().set_raw(setting.type, setting.value),
                                       "restore the settings of");
             link = read_link(link.id);
         }
     }
 
-    static void set_sysctls(const Link& saved) {
+    void set_sysctls(const Link& saved) const {
         for (const auto& [key, value] : saved.sysctls)
-            if (Root().value(sysctl_path(saved.name, key)) != value)
-                Root().write(sysctl_path(saved.name, key), value);
+            if (host_.root.value(sysctl_path(saved.name, key)) != value)
+                host_.root.write(sysctl_path(saved.name, key), value);
     }
 
     static void set_address(const Link& saved, const Link& link) {
@@ -220,11 +209,11 @@ private:
     }
 
     void set_master(const Link& saved, Link& link) const {
-        const Link* master = find_link(job_.links, {saved.id.netns, saved.master});
+        const Link* master = find_link(host_.job.links, {saved.id.netns, saved.master});
         // Open vSwitch and teamd take their members back themselves.
         if (master == nullptr || master->kind == "openvswitch" || master->kind == "team")
             return;
-        if (const int index = index_of(master->id); index != 0 && index != link.master) {
+        if (const int index = host_.index_of(master->id); index != 0 && index != link.master) {
             if (master->kind == "bond")
                 set_link_up(link, false);
             change_link(link, Attributes().set_u32(IFLA_MASTER, index), cat("give ", master->name, " its member"));
@@ -237,7 +226,7 @@ private:
             return;
         for (const uint16_t role : {uint16_t{IFLA_BOND_PRIMARY}, uint16_t{IFLA_BOND_ACTIVE_SLAVE}}) {
             const int member =
-                index_of({saved.id.netns, static_cast<int>(Attributes::parse(saved.kind_data).u32(role))});
+                host_.index_of({saved.id.netns, static_cast<int>(Attributes::parse(saved.kind_data).u32(role))});
             // The bond refuses a member that has no carrier yet, and chooses for itself.
             Strings refusals;
             if (member != 0 && std::cmp_not_equal(member, Attributes::parse(link.kind_data).u32(role)))
@@ -245,33 +234,29 @@ private:
         }
     }
 
-    const Job& job_;
-    NetNamespaces& namespaces_;
-    std::vector<Link> links_;
-    LinkMatches matches_;
+    Recovery& host_;
     bool udev_has_work_ = true;
 };
 
 } // namespace
 
-bool lacks_port(const Job& job, NetNamespaces& namespaces) {
-    LinkRestorer restorer(job, namespaces);
-    restorer.read();
-    return std::any_of(job.links.begin(), job.links.end(),
-                       [&](const Link& saved) { return saved.is_port() && restorer.now(saved) == nullptr; });
+bool lacks_port(Recovery& host) {
+    host.find_links();
+    return std::any_of(host.job.links.begin(), host.job.links.end(),
+                       [&](const Link& saved) { return saved.is_port() && host.now(saved) == nullptr; });
 }
 
-Strings restore_links(const Job& job, NetNamespaces& namespaces, Milliseconds patience, bool all) {
-    wait_until(patience, [&] { return !lacks_port(job, namespaces); });
-    LinkRestorer restorer(job, namespaces);
+Strings restore_links(Recovery& host, Milliseconds patience, bool all) {
+    wait_until(patience, [&] { return !lacks_port(host); });
+    LinkRestorer restorer(host);
     restorer.await_udev();
 
     // NetworkManager would disown a link that someone else made or brought up. networkd adopts one, and does not
     // make a bond again that vanished with its members.
-    const std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(job, network_manager);
+    const std::set<LinkId> waiting = all ? std::set<LinkId>() : managed_links(host.job, network_manager);
     Strings errors;
     const auto for_each_link = [&](void (LinkRestorer::*work)(const Link&), bool waiting_ports_too) {
-        for (const Link& saved : job.links)
+        for (const Link& saved : host.job.links)
             if (!waiting.contains(saved.id) || (waiting_ports_too && saved.is_port()))
                 attempt(errors, [&] { (restorer.*work)(saved); });
         restorer.await_udev();

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "config/config.h"
+#include "restart/capture/job.h"
+
+namespace rdma_stack {
+
+// Of every namespace, without what is costly to read.
+std::vector<Adapter> read_adapters(NetNamespaces& namespaces);
+
+// Those that vanish with the links, and that nothing else puts back.
+std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries);
+
+// Adds to a job the parameters, settings, addresses and routes of what it takes away.
+void capture(const Config& config, NetNamespaces& namespaces, Job& job);
+
+} // namespace rdma_stack

@@ -1,0 +1,28 @@
+#include "restart/restore/restore.h"
+
+#include "restart/capture/capture.h"
+
+namespace rdma_stack {
+
+Recovery::Recovery(const Root& host, Job whole_job) : root(host), namespaces(host), job(std::move(whole_job)) {
+    std::erase_if(job.adapters, [&](const Adapter& adapter) { return !namespaces.exists(adapter.netns); });
+    std::erase_if(job.links, [&](const Link& link) { return !namespaces.exists(link.id.netns); });
+    std::erase_if(job.entries, [&](const PlacedEntry& placed) { return !namespaces.exists(placed.netns); });
+}
+
+void Recovery::find_links() {
+    links = read_links(namespaces, namespaces_of(job.links));
+    matches = match_links(job.links, links);
+}
+
+std::vector<MissingEntry> Recovery::find_missing_entries() {
+    return missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
+}
+
+void Recovery::find_adapters(const std::function<void(const Adapter& saved, const Adapter* now)>& work) {
+    const std::vector<Adapter> adapters = read_adapters(namespaces);
+    for (const Adapter& saved : job.adapters)
+        work(saved, match_adapter(saved, job.adapters, adapters));
+}
+
+} // namespace rdma_stack
