@@ -1,6 +1,6 @@
 #include "restart/assess/connections.h"
 
-#include "restart/assess/processes.h"
+#include "host/system/processes.h"
 #include "restart/capture/routes.h"
 
 #include <bit>

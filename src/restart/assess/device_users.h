@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restart/assess/processes.h"
+#include "host/system/processes.h"
 #include "restart/capture/job.h"
 
 namespace rdma_stack {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/modules/loaded_modules.h"
-#include "host/pci/bus_devices.h"
+#include "restart/capture/bus_devices.h"
 #include "restart/capture/links.h"
 #include "restart/capture/net_entries.h"
 

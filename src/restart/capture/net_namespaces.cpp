@@ -1,8 +1,8 @@
 #include "restart/capture/net_namespaces.h"
 
 #include "base/error.h"
+#include "host/system/processes.h"
 #include "restart/assess/mounts.h"
-#include "restart/assess/processes.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "restart/assess/processes.h"
+#include "host/system/processes.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

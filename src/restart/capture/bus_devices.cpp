@@ -1,4 +1,4 @@
-#include "host/pci/bus_devices.h"
+#include "restart/capture/bus_devices.h"
 
 #include "base/error.h"
 #include "host/modules/modules.h"
