@@ -4,8 +4,6 @@
 #include "host/modules/modules.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 namespace rdma_stack {
 namespace {
@@ -14,6 +12,7 @@ using Presence = ModuleFile::Presence;
 using Build = ModuleFile::Build;
 
 constexpr std::size_t index_limit = 64 << 20;
+constexpr std::size_t module_limit = 1 << 30;
 
 std::string read_index(const Root& root, const std::string& directory) {
     return root.read(directory + "/modules.dep", index_limit).value_or("");
@@ -39,9 +38,9 @@ void for_each_entry(const KmodModule& module, auto get_list, auto free_list, aut
 }
 
 // libkmod has a binary index of its own, which a depmod that was cut short may have left behind the text.
-bool libkmod_finds(const KmodContext& context, const std::string& name) {
+bool libkmod_finds(const Root& root, const KmodContext& context, const std::string& name) {
     const KmodModule module = indexed_module(context, name);
-    return module && Root().exists(kmod_module_get_path(module.get()));
+    return module && root.exists(kmod_module_get_path(module.get()));
 }
 
 KmodModule open_file(const Root& root, const KmodContext& context, const std::string& path) {
@@ -61,24 +60,14 @@ std::map<std::string, std::string> read_info(const KmodModule& module) {
     return info;
 }
 
-bool file_contains(const Fd& file, const std::string& bytes) {
-    struct stat status {};
-    void* start = fstat(file.get(), &status) == 0 ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0)
-                                                  : MAP_FAILED;
-    if (start == MAP_FAILED)
-        return false;
-    const bool found = memmem(start, status.st_size, bytes.data(), bytes.size()) != nullptr;
-    munmap(start, status.st_size);
-    return found;
-}
-
 // The kernel does not tell the symbol versions of what it has loaded, only which build that is.
 Build compare_with_loaded(const Root& root, const std::string& module, const std::string& path,
                           const std::string& source_version) {
     const std::string directory = "/sys/module/" + module;
     const auto build_note = root.read(directory + "/notes/.note.gnu.build-id");
     if (build_note && path.ends_with(".ko"))
-        return file_contains(root.open(path, O_RDONLY), *build_note) ? Build::same : Build::other;
+        return root.read(path, module_limit).value_or("").find(*build_note) != std::string::npos ? Build::same
+                                                                                                 : Build::other;
     const std::string loaded_version = root.value(directory + "/srcversion").value_or("");
     if (loaded_version.empty() && (source_version.empty() || !root.exists(directory + "/initstate")))
         return Build::unknown;
@@ -105,7 +94,7 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
         return file;
 
     const KmodContext context = open_kmod(root_);
-    if (root_.live() && !libkmod_finds(context, module))
+    if (root_.live() && !libkmod_finds(root_, context, module))
         return {.presence = Presence::missing};
     const KmodModule handle = open_file(root_, context, file.path);
     auto info = read_info(handle);
@@ -136,6 +125,9 @@ std::optional<std::string> read_foreign_release(const Root& root, const std::str
         return indexed_path(read_index(root, directory), directory, module_name(module));
     };
     if (const std::string file = file_in(modules_directory(root)); !file.empty()) {
+        // RHEL links a module here only if it fits this kernel's symbol versions, and then the release is ignored.
+        if (contains(words(file, "/"), "weak-updates"))
+            return std::nullopt;
         const KmodContext context = open_kmod(root);
         const std::string vermagic = read_info(open_file(root, context, file))["vermagic"];
         const std::string release = vermagic.substr(0, vermagic.find(' '));

@@ -56,20 +56,17 @@ Strings devices_bound_to(const Root& root, const std::string& driver) {
     return devices;
 }
 
-void unbind_device(const BusDevice& device) {
-    const Root root;
+void unbind_device(const Root& root, const BusDevice& device) {
     if (root.link_target(device.path + "/driver"))
         root.write(device.driver + "/unbind", device.name());
 }
 
-void bind_device(const BusDevice& device) {
-    const Root root;
+void bind_device(const Root& root, const BusDevice& device) {
     if (!root.link_target(device.path + "/driver"))
         root.write(device.driver + "/bind", device.name());
 }
 
-void create_virtual_functions(const BusDevice& device) {
-    const Root root;
+void create_virtual_functions(const Root& root, const BusDevice& device) {
     if (count_virtual_functions(root, device.path) == 0)
         root.write(device.path + "/sriov_numvfs", cat(device.virtual_functions));
 }

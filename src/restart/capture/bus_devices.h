@@ -25,8 +25,8 @@ Strings drivers_of(const Root& root, const std::string& module);
 Strings devices_bound_to(const Root& root, const std::string& driver);
 
 // On the live host. Each does nothing if it is already so, and throws Error.
-void unbind_device(const BusDevice& device);
-void bind_device(const BusDevice& device);
-void create_virtual_functions(const BusDevice& device);
+void unbind_device(const Root& root, const BusDevice& device);
+void bind_device(const Root& root, const BusDevice& device);
+void create_virtual_functions(const Root& root, const BusDevice& device);
 
 } // namespace rdma_stack

@@ -99,30 +99,16 @@ void verify(Recovery& host, Milliseconds patience) {
         throw Error(causes.empty() ? "not back: " + join(missing, "; ") : join(causes, "; "));
 }
 
-void restore_state(Action action, Recovery host, Milliseconds patience) {
-    if (action == Action::restore_adapters) {
-        throw_if_any(restore_adapters(host, patience));
-    } else if (action == Action::restore_links) {
-        const Strings errors = restore_links(host, patience, false);
-        // What is refused now is tried again at the end.
-        restore_entries(host, false);
-        throw_if_any(errors);
-    } else if (action == Action::restore_software_devices) {
-        throw_if_any(restore_software_devices(host, false));
-    } else if (action == Action::await_managers) {
-        await_managers(host, patience);
-        restore_network(host);
-    } else if (action == Action::await_ports) {
-        Strings ports;
-        if (!wait_until(patience, [&] { return (ports = inactive_ports(host)).empty(); }))
-            throw Error(cat(join(ports, "; "), " after ", patience / 1000, " s"));
-    } else {
-        verify(host, patience);
-    }
+void await_ports(Recovery& host, Milliseconds patience) {
+    Strings ports;
+    if (!wait_until(patience, [&] { return (ports = inactive_ports(host)).empty(); }))
+        throw Error(cat(join(ports, "; "), " after ", patience / 1000, " s"));
 }
 
 // It waits for at most `patience`. `caller` is the pid of the command that the admin started.
 void do_step(const Root& root, const Step& step, const Job& job, Milliseconds patience, int caller) {
+    std::optional<Recovery> recovery;
+    const auto host = [&]() -> Recovery& { return recovery ? *recovery : recovery.emplace(root, job); };
     switch (step.action) {
     case Action::stop_unit:
         return Units().stop(step.target);
@@ -144,23 +130,34 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
             kernel.remove_software_device(step.target);
         return;
     case Action::unbind:
-        return unbind_device(bus_device(job, step.target));
+        return unbind_device(root, bus_device(job, step.target));
     case Action::bind:
-        return bind_device(bus_device(job, step.target));
+        return bind_device(root, bus_device(job, step.target));
     case Action::create_functions:
-        return create_virtual_functions(bus_device(job, step.target));
+        return create_virtual_functions(root, bus_device(job, step.target));
     case Action::apply:
         // A module that would not load before the restart is no reason to undo it.
         load(root, read_config(root), {}, false);
         describe(root, {});
         return;
     case Action::restore_adapters:
-    case Action::restore_links:
+        return throw_if_any(restore_adapters(host(), patience));
+    case Action::restore_links: {
+        const Strings errors = restore_links(host(), patience, false);
+        // What is refused now is tried again at the end.
+        restore_entries(host(), false);
+        return throw_if_any(errors);
+    }
     case Action::restore_software_devices:
+        return throw_if_any(restore_software_devices(host(), false));
     case Action::await_managers:
+        await_managers(host(), patience);
+        restore_network(host());
+        return;
     case Action::await_ports:
+        return await_ports(host(), patience);
     case Action::verify:
-        return restore_state(step.action, {root, job}, patience);
+        return verify(host(), patience);
     }
 }
 
