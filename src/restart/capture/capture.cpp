@@ -2,7 +2,7 @@
 
 #include "base/retry.h"
 #include "describe/describe.h"
-#include "host/rdma/ports.h"
+#include "host/net/netdevs.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roce_defaults.h"
 #include "restart/reload/units.h"
@@ -21,6 +21,7 @@ Adapter read_adapter(const Root& root, const std::string& name, NamespaceId netn
         adapter.bus_device = root.resolve(device_path(name, "device")).value_or("");
     } else if (read_protocol(root, name, 1) == Protocol::iwarp) {
         adapter.software_type = "siw";
+        adapter.software_link = Netdevs(root).main_link({name, 1}).value_or("");
     }
     for (const int port : list_ports(root, name))
         if (is_active(read_port_state(root, {name, port})))
