@@ -1,9 +1,8 @@
 #pragma once
 
-#include "audit/node_index.h"
+#include "audit/fabric.h"
 
-#include <optional>
-#include <string_view>
+#include <map>
 
 namespace rdma_stack::audit {
 
@@ -14,7 +13,7 @@ struct Mention {
     std::uint64_t port_guid = 0;
     std::uint16_t lid = 0;
     std::uint8_t port = 0;
-    std::optional<std::string_view> description;
+    std::optional<std::string> description;
 };
 
 // Joins the many mentions of each node into one.
@@ -26,27 +25,27 @@ public:
 
     void add_port(NodeId node, const Mention& end, NodeId peer = no_node, std::uint8_t peer_port = 0);
 
-    Fabric finish();
+    std::vector<Node> finish();
 
 private:
+    // Trees, as the input chooses the keys and could make them collide in a hash table.
+    using ByGuid = std::map<std::uint64_t, NodeId>;
+    // LIDs repeat between subnets, and are all 0 without a manager, so the text is part of the key.
+    using ByLid = std::map<std::pair<std::uint16_t, std::string>, NodeId>;
+
     NodeId add(const Mention& mention, bool own_record);
     NodeId create();
-    NodeId with_node_guid(std::uint64_t guid);
-    NodeId resolve(NodeId id) const;
+    NodeId resolve(NodeId id);
     void merge(NodeId from, NodeId into);
-    NodeId owner_of(const Node& node, const NodePort& port, const NodeIndex& known_ports) const;
+    NodeId owner_of(const Node& node, const ByGuid& known_ports);
     void join_by_port_guid();
     void join_by_lid();
 
     std::vector<Node> nodes_;
-    TextStore texts_;
     std::vector<NodeId> merged_into_;
-    NodeIndex by_node_guid_;
-    NodeIndex by_port_guid_;
-    NodeIndex by_lid_;
-    std::vector<NodeId> known_by_port_guid_;
-    std::vector<NodeId> known_by_lid_;
-    NodeId last_record_ = 0;
+    ByGuid by_node_guid_;
+    ByGuid by_port_guid_;
+    ByLid by_lid_;
     std::uint32_t mentions_ = 0;
 };
 

@@ -1,10 +1,9 @@
 #pragma once
 
 #include "audit/builder.h"
+#include "base/text.h"
 
-#include <cstring>
-
-// How every format carries a description. Inline, as this is the inner loop.
+// How every format carries a description.
 namespace rdma_stack::audit {
 
 inline constexpr auto npos = std::string_view::npos;
@@ -12,24 +11,14 @@ inline constexpr auto npos = std::string_view::npos;
 // A description has 64 bytes, but a node name map can put a longer name in its place.
 inline constexpr std::size_t max_description = 255;
 
-// The C library's search, as string_view's goes a byte at a time.
-inline std::size_t find_last(std::string_view text, char c) {
-    const void* found = memrchr(text.data(), c, text.size());
-    return found == nullptr ? npos : static_cast<const char*>(found) - text.data();
-}
-
 inline bool is_quote(char c) {
     return c == '"' || c == '\'';
 }
 
 // The tools pad text with spaces, and editors strip them, so those at the ends carry no meaning.
 inline bool set_description(Mention& mention, std::string_view text) {
-    while (!text.empty() && (text.front() == ' ' || text.front() == '\t'))
-        text.remove_prefix(1);
-    while (!text.empty() && (text.back() == ' ' || text.back() == '\t'))
-        text.remove_suffix(1);
-    mention.description = text;
-    return text.size() <= max_description;
+    mention.description = trim(text);
+    return mention.description->size() <= max_description;
 }
 
 // The tools do not escape quotes, so the text runs to the last one. Without quotes it runs to what the tool prints
@@ -38,7 +27,7 @@ inline bool set_quoted_description(Mention& mention, std::string_view text) {
     if (text.empty())
         return false;
     if (is_quote(text.front())) {
-        const std::size_t close = find_last(text, text.front());
+        const std::size_t close = text.rfind(text.front());
         return close != 0 && set_description(mention, text.substr(1, close - 1));
     }
     for (const std::string_view next : {" enhanced port ", " base port ", " lid "})

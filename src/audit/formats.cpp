@@ -1,18 +1,17 @@
 #include "audit/formats.h"
 
 #include "audit/description_text.h"
-#include "audit/names.h"
 
 #include <algorithm>
+#include <array>
 
-// gnu::flatten keeps a line's cursor in registers.
 namespace rdma_stack::audit {
 namespace {
 
 // saquery fills a field's name up to this with dots. Any more belong to the value.
 constexpr std::size_t field_width = 24;
 
-[[gnu::flatten]] Kind take_kind(Cursor& cursor) {
+Kind take_kind(Cursor& cursor) {
     if (cursor.take("ca"))
         return Kind::adapter;
     if (cursor.take("switch") || cursor.take("sw"))
@@ -76,6 +75,9 @@ Outcome FormatParser::parse(std::string_view line) {
     }
     if (cursor.peek() == '\0' || cursor.peek() == '#')
         return Outcome::noise;
+    // These announce the next record of a topology file, even if its heading is lost.
+    if (cursor.at("vendid=") || cursor.at("devid=") || cursor.at("sysimgguid=") || cursor.at("caguid="))
+        current_ = no_node;
     if (cursor.peek() == '[') {
         const Outcome outcome = topology_link(cursor);
         return outcome == Outcome::noise && has_record_marks(line) ? Outcome::unreadable : outcome;
@@ -111,7 +113,7 @@ Outcome FormatParser::dispatch(Cursor cursor) {
 }
 
 // A line that starts with Ca, Switch or the like.
-[[gnu::flatten]] Outcome FormatParser::typed_line(Cursor cursor, Kind kind) {
+Outcome FormatParser::typed_line(Cursor cursor, Kind kind) {
     const bool colon = cursor.take(':');
     Cursor ahead = cursor;
     std::uint64_t guid = 0;
@@ -147,7 +149,7 @@ Outcome FormatParser::topology_node(Cursor cursor, Kind kind) {
 
 // [1]  "H-0002c90300000010"[1](2c90300000011)  # "node01 mlx5_0" lid 3 4xHDR
 // [1](2c90300000011)  "S-0002c90300a00000"[1]  # lid 3 lmc 0 "leaf1" lid 1 4xHDR
-[[gnu::flatten]] Outcome FormatParser::topology_link(Cursor cursor) {
+Outcome FormatParser::topology_link(Cursor cursor) {
     Mention near;
     Mention far;
     if (!take_topology_port(cursor, near))
@@ -186,10 +188,9 @@ Outcome FormatParser::port_line(Cursor cursor, Kind kind) {
     const std::size_t open = std::min(rest.find('\''), rest.find('"'));
     Cursor between(rest.substr(0, open));
     if (open == npos) {
-        std::string_view name = rest;
-        take_word(name); // width
-        take_word(name); // speed
-        if (Cursor(name).peek() == '-' || !set_quoted_description(near, Cursor(name).rest()))
+        cursor.take_word(); // width
+        cursor.take_word(); // speed
+        if (cursor.peek() == '-' || !set_quoted_description(near, cursor.rest()))
             return Outcome::unreadable;
     } else if (between.take_past("-")) {
         const char quote = rest[open];
@@ -230,7 +231,7 @@ Outcome FormatParser::listed_node(Cursor cursor, Kind kind) {
 }
 
 // node_guid...............0x0002c90300000010
-[[gnu::flatten]] Outcome FormatParser::record_field(Cursor cursor) {
+Outcome FormatParser::record_field(Cursor cursor) {
     if (section_ == Section::other_record) // multicast records have a NodeDescription too
         return Outcome::noise;
     bool valid = true;
@@ -281,14 +282,13 @@ Outcome FormatParser::seen(Format format) {
     return Outcome::read;
 }
 
-Fabric FormatParser::finish() {
+void FormatParser::finish(Fabric& fabric) {
     constexpr std::array names{"ibnetdiscover", "ibnetdiscover -p",  "ibnodes",
                                "iblinkinfo",    "iblinkinfo --line", "saquery"};
-    Fabric fabric = builder_.finish();
+    fabric.nodes = builder_.finish();
     for (std::size_t format = 0; format < names.size(); ++format)
         if ((formats_ & (1U << format)) != 0)
             fabric.formats.emplace_back(names.at(format));
-    return fabric;
 }
 
 } // namespace rdma_stack::audit

@@ -15,17 +15,6 @@ public:
     // An unreadable line changes nothing, so that the caller may repair it and try again.
     Outcome parse(std::string_view line);
 
-    // A short cut past half the lines of a topology file, which only announce the next record.
-    bool skip(std::string_view line) {
-        constexpr std::size_t longest = 30;
-        const bool announces =
-            line.size() <= longest && (line.starts_with("vendid=") || line.starts_with("devid=") ||
-                                       line.starts_with("sysimgguid=") || line.starts_with("caguid="));
-        if (announces)
-            current_ = no_node;
-        return announces;
-    }
-
     // False for what can only be the tail of a line.
     static bool starts_record(std::string_view line);
 
@@ -37,7 +26,8 @@ public:
     // True when the last line began a record and so cut a saquery record short.
     bool take_cut_record() { return std::exchange(cut_record_, false); }
 
-    Fabric finish();
+    // Fills in the nodes and the formats.
+    void finish(Fabric& fabric);
 
 private:
     enum class Format : std::uint8_t { topology, ports, node_list, links, link_lines, node_records };
@@ -64,8 +54,7 @@ private:
     Section section_ = Section::none;
     bool cut_record_ = false;
     NodeId current_ = no_node;
-    Mention heading_; // the record that is being read; its text is in heading_text_
-    std::string heading_text_;
+    Mention heading_; // the record that is being read
 };
 
 } // namespace rdma_stack::audit

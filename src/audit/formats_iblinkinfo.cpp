@@ -29,8 +29,7 @@ Outcome FormatParser::links_heading(Cursor cursor, Kind kind) {
     if (colon == npos || Cursor(rest.substr(colon + 1)).peek() != '\0' || !set_description(node, rest.substr(0, colon)))
         return Outcome::unreadable;
     enter(Section::links);
-    heading_.kind = kind;
-    heading_text_ = node.description.value_or("");
+    heading_ = {.kind = kind, .description = node.description};
     if (kind == Kind::fabric_switch)
         current_ = builder_.add_record(node);
     return seen(Format::links);
@@ -38,7 +37,7 @@ Outcome FormatParser::links_heading(Cursor cursor, Kind kind) {
 
 // NEAR ==( 4X 53.125 Gbps Active/  LinkUp)==>  3  1[  ] "node01 mlx5_0" ( )
 // NEAR ==(                  Down/ Polling)==>      [  ] "" ( )
-[[gnu::flatten]] Outcome FormatParser::link(std::string_view line, std::size_t arrow) {
+Outcome FormatParser::link(std::string_view line, std::size_t arrow) {
     Cursor far_side(line.substr(arrow));
     // A second arrow is part of a description, and then nothing tells which is the real one.
     if (!far_side.take_past("==>") || far_side.rest().find("==(") != npos)
@@ -60,7 +59,7 @@ Outcome FormatParser::links_heading(Cursor cursor, Kind kind) {
 
 // 0x0002c90300000011  3  1[  ]   for an adapter; a switch has no GUID here
 Outcome FormatParser::link_under_heading(Cursor near_side, const Mention& far) {
-    Mention near{.kind = heading_.kind, .description = heading_text_};
+    Mention near{.kind = heading_.kind, .description = heading_.description};
     if (!take_link_end(near_side, near) || near_side.peek() != '\0')
         return Outcome::unreadable;
     const bool on_switch = near.port_guid == 0;

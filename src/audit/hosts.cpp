@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "host/system/hostname.h"
 
-#include <unordered_set>
+#include <set>
 
 namespace rdma_stack::audit {
 namespace {
@@ -22,34 +22,30 @@ std::string comparable(std::string_view name) {
 
 } // namespace
 
-HostListReader::HostListReader(const std::string& source)
-    : source_(source), lines_(source, [this](const Line& line) { read(line); }) {}
-
-void HostListReader::read(const Line& line) {
-    const std::string name(trim(line.text.substr(0, line.text.find('#'))));
-    if (name.empty())
-        return;
-    if (!is_usable_name(name))
-        throw InputError(cat(source_, ':', line.number, ": ", quote(name.substr(0, 80)),
-                             " is not a host name; put one name on each line",
-                             contains(name, '[') ? ", as 'scontrol show hostnames' prints them" : ""));
-    if (hosts_.size() == max_hosts)
-        throw InputError(cat(source_, " has more than the limit of ", max_hosts, " names"));
-    hosts_.push_back(name);
-}
-
-Strings HostListReader::finish() {
-    lines_.finish();
-    if (hosts_.empty())
-        throw InputError(cat(source_, " has no host names; put one name on each line"));
-    return std::move(hosts_);
+Strings read_hosts(const Input& input) {
+    Strings hosts;
+    for_each_line(input, [&](const Line& line) {
+        const std::string name(trim(line.text.substr(0, line.text.find('#'))));
+        if (name.empty())
+            return;
+        if (!is_usable_name(name))
+            throw InputError(cat(input.source, ':', line.number, ": ", quote(name.substr(0, 80)),
+                                 " is not a host name; put one name on each line",
+                                 contains(name, '[') ? ", as 'scontrol show hostnames' prints them" : ""));
+        if (hosts.size() == max_hosts)
+            throw InputError(cat(input.source, " has more than the limit of ", max_hosts, " names"));
+        hosts.push_back(name);
+    });
+    if (hosts.empty())
+        throw InputError(cat(input.source, " has no host names; put one name on each line"));
+    return hosts;
 }
 
 Strings absent_hosts(const Strings& hosts, const Fabric& fabric) {
     if (hosts.empty())
         return {};
     // A name with a domain is also entered as "name.", which only an expected name without a domain looks for.
-    std::unordered_set<std::string> present;
+    std::set<std::string> present;
     for (const Node& node : fabric.nodes) {
         if (node.kind != Kind::adapter)
             continue;
@@ -61,7 +57,7 @@ Strings absent_hosts(const Strings& hosts, const Fabric& fabric) {
         }
     }
     Strings absent;
-    std::unordered_set<std::string> listed;
+    std::set<std::string> listed;
     for (const std::string& host : hosts) {
         const std::string name = comparable(host);
         const std::string other = contains(name, '.') ? std::string(short_name(name)) : name + '.';

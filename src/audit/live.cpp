@@ -7,6 +7,8 @@
 #include "base/program.h"
 #include "host/rdma/devices.h"
 
+#include <map>
+
 namespace rdma_stack::audit {
 namespace {
 
@@ -30,21 +32,23 @@ public:
         if (!path_)
             return {.failure = cat(name_, " is not installed; it is in the package infiniband-diags")};
         const Milliseconds deadline = monotonic_now() + timeout_;
-        DumpReader reader(cat("the output of ", name_));
+        Input output{.source = cat("the output of ", name_)};
         for (const Strings& arguments : runs) {
             Strings command{*path_};
             if (port_)
                 command.insert(command.end(), {"-C", port_->device, "-P", cat(port_->number)});
             command.insert(command.end(), arguments.begin(), arguments.end());
             log_debug("running ", join(command, " "));
-            const ProgramResult result =
-                run_program(command, deadline - monotonic_now(), [&](std::string_view text) { reader.feed(text); });
+            const ProgramResult result = run_program(command, deadline - monotonic_now(), [&](std::string_view text) {
+                output.bytes += text;
+                check_input_size(output.source, output.bytes.size());
+            });
             if (!result.succeeded())
                 return {.failure = explain(result)};
             if (!trim(result.messages).empty())
                 log_warning(name_, " may have missed nodes; it ended with ", quote(last_line(result.messages)));
         }
-        Fabric fabric = reader.finish();
+        Fabric fabric = read_dump(output);
         if (fabric.nodes.empty())
             return {.failure = cat(name_, " printed no node", where())};
         return {.fabric = std::move(fabric)};
@@ -95,18 +99,18 @@ Answer ask_manager(const Tool& saquery, const std::optional<Fabric>& walk) {
         return table;
     std::vector<Strings> runs;
     for (const Node& node : walk->nodes)
-        if (node.kind == Kind::adapter && node.ports.first().lid != 0)
-            runs.push_back(node_records(node.ports.first().lid));
+        if (node.kind == Kind::adapter && node.first_port().lid != 0)
+            runs.push_back(node_records(node.first_port().lid));
     return runs.empty() ? std::move(table) : saquery.ask(runs);
 }
 
 // The manager's text replaces what the walk found. Returns the number of adapters that the manager did not list.
-std::size_t lay_over(LiveView& view, Fabric manager) {
+std::size_t lay_over(Fabric& fabric, Fabric manager) {
     std::map<std::uint64_t, Node*> unmatched;
     for (Node& node : manager.nodes)
         unmatched.emplace(node.guid, &node);
     std::size_t unlisted = 0;
-    for (Node& node : view.fabric.nodes) {
+    for (Node& node : fabric.nodes) {
         const auto match = unmatched.extract(node.guid);
         if (node.kind != Kind::adapter)
             continue;
@@ -116,18 +120,17 @@ std::size_t lay_over(LiveView& view, Fabric manager) {
         }
         // The walk also shows no text when its question was lost.
         if (!node.description.empty() && node.description != match.mapped()->description)
-            view.current[node.guid] = node.description;
-        node.description = view.fabric.texts.keep(match.mapped()->description);
+            node.current_description = node.description;
+        node.description = match.mapped()->description;
     }
     for (const auto& [guid, node] : unmatched) {
-        for (NodePort& port : node->ports.all())
+        for (NodePort& port : node->ports)
             port.peer = no_node;
-        node->description = view.fabric.texts.keep(node->description);
-        view.fabric.nodes.push_back(std::move(*node));
+        fabric.nodes.push_back(std::move(*node));
     }
-    view.fabric.formats.insert(view.fabric.formats.end(), manager.formats.begin(), manager.formats.end());
-    view.fabric.unreadable_count += manager.unreadable_count;
-    view.fabric.unreadable.insert(view.fabric.unreadable.end(), manager.unreadable.begin(), manager.unreadable.end());
+    fabric.formats.insert(fabric.formats.end(), manager.formats.begin(), manager.formats.end());
+    fabric.unreadable_count += manager.unreadable_count;
+    fabric.unreadable.insert(fabric.unreadable.end(), manager.unreadable.begin(), manager.unreadable.end());
     return unlisted;
 }
 
@@ -138,22 +141,22 @@ std::string as_on_the_fabric(std::string text) {
     return std::string(trim(text));
 }
 
-void compare_with_sysfs(const Root& root, LiveView& view) {
+void compare_with_sysfs(const Root& root, Fabric& fabric) {
     for (const std::string& device : list_devices(root)) {
         const std::uint64_t guid = read_node_guid(root, device).value_or(0);
-        const auto node = std::ranges::find(view.fabric.nodes, guid, &Node::guid);
+        const auto node = std::ranges::find(fabric.nodes, guid, &Node::guid);
         const auto text = root.read(device_path(device, "node_desc"));
-        if (guid == 0 || node == view.fabric.nodes.end() || !text)
+        if (guid == 0 || node == fabric.nodes.end() || !text)
             continue;
-        view.current[guid] = as_on_the_fabric(*text);
-        if (view.current[guid] == node->description)
-            view.current.erase(guid);
+        node->current_description = as_on_the_fabric(*text);
+        if (node->current_description == node->description)
+            node->current_description.reset();
     }
 }
 
 } // namespace
 
-LiveView ask_fabric(const Root& root, std::span<const Selector> via, Milliseconds timeout) {
+Fabric ask_fabric(const Root& root, std::span<const Selector> via, Milliseconds timeout) {
     const std::optional<PortId> port = choose_local_port(root, via);
     const Tool ibnetdiscover(root, "ibnetdiscover", port, timeout);
     const Tool saquery(root, "saquery", port, timeout);
@@ -171,18 +174,18 @@ LiveView ask_fabric(const Root& root, std::span<const Selector> via, Millisecond
         throw Error(walk.failure == manager.failure ? walk.failure : cat(manager.failure, '\n', walk.failure));
     }
 
-    LiveView view{.from_manager = manager.fabric.has_value()};
-    if (walk.fabric)
-        view.fabric = std::move(*walk.fabric);
-    else
+    if (!walk.fabric)
         log_warning(walk.failure, "\nswitches and ports are unknown");
+    Fabric fabric = std::move(walk.fabric).value_or(Fabric{});
+    fabric.source = "the fabric's answer";
+    fabric.manager_failed = !manager.fabric;
     if (!manager.fabric)
         log_error(manager.failure, "\nthe descriptions are the adapters' own; the subnet manager may hold others");
-    else if (const std::size_t unlisted = lay_over(view, std::move(*manager.fabric)); unlisted > 0)
+    else if (const std::size_t unlisted = lay_over(fabric, std::move(*manager.fabric)); unlisted > 0)
         log_warning("the subnet manager did not list ", unlisted,
                     " of the adapters, so their own descriptions are used; it hides those in other partitions");
-    compare_with_sysfs(root, view);
-    return view;
+    compare_with_sysfs(root, fabric);
+    return fabric;
 }
 
 } // namespace rdma_stack::audit

@@ -4,8 +4,8 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
-#include <utility>
 
 namespace rdma_stack::audit {
 namespace {
@@ -38,24 +38,16 @@ constexpr auto switch_products =
 constexpr auto numbered_device_stems = std::to_array<std::string_view>({"hca-", "mthca", "qib", "ipath"});
 constexpr auto other_device_stems = std::to_array<std::string_view>({"mlx", "hfi", "ibp", "ibs", "opap"});
 
-bool begins_with(std::string_view text, std::string_view lower) {
-    return Cursor(text).take(lower);
-}
-
-inline bool is_one_of(std::string_view word, Words words) {
-    for (const std::string_view known : words)
-        if (word.size() == known.size() && begins_with(word, known))
-            return true;
-    return false;
+bool is_one_of(std::string_view word, Words words) {
+    return contains(words, lower(word));
 }
 
 bool begins_with_one_of(std::string_view word, Words words) {
-    return std::ranges::any_of(words, [&](auto lower) { return begins_with(word, lower); });
+    return std::ranges::any_of(words, [&](std::string_view start) { return Cursor(word).at(start); });
 }
 
-[[gnu::flatten]] bool is_device_name(std::string_view word) {
-    const auto digit =
-        static_cast<std::size_t>(std::ranges::find_if(word, [](char c) { return is_digit(c); }) - word.begin());
+bool is_device_name(std::string_view word) {
+    const std::size_t digit = word.find_first_of("0123456789");
     const std::string_view stem = word.substr(0, digit);
     // A host may be called mlx01 or ibs01, but those devices' names go on: mlx5_0, ibp59s0.
     if (is_one_of(stem, other_device_stems))
@@ -65,7 +57,7 @@ bool begins_with_one_of(std::string_view word, Words words) {
 
 // MT4123, MT25408
 bool is_part_number(std::string_view word) {
-    return word.size() >= 6 && word.size() <= 7 && begins_with(word, "mt") &&
+    return word.size() >= 6 && word.size() <= 7 && Cursor(word).at("mt") &&
            std::ranges::all_of(word.substr(2), is_digit);
 }
 
@@ -78,54 +70,34 @@ bool is_hardware_word(std::string_view word) {
 
 } // namespace
 
-std::string_view take_word(std::string_view& text) {
-    text = Cursor(text).rest();
-    std::size_t length = 0;
-    while (length < text.size() && static_cast<unsigned char>(text[length]) > ' ')
-        ++length;
-    const std::string_view word = text.substr(0, length);
-    text.remove_prefix(word.size());
-    return word;
-}
-
 // A host may be called intel or bluefield, so one word proves nothing: the rest must be about hardware too.
 bool is_factory_text(std::string_view description) {
-    std::string_view rest = description;
-    const std::string_view first = take_word(rest);
-    std::string_view second = take_word(rest);
-    if (!second.empty() && rest.empty() && is_device_name(second))
+    const auto all = words(description);
+    if (all.empty() || (all.size() == 2 && is_device_name(all[1])))
         return false;
     if (is_one_of(description, driver_texts))
         return true;
-    if (second.empty())
+    const std::string_view first = all.front();
+    if (all.size() == 1)
         return first.starts_with("ConnectX") || (first.starts_with("MT") && is_part_number(first));
 
-    const bool starts_like_a_product = is_part_number(first) || is_one_of(first, vendors) ||
-                                       begins_with_one_of(first, products) || is_one_of(first, hardware_words);
-    bool about_hardware = false;
-    std::string_view before_last;
-    std::string_view last = first;
-    for (std::string_view word = second; !word.empty(); word = take_word(rest)) {
-        about_hardware = about_hardware || is_hardware_word(word);
-        before_last = std::exchange(last, word);
-    }
-    if (starts_like_a_product)
-        return about_hardware;
+    if (is_part_number(first) || is_one_of(first, vendors) || begins_with_one_of(first, products) ||
+        is_one_of(first, hardware_words))
+        return std::any_of(all.begin() + 1, all.end(), is_hardware_word);
     // Someone has put a host name before the factory text.
-    if (is_part_number(second))
+    if (is_part_number(all[1]))
         return false;
     // A vendor or a product that is not listed here.
-    const bool ends_in_kind = is_one_of(last, hardware_words) && is_one_of(before_last, hardware_words);
-    return is_one_of(last, company_words) || (ends_in_kind && std::ranges::none_of(first, is_digit));
+    const bool ends_in_kind = is_one_of(all.back(), hardware_words) && is_one_of(all[all.size() - 2], hardware_words);
+    return is_one_of(all.back(), company_words) || (ends_in_kind && std::ranges::none_of(first, is_digit));
 }
 
-[[gnu::flatten]] std::string_view host_word(std::string_view description) {
-    std::string_view word = take_word(description);
-    if (!is_device_name(word))
-        return word;
-    const std::string_view second = take_word(description);
+std::string_view host_word(std::string_view description) {
+    Cursor rest(description);
+    const std::string_view first = rest.take_word();
+    const std::string_view second = rest.take_word();
     // In "qib1 qib0" the first is a host after all.
-    return is_device_name(second) ? word : second;
+    return is_device_name(first) && !is_device_name(second) ? second : first;
 }
 
 bool is_aggregation_node(std::string_view description) {
@@ -140,7 +112,7 @@ Kind kind_from_description(std::string_view description) {
         return description.ends_with("/GW") ? Kind::adapter : Kind::fabric_switch;
     }
     if (description.ends_with("Technologies"))
-        for (std::string_view word = take_word(description); !word.empty(); word = take_word(description))
+        for (const std::string_view word : words(description))
             if (begins_with_one_of(word, switch_products))
                 return Kind::fabric_switch;
     return Kind::adapter;

@@ -19,7 +19,4 @@ bool is_aggregation_node(std::string_view description);
 // For formats that give no node type.
 Kind kind_from_description(std::string_view description);
 
-// Takes the next word off the text. Empty at the end.
-std::string_view take_word(std::string_view& text);
-
 } // namespace rdma_stack::audit

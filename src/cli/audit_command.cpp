@@ -2,7 +2,6 @@
 #include "audit/hosts.h"
 #include "audit/live.h"
 #include "base/error.h"
-#include "base/input_file.h"
 #include "base/log.h"
 #include "cli/audit_output.h"
 #include "cli/command.h"
@@ -22,15 +21,6 @@ constexpr Option options[] = {
     {"timeout", "SECONDS", "Give each fabric program this long (default 120)"},
 };
 
-template <class Reader>
-auto read_with(InputFile& file) {
-    check_input_size(file.name(), file.size());
-    Reader reader(file.name());
-    for (std::string_view chunk = file.read(); !chunk.empty(); chunk = file.read())
-        reader.feed(chunk);
-    return reader.finish();
-}
-
 auto choose_printer(const Invocation& invocation) {
     const std::string format = invocation.format("csv");
     if (format == "text")
@@ -48,13 +38,22 @@ void check_usage(const Invocation& invocation) {
         throw InputError("the dump and --hosts cannot both come from standard input");
 }
 
-void report_unreadable(const Fabric& fabric, const std::string& source) {
+void report_unreadable(const Fabric& fabric) {
     const std::size_t shown = std::min(fabric.unreadable.size(), unreadable_lines_shown);
     for (const UnreadableLine& line : std::span(fabric.unreadable).first(shown))
-        log_warning(source, ": line ", line.number,
+        log_warning(fabric.source, ": line ", line.number,
                     " looks like a record but cannot be read: ", printable(line.excerpt));
     if (fabric.unreadable_count > shown)
-        log_warning(source, ": ", fabric.unreadable_count - shown, " more lines cannot be read");
+        log_warning(fabric.source, ": ", fabric.unreadable_count - shown, " more lines cannot be read");
+}
+
+Fabric read_fabric(const Invocation& invocation) {
+    if (!invocation.operands.empty())
+        return read_dump(read_input(invocation.operands[0]));
+    std::vector<Selector> via;
+    if (const auto selector = invocation.value("via"))
+        via.push_back(parse_selector(*selector));
+    return ask_fabric(invocation.root, via, invocation.seconds("timeout", default_timeout));
 }
 
 int run(const Invocation& invocation) {
@@ -62,39 +61,20 @@ int run(const Invocation& invocation) {
     const auto print_result = choose_printer(invocation);
     const Config config = read_config(invocation.root);
     Expectations expected{.placeholders = config.placeholders.value};
-    if (const auto path = invocation.value("hosts")) {
-        InputFile file(*path);
-        expected.hosts = read_with<HostListReader>(file);
-    }
-
-    Fabric fabric;
-    std::string source = "the fabric's answer";
-    bool complete = true;
-    if (invocation.operands.empty()) {
-        std::vector<Selector> via;
-        if (const auto selector = invocation.value("via"))
-            via.push_back(parse_selector(*selector));
-        LiveView view = ask_fabric(invocation.root, via, invocation.seconds("timeout", default_timeout));
-        fabric = std::move(view.fabric);
-        expected.current = std::move(view.current);
-        complete = view.from_manager;
-    } else {
-        InputFile file(invocation.operands[0]);
-        source = file.name();
-        fabric = read_with<DumpReader>(file);
-    }
-    report_unreadable(fabric, source);
+    if (const auto path = invocation.value("hosts"))
+        expected.hosts = read_hosts(read_input(*path));
+    const Fabric fabric = read_fabric(invocation);
+    report_unreadable(fabric);
 
     const Verdict verdict = judge(fabric, expected);
     if (verdict.adapters.empty())
-        throw InputError(cat(source, fabric.nodes.empty() ? " has no fabric record" : " has nodes but no host adapter",
+        throw InputError(cat(fabric.source,
+                             fabric.nodes.empty() ? " has no fabric record" : " has nodes but no host adapter",
                              "; expected the output of ibnetdiscover, ibnetdiscover -p, ibhosts, ibnodes, iblinkinfo, "
                              "iblinkinfo --line or saquery"));
-    const bool clean =
-        complete && fabric.unreadable_count == 0 && verdict.with_problem == 0 && verdict.absent_hosts.empty();
-    if (!clean || !invocation.has("quiet") || print_result != &print_audit_text)
+    if (!verdict.clean || !invocation.has("quiet") || print_result != &print_audit_text)
         print_result(fabric, verdict);
-    return report_config_errors(config, clean ? exit_done : exit_failed);
+    return report_config_errors(config, verdict.clean ? exit_done : exit_failed);
 }
 
 } // namespace

@@ -29,7 +29,7 @@ Place place_of(const Fabric& fabric, const NodePort& port) {
 }
 
 Place place_of(const Fabric& fabric, const Node& node) {
-    for (const NodePort& port : node.ports.all())
+    for (const NodePort& port : node.ports)
         if (const Place place = place_of(fabric, port); place.fabric_switch != nullptr)
             return place;
     return {};
@@ -93,8 +93,8 @@ bool listed_before(const Listed& a, const Listed& b) {
 void print_group(Problem problem, std::vector<Listed> group) {
     std::ranges::sort(group, listed_before);
     const bool any_place = std::ranges::any_of(group, [](const Listed& row) { return row.place.port != 0; });
-    const bool any_current =
-        std::ranges::any_of(group, [](const Listed& row) { return row.adapter->current_description != nullptr; });
+    const bool any_current = std::ranges::any_of(
+        group, [](const Listed& row) { return row.adapter->node->current_description.has_value(); });
 
     std::vector<Row> rows{{"  GUID", "DESCRIPTION"}};
     if (any_place)
@@ -103,7 +103,6 @@ void print_group(Problem problem, std::vector<Listed> group) {
         rows[0].emplace_back("NOW SAYS");
     for (const auto& [adapter, place] : group) {
         Row row;
-        row.reserve(rows[0].size());
         row.emplace_back("  " + guid_or(adapter->node->best_guid(), "-"));
         row.emplace_back(cat('"', adapter->node->description, '"'));
         if (any_place) {
@@ -111,8 +110,8 @@ void print_group(Problem problem, std::vector<Listed> group) {
             row.emplace_back(guid_or(place.guid(), "-"));
             row.emplace_back(place.port != 0 ? cat(place.port) : "-");
         }
-        if (adapter->current_description != nullptr)
-            row.emplace_back(cat('"', *adapter->current_description, '"'));
+        if (adapter->node->current_description)
+            row.emplace_back(cat('"', *adapter->node->current_description, '"'));
         rows.push_back(std::move(row));
     }
 
@@ -146,11 +145,11 @@ Json json_adapter(const Fabric& fabric, const Adapter& adapter) {
         {"node_guid", json_guid(node.guid)},
         {"description", node.description},
         {"problem", adapter.problem != Problem::none ? Json(to_string(adapter.problem)) : Json()},
-        {"current_description", adapter.current_description != nullptr ? Json(*adapter.current_description) : Json()},
+        {"current_description", node.current_description ? Json(*node.current_description) : Json()},
     });
     set_place(row, place_of(fabric, node));
     Json ports = Json::array();
-    for (const NodePort& port : node.ports.all()) {
+    for (const NodePort& port : node.ports) {
         Json object = Json::object(
             {{"number", json_number(port.number)}, {"guid", json_guid(port.guid)}, {"lid", json_number(port.lid)}});
         set_place(object, place_of(fabric, port));
@@ -212,11 +211,11 @@ void print_audit_json(const Fabric& fabric, const Verdict& verdict) {
 
 void print_audit_csv(const Fabric& fabric, const Verdict& verdict) {
     print_line("guid,description,problem,switch,switch_guid,switch_port,current_description");
-    for (const auto& [node, current, problem] : in_guid_order(verdict)) {
+    for (const auto& [node, problem] : in_guid_order(verdict)) {
         const Place place = place_of(fabric, *node);
         print_line(guid_or(node->best_guid(), ""), ',', csv_field(node->description), ',', to_string(problem), ',',
                    csv_field(place.name()), ',', guid_or(place.guid(), ""), ',', place.port != 0 ? cat(place.port) : "",
-                   ',', current != nullptr ? csv_field(*current) : "");
+                   ',', csv_field(node->current_description.value_or("")));
     }
     for (const std::string& host : verdict.absent_hosts)
         print_line(',', csv_field(host), ",absent,,,,");

@@ -12,7 +12,6 @@ import subprocess
 import pytest
 
 import fabrics
-from conftest import BINARY
 
 PLANTED = fabrics.planted()
 BANNER = ("Last login: Mon Jan  5 09:14:02 from 192.0.2.7\n*** Authorised use only ***\n"
@@ -204,6 +203,7 @@ def test_unreadable_lines_are_counted_and_never_a_clean_result(host):
     (lzma.compress(b"x"), "xz"),
     (b"\x28\xb5\x2f\xfd\0", "zstd"),
     (ibhosts("a").encode("utf-32"), "UTF-32"),
+    (ibhosts("a\ud800").encode("utf-16", "surrogatepass"), "not valid UTF-16LE at byte 70"),
     (ibhosts("a").encode() + b"x" * 65537, "standard input:2: the line is longer than the limit of 64 KiB"),
 ], ids=lambda value: value[:16] if isinstance(value, str) else "")
 def test_bad_input_is_named(host, data, message):
@@ -216,10 +216,15 @@ def test_more_than_256_mib_is_refused(host, tmp_path):
     with open(tmp_path / "sparse", "wb") as file:
         file.truncate((256 << 20) + 1)
     assert "256 MiB" in host.run("audit", tmp_path / "sparse", code=2).stderr
-    with subprocess.Popen(["yes", "#" * 4000], stdout=subprocess.PIPE) as endless:
-        result = subprocess.run([BINARY, "--root", host.root, "audit", "-"], stdin=endless.stdout, capture_output=True,
-                                timeout=120)
-    assert (result.returncode, b"256 MiB" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("option", [[], ["--hosts"]], ids=["dump", "hosts"])
+@pytest.mark.parametrize("line", ["y", "", 'Ca : 0x1 ports 1 "a"'])
+def test_endless_input_is_refused_before_any_of_it_is_parsed(host, option, line):
+    # Parsing would stumble over the first line.
+    with subprocess.Popen(["sh", "-c", 'printf BZh; exec yes "$0"', line], stdout=subprocess.PIPE) as endless:
+        result = host.run("audit", *option, "-", stdin=endless.stdout, code=2)
+    assert "standard input is larger than the limit of 256 MiB" in result.stderr
 
 
 @pytest.mark.parametrize("arguments, message", [

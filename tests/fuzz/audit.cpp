@@ -1,4 +1,4 @@
-// Fabric dumps and host lists: any bytes are read or refused, and where the chunks end makes no difference.
+// Fabric dumps and host lists: any bytes are read or refused, and what is read stays text.
 
 #include "audit/csv.h"
 #include "audit/dump.h"
@@ -18,36 +18,23 @@ void require(bool condition) {
         std::abort();
 }
 
-std::string outcome(std::string_view input, std::size_t chunk) {
-    DumpReader reader("input");
-    for (std::size_t at = 0; at < input.size(); at += chunk)
-        reader.feed(input.substr(at, chunk));
-    const Fabric fabric = reader.finish();
-    const Expectations expected{.hosts = {"node01"}};
-
-    std::string text;
-    for (const Adapter& adapter : judge(fabric, expected).adapters) {
+void check_dump(const Input& input) {
+    const Fabric fabric = read_dump(input);
+    for (const Adapter& adapter : judge(fabric, {.hosts = {"node01"}}).adapters) {
         const std::string field = csv_field(adapter.node->description);
         require(printable(field) == field && field.find_first_of("=+-@") != 0);
-        text += cat(adapter.node->best_guid(), field, to_string(adapter.problem));
-        for (const NodePort& port : adapter.node->ports.all())
-            if (port.peer != no_node)
-                text += fabric.nodes.at(port.peer).description;
+        for (const NodePort& port : adapter.node->ports)
+            require(port.peer == no_node || port.peer < fabric.nodes.size());
     }
-    for (const UnreadableLine& line : fabric.unreadable)
-        text += cat(line.number, line.excerpt);
-    return text;
 }
 
 } // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    const std::string_view input(reinterpret_cast<const char*>(data), size);
+    const Input input{"input", std::string(reinterpret_cast<const char*>(data), size)};
     try {
-        require(outcome(input, size) == outcome(input, 1 + size % 61));
-        HostListReader hosts("hosts");
-        hosts.feed(input);
-        hosts.finish();
+        check_dump(input);
+        read_hosts(input);
     } catch (const InputError&) {
         return 0; // refusing is fine
     }

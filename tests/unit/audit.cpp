@@ -11,19 +11,17 @@ using namespace rdma_stack::audit;
 
 namespace {
 
-Fabric read_dump(std::string_view text) {
-    DumpReader reader("the input");
-    reader.feed(text);
-    return reader.finish();
+Fabric fabric_of(std::string_view text) {
+    return read_dump({"the input", std::string(text)});
 }
 
 // "GUID|description|problem|switch:port ..." for each adapter, then "line N" for each unreadable line.
 Strings audit_of(std::string_view dump, const Expectations& expected = {}) {
-    const Fabric fabric = read_dump(dump);
+    const Fabric fabric = fabric_of(dump);
     Strings rows;
     for (const Adapter& adapter : judge(fabric, expected).adapters) {
         Strings places;
-        for (const NodePort& port : adapter.node->ports.all())
+        for (const NodePort& port : adapter.node->ports)
             if (port.peer != no_node)
                 places.push_back(cat(fabric.nodes[port.peer].description, ':', int{port.peer_port}));
         rows.push_back(cat(hex(adapter.node->best_guid(), 2), '|', adapter.node->description, '|',
@@ -91,8 +89,13 @@ TEST_CASE("an adapter gets the first problem that fits") {
                        "a HCA-1", "a HCA-2", "a HCA-1 "}) == Strings{"empty", "empty", "firmware", "firmware",
                                                                      "placeholder", "placeholder", "duplicate", "",
                                                                      "duplicate"});
-    CHECK(problems_of({"localhost", "a", "a", "b", "c"}, {.current = {{1, "new"}, {2, "new"}, {4, "new"}}}) ==
-          Strings{"placeholder", "duplicate", "duplicate", "stale", ""});
+    Fabric renamed = fabric_of(ibhosts({"localhost", "a", "a", "b"}));
+    for (Node& node : renamed.nodes)
+        node.current_description = "new";
+    Strings problems;
+    for (const Adapter& adapter : judge(renamed, {}).adapters)
+        problems.emplace_back(to_string(adapter.problem));
+    CHECK(problems == Strings{"placeholder", "duplicate", "duplicate", "stale"});
 }
 
 TEST_CASE("a placeholder is judged by the host's word") {
@@ -121,23 +124,8 @@ TEST_CASE("GUIDs and quotes come in any spelling") {
           Strings{"ab|a||", "ac|b #2||", "ad|c d||", "ae|say \"hi\" # now||"});
 }
 
-TEST_CASE("a GUID ends at any byte that is no digit, wherever it stands") {
-    int wrong = 0;
-    for (std::size_t at = 1; at < 16; ++at) {
-        for (int byte = 0; byte < 256; ++byte) {
-            std::string text = "f9A07bE1c2D3a456";
-            text[at] = static_cast<char>(byte);
-            std::uint64_t expected = 0;
-            std::from_chars(text.data(), text.data() + text.size(), expected, 16);
-            std::uint64_t guid = 0;
-            wrong += Cursor(text).take_guid(guid) && guid == expected ? 0 : 1;
-        }
-    }
-    CHECK(wrong == 0);
-}
-
 TEST_CASE("an unconnected port has one name, with or without quotes") {
-    const Fabric fabric = read_dump("SW 1 7 0xa0 4x ???      'leaf-1'\nSW 2 7 0xb0 4x QDR      leaf-2 \n");
+    const Fabric fabric = fabric_of("SW 1 7 0xa0 4x ???      'leaf-1'\nSW 2 7 0xb0 4x QDR      leaf-2 \n");
     REQUIRE(fabric.nodes.size() == 2);
     CHECK(fabric.nodes[0].description == "leaf-1");
     CHECK(fabric.nodes[1].description == "leaf-2");
@@ -185,6 +173,11 @@ TEST_CASE("lines after a broken heading are not put down to the record before") 
           Strings{"11|a||leaf:11", "line 3", "line 4"});
 }
 
+TEST_CASE("links are not put down to the record before a lost heading") {
+    CHECK(audit_of("Ca 1 \"H-10\" # \"a\"\ncaguid=0x20\n[1](21) \"S-a0\"[3] # lid 2 lmc 0 \"leaf\"\n") ==
+          Strings{"10|a||"});
+}
+
 TEST_CASE("a damaged record is reported, and other text is not") {
     for (const char* line :
          {"Ca : 0x10 ports 1 \"cut", "Ca : 0xZZ ports 1 \"a\"", "Ca : 0x11112222333344445 ports 1 \"a\"", "Ca : 0x0002",
@@ -219,15 +212,15 @@ TEST_CASE("a line pasted from a terminal or a web page is read") {
 }
 
 TEST_CASE("input past a limit is refused") {
-    const std::string longest(max_line_bytes, 'x');
+    const std::string longest(64 << 10, 'x');
     CHECK(audit_of(longest + "\n" + longest).empty());
-    CHECK_THROWS_AS(read_dump(longest + "x\n"), InputError);
-    CHECK_NOTHROW(check_input_size("file", max_input_bytes));
-    CHECK_THROWS_AS(check_input_size("file", max_input_bytes + 1), InputError);
+    CHECK_THROWS_AS(fabric_of(longest + "x\n"), InputError);
+    CHECK_NOTHROW(check_input_size("file", 256 << 20));
+    CHECK_THROWS_AS(check_input_size("file", (256 << 20) + 1), InputError);
 }
 
 TEST_CASE("an expected host is a whole word, and its domain counts only against another") {
-    const Fabric fabric = read_dump(ibhosts({"Node1 mlx5_0", "node2.a.example HCA-1", "rack4 node3", "node10 mlx5_0"}));
+    const Fabric fabric = fabric_of(ibhosts({"Node1 mlx5_0", "node2.a.example HCA-1", "rack4 node3", "node10 mlx5_0"}));
     CHECK(absent_hosts({"NODE1", "node1.a.example.", "node2", "node2.a.example", "node3"}, fabric).empty());
     CHECK(absent_hosts({"node2.b.example", "node", "node100", "NODE100"}, fabric) ==
           Strings{"node2.b.example", "node", "node100"});
