@@ -104,7 +104,8 @@ def test_completion_offers_devices_and_values(host, typed, offered):
     assert complete(f"rdma-stack --root={host.root} {typed}") == offered
 
 
-def test_the_udev_rule_names_each_core_driver():
-    rule = re.search(r'DRIVER=="(.*?)"', (SOURCE / "rules/90-rdma-stack.rules.in").read_text())
-    table = (SOURCE / "src/load/hardware.cpp").read_text().split("core_drivers[] = {")[1].split("};")[0]
-    assert sorted(rule[1].split("|")) == sorted(re.findall(r'\{"(\w+)",', table))
+def test_each_driver_in_the_udev_rule_calls_for_a_module(host):
+    drivers = re.search(r'DRIVER=="(.*?)"', (SOURCE / "rules/90-rdma-stack.rules.in").read_text())[1].split("|")
+    for number, driver in enumerate(drivers):
+        host.bind(f"0000:{number:02x}:00.0", driver)
+        assert len(host.json("load", f"0000:{number:02x}:00.0")["modules"]) == 1, driver
