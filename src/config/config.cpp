@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include "base/error.h"
+#include "config/files.h"
 #include "config/format.h"
 #include "config/ini.h"
 #include "host/modules/modules.h"
@@ -9,9 +10,6 @@
 namespace rdma_stack {
 namespace {
 
-constexpr const char* main_file = "/etc/rdma/rdma-stack.conf";
-constexpr const char* drop_in_directory = "/etc/rdma/rdma-stack.conf.d";
-constexpr std::size_t max_file_size = 1 << 20;
 // A wrong file in the configuration's place must not flood the log from every hook.
 constexpr std::size_t max_errors = 20;
 
@@ -129,17 +127,9 @@ void set_key(const std::string& section, const IniLine& line, const std::string&
                          hint.empty() ? "; its keys are " + join(known, ", ") : hint));
 }
 
-void read_file(const Root& root, const std::string& path, Config& config) {
-    try {
-        if (const auto text = root.read_or_throw(path, max_file_size))
-            parse_config(*text, root.outside(path), config);
-        // Its target may be on a file system that is not mounted yet, and the defaults would rename every adapter.
-        else if (const auto target = root.live() ? root.link_target(path) : std::nullopt)
-            throw Error(cat(path, ": a link to ", quote(*target), ", which does not exist"));
-    } catch (const Error& error) {
-        config.errors.push_back(error.code() == EFBIG ? root.outside(path) + ": larger than the limit of 1 MiB"
-                                                      : error.what());
-    }
+void add_error(Config& config, const std::string& error) {
+    if (config.errors.size() <= max_errors)
+        config.errors.push_back(config.errors.size() < max_errors ? error : "too many errors; the rest are not shown");
 }
 
 } // namespace
@@ -160,24 +150,18 @@ void parse_config(std::string_view text, const std::string& file, Config& config
             else if (section)
                 set_key(*section, line, origin, config);
         } catch (const InputError& error) {
-            if (config.errors.size() < max_errors)
-                config.errors.push_back(cat(origin, ": ", error.what()));
-            else if (config.errors.size() == max_errors)
-                config.errors.push_back(cat(origin, ": too many errors; the rest are not shown"));
+            add_error(config, cat(origin, ": ", error.what()));
         }
     }
 }
 
 Config read_config(const Root& root) {
     Config config;
-    read_file(root, main_file, config);
-    Strings names;
-    for (DirectoryEntry& entry : root.entries(drop_in_directory))
-        if (entry.name.ends_with(".conf") && !entry.name.starts_with('.'))
-            names.push_back(std::move(entry.name));
-    std::sort(names.begin(), names.end());
-    for (const std::string& name : names)
-        read_file(root, cat(drop_in_directory, '/', name), config);
+    for (const ConfigFile& file : read_config_files(root)) {
+        if (file.error)
+            add_error(config, *file.error);
+        parse_config(file.text, file.name, config);
+    }
     return config;
 }
 

@@ -1,3 +1,7 @@
+import os
+import re
+import shutil
+
 import pytest
 from conftest import SOURCE
 
@@ -83,6 +87,50 @@ def test_drop_ins_win_in_name_order_and_show_their_origin(host):
     assert found["format"] == ("%h 9.conf", f"{host.root}/etc/rdma/rdma-stack.conf.d/9.conf:3")
     assert found["hostname"] == ("kept", f"{host.root}/etc/rdma/rdma-stack.conf:3")
     assert found["skip"] == ([], "default")
+
+
+@pytest.mark.parametrize("path, target, error", [
+    ("etc/rdma/rdma-stack.conf.d", "/site/gone", 'rdma-stack.conf.d: a link to "/site/gone", which does not exist'),
+    ("etc/rdma/rdma-stack.conf.d", "rdma-stack.conf.d", "rdma-stack.conf.d: Too many levels of symbolic links"),
+    ("etc/rdma/rdma-stack.conf.d", "/proc/sys/kernel/hostname", "rdma-stack.conf.d: Not a directory"),
+    ("etc/rdma/rdma-stack.conf.d/a.conf", "/site/gone", 'a.conf: a link to "/site/gone"'),
+    ("etc/rdma/rdma-stack.conf.d/a.conf", "/proc", "a.conf: Is a directory"),
+    ("etc/rdma/rdma-stack.conf", "/site/gone", 'rdma-stack.conf: a link to "/site/gone"'),
+    ("etc/rdma", "/site/gone", 'etc/rdma: a link to "/site/gone"'),
+])
+def test_a_configuration_that_cannot_be_read_renames_nothing(host, path, target, error):
+    host.add_device("mlx5_0")
+    host.configure("[description]\nformat = %h site")
+    host.run("describe")
+    shutil.rmtree(host.root / "etc")
+    (host.root / path).parent.mkdir(parents=True)
+    (host.root / path).symlink_to(target)
+    assert host.run("describe", code=2).stderr.count(error) == 1
+    assert host.text("mlx5_0") == "node07 site"
+
+
+def test_a_link_to_dev_null_masks_a_drop_in(host):
+    host.configure("", "rdma-stack.conf.d/a.conf")
+    (host.root / "etc/rdma/rdma-stack.conf.d/b.conf").symlink_to("/dev/null")
+    assert host.json("config")["errors"] == []
+
+
+def test_drop_ins_past_the_total_limit_are_refused_unparsed(host):
+    host.configure("[description]\nformat = %h main")
+    host.configure("[device a]\nbad\n" * 60_000, "rdma-stack.conf.d/0.conf")
+    directory = host.root / "etc/rdma/rdma-stack.conf.d"
+    for number in range(1, 200):
+        os.link(directory / "0.conf", directory / f"{number}.conf")
+    assert host.json("config", code=2)["errors"] == [f"{directory}: its files are larger than the total limit of 4 MiB"]
+    assert values(host, code=2)["description", "format"] == "%h main"
+
+
+def test_a_newline_in_a_file_name_is_escaped(host):
+    host.configure("[description]\nformat = %h a\nbad", "rdma-stack.conf.d/a\nb.conf")
+    host.configure("#" * (2 << 20), "rdma-stack.conf.d/c\nd.conf")
+    (host.root / "etc/rdma/rdma-stack.conf.d/e\nf.conf").mkdir()
+    lines = host.run("config", code=2).stderr.splitlines()
+    assert [re.search(r".\\x0a.\.conf", line)[0] for line in lines] == [r"a\x0ab.conf", r"c\x0ad.conf", r"e\x0af.conf"]
 
 
 def test_the_output_reads_back_the_same(host):

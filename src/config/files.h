@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/root.h"
+
+namespace rdma_stack {
+
+struct ConfigFile {
+    // As messages show it.
+    std::string name;
+    std::string text;
+    // "FILE: cause", for a file or directory whose content is unknown.
+    std::optional<std::string> error;
+};
+
+// The main file, then the drop-ins in the order of their names.
+std::vector<ConfigFile> read_config_files(const Root& root);
+
+} // namespace rdma_stack
