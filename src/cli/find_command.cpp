@@ -12,31 +12,6 @@ constexpr Option options[] = {
     {"join", "SEPARATOR", "Print the matches on one line"},
 };
 
-struct Match {
-    PortId port;
-    const Selector* selector;
-};
-
-// In natural order, each port once, with the first selector that matches it.
-std::vector<Match> find_matches(const Root& root, const std::vector<Selector>& selectors) {
-    std::vector<Match> matches;
-    const auto before = [](const Match& match, const PortId& port) {
-        return match.port.device == port.device ? match.port.number < port.number
-                                                : natural_less(match.port.device, port.device);
-    };
-    for (const Selector& selector : selectors) {
-        for (const SelectedDevice& device : select_ports(root, {&selector, 1})) {
-            for (const int number : device.ports) {
-                const PortId port{device.name, number};
-                const auto place = std::lower_bound(matches.begin(), matches.end(), port, before);
-                if (place == matches.end() || place->port != port)
-                    matches.insert(place, {port, &selector});
-            }
-        }
-    }
-    return matches;
-}
-
 // One match, both ways.
 struct Result {
     Json json;
@@ -61,7 +36,7 @@ Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
 int run(const Invocation& invocation) {
     const auto fields = parse_fields(invocation.value("print").value_or("device:port"));
     const auto selectors = invocation.selectors();
-    std::vector<Match> matches = find_matches(invocation.root, selectors);
+    std::vector<Match> matches = find_ports(invocation.root, selectors);
     if (matches.empty())
         log_error(no_match_message(invocation.root, selectors));
     if (invocation.has("first") && !matches.empty())

@@ -187,6 +187,21 @@ std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selec
     return selected;
 }
 
+std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors) {
+    std::vector<Match> matches;
+    for (const Selector& selector : selectors)
+        for (const SelectedDevice& device : select_ports(root, {&selector, 1}))
+            for (const int number : device.ports)
+                matches.push_back({{device.name, number}, &selector});
+    std::stable_sort(matches.begin(), matches.end(), [](const Match& a, const Match& b) {
+        return a.port.device == b.port.device ? a.port.number < b.port.number
+                                              : natural_less(a.port.device, b.port.device);
+    });
+    const auto same_port = [](const Match& a, const Match& b) { return a.port == b.port; };
+    matches.erase(std::unique(matches.begin(), matches.end(), same_port), matches.end());
+    return matches;
+}
+
 Strings named_links(const Root& root, const Selector& selector) {
     Strings links;
     for (const Condition& condition : selector.conditions)

@@ -60,6 +60,15 @@ struct SelectedDevice {
 // The same among all devices, with the ports that match. In natural order.
 std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selector> selectors);
 
+struct Match {
+    PortId port;
+    // The first that matches the port.
+    const Selector* selector;
+};
+
+// Each port once, in natural order.
+std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors);
+
 // The network interfaces that a selector names, by name, glob or IP address.
 Strings named_links(const Root& root, const Selector& selector);
 

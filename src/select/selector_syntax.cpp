@@ -187,10 +187,8 @@ Selector parse_selector(std::string_view text) {
             add_bare(selector, trim(part));
     }
     // The conditions that need the fewest reads come first.
-    std::vector<Condition>& all = selector.conditions;
-    const auto cheaper = [](const Condition& one, const Condition& other) { return one.kind < other.kind; };
-    for (auto next = all.begin(); next != all.end(); ++next)
-        std::rotate(std::upper_bound(all.begin(), next, *next, cheaper), next, next + 1);
+    std::stable_sort(selector.conditions.begin(), selector.conditions.end(),
+                     [](const Condition& one, const Condition& other) { return one.kind < other.kind; });
     return selector;
 }
 
