@@ -24,10 +24,13 @@ int dispatch(const Invocation& invocation) {
 int run(int argc, char** argv) {
     try {
         const std::vector<std::string_view> arguments(argv + std::min(argc, 1), argv + argc);
-        const int exit_code = dispatch(parse_arguments(argc > 0 ? argv[0] : "", arguments));
-        if (!flush_output() && exit_code == exit_done)
-            throw Error("cannot write the result to stdout");
-        return exit_code;
+        const Invocation invocation = parse_arguments(argc > 0 ? argv[0] : "", arguments);
+        const int exit_code = dispatch(invocation);
+        if (flush_output())
+            return exit_code;
+        log_error("cannot write the result to stdout");
+        // What a restart did counts for more than who heard of it.
+        return invocation.command == &restart_command ? exit_code : std::max(exit_code, exit_failed);
     } catch (const InputError& error) {
         log_error(error.what());
         return exit_bad_input;

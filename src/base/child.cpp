@@ -17,14 +17,6 @@ using Status = ChildResult::Status;
 
 constexpr int interrupting_signals[] = {SIGINT, SIGQUIT, SIGTERM};
 
-// An abandoned child must not keep open the pipe that our caller reads.
-void detach() {
-    setsid();
-    const Fd nothing(open("/dev/null", O_RDWR));
-    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-        dup2(nothing.get(), fd);
-}
-
 // The answer is the status as a digit, the text, and a zero byte to show that it is whole.
 [[noreturn]] void answer(const std::function<std::string()>& work, const Fd& pipe) {
     ChildResult result;
@@ -87,6 +79,13 @@ bool Interruptions::take() {
     return read(signals_.get(), pending, sizeof pending) > 0;
 }
 
+void detach_from_caller() {
+    setsid();
+    const Fd nothing(open("/dev/null", O_RDWR));
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        dup2(nothing.get(), fd);
+}
+
 ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
                          Interruptions* interruptions) {
     int ends[2];
@@ -102,7 +101,7 @@ ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds 
         if (child == 0) {
             if (interruptions != nullptr)
                 prctl(PR_SET_PDEATHSIG, SIGKILL);
-            detach();
+            detach_from_caller();
             answer(work, to_parent);
         }
     }

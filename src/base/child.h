@@ -30,6 +30,9 @@ struct ChildResult {
     std::string text;
 };
 
+// For a child that may be abandoned: it must not keep open the pipe that our caller reads.
+void detach_from_caller();
+
 // Runs `work` in a child, since a call into a stuck driver cannot be interrupted or killed. The child is abandoned
 // at the deadline, and may outlive us: a driver that is probed with a fatal signal pending comes up half broken.
 // Only work that is given `interruptions` is killed, by one of those, at the deadline, or when we end.

@@ -30,11 +30,12 @@ bool is_deleted(const Fd& file) {
     return status && status->st_nlink == 0;
 }
 
-} // namespace
-
-bool can_change_run_directory() {
-    return access(run_directory, W_OK) == 0 || (errno == ENOENT && access("/run", W_OK) == 0);
+struct flock byte_of(std::uint64_t slot, short type) {
+    constexpr std::uint64_t slots = std::uint64_t{1} << 62;
+    return {.l_type = type, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(slot % slots), .l_len = 1};
 }
+
+} // namespace
 
 Lock::Lock(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
     held_paths().push_back(path_);
@@ -64,6 +65,15 @@ std::optional<Lock> Lock::take(const Root& root, const std::string& path, Millis
     }
 }
 
+int Lock::why_not_open(const Root& root, const std::string& path) {
+    try {
+        open_lock_file(root, path);
+        return 0;
+    } catch (const Error& error) {
+        return error.code();
+    }
+}
+
 Lock::Holder Lock::holder(const Root& root, const std::string& path) {
     if (contains(held_paths(), path))
         return Holder::this_process;
@@ -74,6 +84,21 @@ Lock::Holder Lock::holder(const Root& root, const std::string& path) {
     if (fcntl(file.get(), F_GETLK, &whole) != 0)
         return Holder::unknown;
     return whole.l_type == F_UNLCK ? Holder::nobody : Holder::other_process;
+}
+
+Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot) {
+    Fd file = root.open(path, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600);
+    struct flock byte = byte_of(slot, F_RDLCK);
+    fcntl(file.get(), F_SETLK, &byte);
+    return file;
+}
+
+std::optional<int> slot_holder(const Root& root, const std::string& path, std::uint64_t slot) {
+    const Fd file = root.open(path, O_RDONLY);
+    struct flock byte = byte_of(slot, F_WRLCK);
+    if (!file || fcntl(file.get(), F_GETLK, &byte) != 0 || byte.l_type == F_UNLCK)
+        return std::nullopt;
+    return byte.l_pid;
 }
 
 } // namespace rdma_stack

@@ -8,9 +8,6 @@ namespace rdma_stack {
 // Everything that we keep, and all of it lasts for one boot.
 inline constexpr const char* run_directory = "/run/rdma-stack";
 
-// False in a sandbox, such as dhcpcd's.
-bool can_change_run_directory();
-
 // An exclusive POSIX record lock on a file in run_directory. The kernel frees it when its holder dies, and a forked
 // child does not inherit it. Only the file's owner can open it, so no other user can hold us up.
 class Lock {
@@ -19,6 +16,8 @@ public:
 
     // Nothing if it is still held after `patience`. Throws Error.
     static std::optional<Lock> take(const Root& root, const std::string& path, Milliseconds patience);
+    // The errno with which take() would fail to open the file, or zero.
+    static int why_not_open(const Root& root, const std::string& path);
     // Unknown to a user who may not open the file.
     static Holder holder(const Root& root, const std::string& path);
 
@@ -32,5 +31,11 @@ private:
     Fd file_;
     std::string path_;
 };
+
+// Shows others that this process is at work on something, for as long as the result is open. It never waits, and any
+// number of processes can mark a slot. Without the file there is no mark.
+Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot);
+// The pid of one other process that marks the slot.
+std::optional<int> slot_holder(const Root& root, const std::string& path, std::uint64_t slot);
 
 } // namespace rdma_stack

@@ -61,6 +61,10 @@ void log_message(Level level, std::string_view message) {
     std::fputs(cat("rdma-stack: ", level == Level::warning ? "warning: " : "", text, '\n').c_str(), stderr);
 }
 
+void record_in_system_log(const std::string& line) {
+    send_to_system(Level::info, line);
+}
+
 void copy_to_system_log(const std::string& line) {
     openlog("rdma-stack-restart", LOG_PID, LOG_DAEMON);
     syslog(LOG_INFO, "%s", line.c_str());

@@ -15,6 +15,8 @@ bool stderr_is_journal();
 
 // Control characters other than newlines are escaped, so that a message may quote untrusted text.
 void log_message(Level level, std::string_view message);
+// A change that a person made and was shown, so that it can be traced later.
+void record_in_system_log(const std::string& line);
 // A line of a restart's progress, for an admin who lost the terminal.
 void copy_to_system_log(const std::string& line);
 

@@ -83,16 +83,11 @@ std::optional<std::string> Root::value(const std::string& path) const {
 
 std::vector<DirectoryEntry> Root::entries(const std::string& directory) const {
     std::vector<DirectoryEntry> found;
-    const Fd fd = open(directory, O_RDONLY | O_DIRECTORY);
-    alignas(dirent64) char buffer[8192];
-    for (ssize_t size = 0; fd && (size = getdents64(fd.get(), buffer, sizeof buffer)) > 0;) {
-        for (ssize_t at = 0; at < size;) {
-            const auto* entry = reinterpret_cast<const dirent64*>(buffer + at);
-            at += entry->d_reclen;
-            if (const std::string_view name = entry->d_name; name != "." && name != "..")
-                found.push_back({std::string(name), entry->d_ino});
-        }
-    }
+    Fd fd = open(directory, O_RDONLY | O_DIRECTORY);
+    const Handle<DIR, closedir> stream(fd ? fdopendir(fd.release()) : nullptr);
+    while (const dirent* entry = stream ? readdir(stream.get()) : nullptr)
+        if (const std::string_view name = entry->d_name; name != "." && name != "..")
+            found.push_back({std::string(name), entry->d_ino});
     return found;
 }
 
@@ -203,13 +198,9 @@ void Root::make_directory(const std::string& path) const {
 }
 
 bool Root::remove(const std::string& path) const {
-    if (live() && unlink(path.c_str()) == 0)
+    const Fd parent = open(parent_of(path), O_PATH);
+    if (parent && unlinkat(parent.get(), std::string(base_name(path)).c_str(), 0) == 0)
         return true;
-    if (!live()) {
-        const Fd parent = open(parent_of(path), O_PATH);
-        if (parent && unlinkat(parent.get(), std::string(base_name(path)).c_str(), 0) == 0)
-            return true;
-    }
     if (errno != ENOENT)
         fail("remove", *this, path);
     return false;

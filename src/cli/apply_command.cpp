@@ -1,29 +1,12 @@
 // apply, and its two halves: load and describe.
-#include "base/error.h"
-#include "base/lock.h"
+#include "apply/report.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "describe/report.h"
-#include "host/rdma/devices.h"
 #include "host/system/hostname.h"
-#include "load/load.h"
 
 namespace rdma_stack {
 namespace {
-
-struct Steps {
-    bool load = false;
-    bool describe = false;
-};
-
-struct Outcome {
-    std::optional<LoadResult> loaded;
-    std::optional<DescribeResult> described;
-    Strings changes;
-    bool matched = false;
-    bool failed = false;
-};
 
 // Returns whether the lease's name, if any, was acceptable.
 bool take_lease_name(const Invocation& invocation, DescribeRequest& request) {
@@ -65,123 +48,63 @@ void add_describe_json(const DescribeResult& described, Json& json) {
     json.set("devices", devices).set("deferred", described.deferred);
 }
 
-// In a dry run, whether the real run would change anything. Under --root that loads no module.
-bool has_changed(const Outcome& outcome, const Root& root) {
-    const auto loads = [&](const ModuleResult& each) {
-        return each.outcome == LoadOutcome::inserted || (each.outcome == LoadOutcome::planned && root.live());
-    };
-    const auto writes = [](const Description& description) { return description.replaced.has_value(); };
-    return (outcome.loaded && std::any_of(outcome.loaded->modules.begin(), outcome.loaded->modules.end(), loads)) ||
-           (outcome.described &&
-            std::any_of(outcome.described->descriptions.begin(), outcome.described->descriptions.end(), writes));
+void print_as_json(const ApplyResult& result, const ApplyRequest& request) {
+    Json json = json_result().set("changed", result.changed).set("dry_run", request.dry_run);
+    if (request.stages.load)
+        add_load_json(result.loaded, json);
+    if (request.stages.describe)
+        add_describe_json(result.described, json);
+    print_json(json);
 }
 
-// Says why a device was left as it is, where a person would wonder.
-void explain(const DescribeResult& described, const std::string& lease_name) {
-    if (described.deferred)
-        log_info("another rdma-stack holds the lock, and will set the descriptions when it is done");
-    bool waiting = false;
-    for (const Description& d : described.descriptions) {
-        waiting = waiting || d.reason == Reason::waiting_for_name;
-        if (d.reason == Reason::overridden)
-            log_info(d.device, ": kept the override ", quote(d.text.value_or("")), "; describe --force replaces it",
-                     described.config_errors.empty() ? "" : ", once the configuration is correct");
-        else if (!d.replaced)
-            log_debug(d.device, ": ", quote(d.text.value_or("")), " (", reason_text(d.reason), ')');
-    }
-    if (waiting && is_valid_hostname(lease_name))
-        log_info("the lease's name ", quote(lease_name),
-                 " is a placeholder, so nothing was written; give the host a real name");
-    else if (waiting)
-        log_info("the host has no name yet, so nothing was written; set one, or pass --lease-name");
-}
-
-void show(const Invocation& invocation, const Outcome& outcome) {
-    if (invocation.has("hook")) {
-        for (const std::string& change : outcome.changes)
+void show(const Invocation& invocation, const Report& told) {
+    const bool is_hook = invocation.has("hook"), as_text = !is_hook && !invocation.has("json");
+    log_problems(told);
+    for (const std::string& change : told.changes) {
+        if (is_hook)
             log_info(change);
-    } else if (invocation.has("json")) {
-        Json json = json_result();
-        json.set("changed", has_changed(outcome, invocation.root)).set("dry_run", invocation.has("dry-run"));
-        if (outcome.loaded)
-            add_load_json(*outcome.loaded, json);
-        if (outcome.described)
-            add_describe_json(*outcome.described, json);
-        print_json(json);
-    } else if (!invocation.has("quiet")) {
-        for (const std::string& change : outcome.changes)
+        else if (invocation.root.live() && !invocation.has("dry-run"))
+            record_in_system_log(change);
+        if (as_text && !invocation.has("quiet"))
             print_line(change);
-        if (outcome.described)
-            explain(*outcome.described, invocation.value("lease-name").value_or(""));
     }
+    for (const std::string& note : told.notes)
+        log_message(as_text ? Level::info : Level::debug, note);
+    for (const std::string& detail : told.details)
+        log_debug(detail);
 }
 
-void run_load(const Root& root, const Config& config, const DescribeRequest& request, Outcome& outcome) {
-    const LoadResult& loaded = outcome.loaded.emplace(load(root, config, request.selectors, request.dry_run));
-    outcome.changes = report(loaded);
-    outcome.matched = loaded.matched;
-    outcome.failed = std::any_of(loaded.modules.begin(), loaded.modules.end(), is_failure);
-}
-
-void run_describe(const Root& root, const DescribeRequest& request, Outcome& outcome) {
-    const DescribeResult& described = outcome.described.emplace(describe(root, request));
-    for (const std::string& change : report(described))
-        outcome.changes.push_back(request.dry_run ? "would set " + change : change);
-    for (const Description& description : described.descriptions)
-        outcome.failed = outcome.failed || !description.error.empty();
-}
-
-int run_steps(const Invocation& invocation, Steps steps) {
-    const Root& root = invocation.root;
-    const bool is_hook = invocation.has("hook");
-    DescribeRequest request{.selectors = invocation.selectors(),
-                            .force = invocation.has("force"),
-                            .dry_run = invocation.has("dry-run"),
-                            .caller = is_hook ? Caller::hook : Caller::person};
+int run_pass(const Invocation& invocation, Stages stages, Caller caller) {
+    ApplyRequest request{{.selectors = invocation.selectors(),
+                          .force = invocation.has("force"),
+                          .dry_run = invocation.has("dry-run"),
+                          .caller = caller},
+                         stages};
     const bool lease_accepted = take_lease_name(invocation, request);
-    const Config config = read_config(root);
-
-    Outcome outcome;
-    if (steps.load)
-        run_load(root, config, request, outcome);
-    if (steps.describe)
-        run_describe(root, request, outcome);
-    show(invocation, outcome);
-    if (!request.selectors.empty() && !is_hook && !outcome.matched &&
-        select_devices(root, list_devices(root), request.selectors).empty()) {
-        log_error(no_match_message(root, request.selectors));
-        outcome.failed = true;
-    }
-    return report_config_errors(config, !lease_accepted ? exit_bad_input : (outcome.failed ? exit_failed : exit_done));
+    const ApplyResult result = apply(invocation.root, request);
+    Report told = report(result, request);
+    if (!result.matched && caller == Caller::person)
+        told.errors.push_back(no_match_message(invocation.root, request.selectors));
+    told.errors.insert(told.errors.end(), result.config_errors.begin(), result.config_errors.end());
+    show(invocation, told);
+    if (invocation.has("json") && caller == Caller::person)
+        print_as_json(result, request);
+    if (!lease_accepted || !result.config_errors.empty())
+        return exit_bad_input;
+    return told.errors.empty() ? exit_done : exit_failed;
 }
 
-// A hook runs wherever its caller does, and must never fail it.
-int run_hook(const Invocation& invocation, Steps steps) {
+int run(const Invocation& invocation, Stages stages) {
+    if (!invocation.has("hook"))
+        return run_pass(invocation, stages, Caller::person);
+    // A hook must never fail its caller.
     log_to_system(invocation.value("hook").value_or(""));
     try {
-        if (invocation.root.live() && !can_change_run_directory())
-            log_debug("cannot write ", run_directory, " from here; leaving the work to the watcher");
-        else if (const auto place = invocation.root.live() ? foreign_environment() : std::nullopt)
-            log_debug("running in ", *place, "; nothing to do");
-        else
-            run_steps(invocation, steps);
+        run_pass(invocation, stages, Caller::hook);
     } catch (const std::exception& error) {
         log_error(error.what());
     }
     return exit_done;
-}
-
-int run(const Invocation& invocation, Steps steps) {
-    if (invocation.has("hook"))
-        return run_hook(invocation, steps);
-    if (const auto place =
-            invocation.root.live() && !invocation.has("dry-run") ? foreign_environment() : std::nullopt) {
-        log_warning("running in ", *place, ", so nothing was changed; run this on the host itself");
-        show(invocation, {.loaded = steps.load ? std::optional(LoadResult{}) : std::nullopt,
-                          .described = steps.describe ? std::optional(DescribeResult{}) : std::nullopt});
-        return exit_done;
-    }
-    return run_steps(invocation, steps);
 }
 
 constexpr Option lease_name_option{"lease-name", "NAME", "The host name from a DHCP lease, for a host that has none"};
@@ -200,16 +123,15 @@ constexpr Option load_options[] = {dry_run_option};
 
 } // namespace
 
-constinit const Command apply_command{
-    "apply", "[SELECTOR...]", "Load the modules, then set the descriptions", apply_options,
-    [](const Invocation& invocation) { return run(invocation, {.load = true, .describe = true}); }};
+constinit const Command apply_command{"apply", "[SELECTOR...]", "Load the modules, then set the descriptions",
+                                      apply_options, [](const Invocation& invocation) { return run(invocation, {}); }};
 
-constinit const Command describe_command{
-    "describe", "[SELECTOR...]", "Set the adapters' node descriptions", describe_options,
-    [](const Invocation& invocation) { return run(invocation, {.describe = true}); }};
+constinit const Command describe_command{"describe", "[SELECTOR...]", "Set the adapters' node descriptions",
+                                         describe_options,
+                                         [](const Invocation& invocation) { return run(invocation, {.load = false}); }};
 
 constinit const Command load_command{"load", "[SELECTOR...]", "Load the modules that the hardware calls for",
                                      load_options,
-                                     [](const Invocation& invocation) { return run(invocation, {.load = true}); }};
+                                     [](const Invocation& invocation) { return run(invocation, {.describe = false}); }};
 
 } // namespace rdma_stack

@@ -2,97 +2,89 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "describe/notes.h"
-#include "describe/survey.h"
-#include "host/rdma/devices.h"
+#include "describe/writes.h"
 
 namespace rdma_stack {
 namespace {
 
-constexpr const char* lock_path = "/run/rdma-stack/lock";
-constexpr Milliseconds hook_patience = 2000;
+// So that a hook returns within two seconds.
+constexpr Milliseconds short_patience = 1500;
 // For work that a mark cannot hand over.
 constexpr Milliseconds long_patience = 30'000;
+
+Lock wait_for_lock(const Root& root) {
+    auto lock = Lock::take(root, lock_path, long_patience);
+    if (!lock)
+        throw Error(cat("another rdma-stack has held ", root.outside(lock_path), " for ", long_patience / 1000,
+                        " s; lslocks shows which"));
+    return std::move(*lock);
+}
 
 void note_due(DescribeResult& result, std::optional<Milliseconds> due) {
     if (due)
         result.retry_at = std::min(*due, result.retry_at.value_or(*due));
 }
 
-const Record& record_of(const SurveyedDevice& device, const Workspace& workspace) {
-    return workspace.state.state().records.at(device.entry.id);
-}
-
-void show_as_written(SurveyedDevice& device, const Workspace& workspace) {
-    Description& description = device.description;
-    description.replaced = std::exchange(description.text, record_of(device, workspace).intended);
-    description.reason = Reason::ours;
-}
-
-// Returns the errno, or zero.
-int write_description(const SurveyedDevice& device, Workspace& workspace) {
-    try {
-        workspace.files.write(device.entry, record_of(device, workspace).intended);
-        return 0;
-    } catch (const Error& error) {
-        return error.code();
+// In the child of a pass that could not wait for it. The host's name may have changed since.
+void finish_late_write(const Root& root, SurveyedDevice& device, int code) try {
+    {
+        const Lock lock = wait_for_lock(root);
+        State state = read_state(root);
+        record_write(root, device, code, state);
+        write_state(root, state);
     }
-}
-
-void record_write(SurveyedDevice& device, int code, Workspace& workspace) {
-    // A rename or a removal brings an event of its own.
-    if (is_gone(code) && !workspace.root.exists(device_path(device.entry.name, "")))
-        return;
-    Record record = after_write(record_of(device, workspace), code, monotonic_now());
-    if (code == 0) {
-        show_as_written(device, workspace);
-    } else if (code == EOPNOTSUPP) {
-        device.description.reason = Reason::unsupported;
-    } else {
-        device.description.reason = Reason::failed;
-        device.description.error = Error(cat("cannot write ", quote(record.intended)), code).what();
-        device.due = record.not_before;
+    std::vector<Description> outcomes{device.description};
+    if (code == 0)
+        for (Description& later : describe(root, {.caller = Caller::hook, .only = {{device.entry.id}}}).descriptions)
+            outcomes.push_back(std::move(later));
+    for (const Description& outcome : outcomes) {
+        if (outcome.replaced)
+            log_info(change_text(outcome));
+        else if (!outcome.error.empty())
+            log_error(outcome.device, ": ", outcome.error);
     }
-    workspace.state.set_record(device.entry.id, std::move(record));
+} catch (const Error& error) {
+    log_error(error.what());
 }
 
-// Naming the adapters matters more than remembering it.
-bool try_to_store(DescribeResult& result, const auto& store) {
-    try {
-        store();
-        return true;
-    } catch (const Error& error) {
-        result.warnings = {cat(error.what(), "; until that works, a description set by hand may be replaced")};
-        return false;
-    }
-}
+// `state_error` is why the state cannot be stored, if that is known beforehand.
+DescribeResult make_pass(const Root& root, const DescribeRequest& request,
+                         std::optional<std::string> state_error = std::nullopt) {
+    DescribeResult result{.state_error = std::move(state_error)};
+    State stored = read_state(root);
+    State state = stored;
+    // Records that cannot be brought up to date would make our own text look like an override.
+    if (result.state_error)
+        std::erase_if(state.records, [](const auto& each) { return !each.second.unmanaged; });
+    // Naming the adapters matters more than remembering it.
+    const auto store = [&] {
+        try {
+            if (!request.dry_run && !result.state_error && state != stored)
+                write_state(root, stored = state);
+        } catch (const Error& error) {
+            result.state_error = error.what();
+        }
+    };
 
-// The bookkeeping waits until every write is done.
-void carry_out(std::vector<SurveyedDevice>& devices, Workspace& workspace, DescribeResult& result) {
-    const bool remembered = try_to_store(result, [&] { workspace.state.save(); });
-    std::vector<std::pair<SurveyedDevice*, int>> writes;
+    const std::vector<DeviceEntry> present = list_device_entries(root);
+    std::vector<SurveyedDevice> devices = survey(root, read_config(root), request, present, state);
+    state.forget_old_devices(present);
+    store();
+    std::vector<SurveyedDevice*> writes;
     for (SurveyedDevice& device : devices) {
+        if (device.write && request.dry_run)
+            record_write(root, device, 0, state);
         // Without state every pass is a first sight, and must not write equal text each time.
-        if (device.write && (remembered || device.description.reason != Reason::ours))
-            writes.emplace_back(&device, write_description(device, workspace));
+        else if (device.write && !(result.state_error && device.description.reason == Reason::ours))
+            writes.push_back(&device);
     }
-    for (const auto& [device, code] : writes)
-        record_write(*device, code, workspace);
-    try_to_store(result, [&] { workspace.state.save(); });
-}
+    write_descriptions(root, writes, request.caller, state,
+                       [&](SurveyedDevice& device, int code) { finish_late_write(root, device, code); });
+    store();
 
-DescribeResult make_pass(Workspace& workspace, const DescribeRequest& request) {
-    const Config config = read_config(workspace.root);
-    const std::vector<DeviceEntry> present = workspace.files.list();
-    std::vector<SurveyedDevice> devices = survey(workspace, config, request, present);
-    DescribeResult result{.config_errors = config.errors};
-    if (!request.dry_run) {
-        carry_out(devices, workspace, result);
-        try_to_store(result, [&] { workspace.state.compact(present); });
-    }
     for (SurveyedDevice& device : devices) {
-        if (request.dry_run && device.write)
-            show_as_written(device, workspace);
         note_due(result, device.due);
         result.descriptions.push_back(std::move(device.description));
     }
@@ -112,102 +104,83 @@ void merge(DescribeResult& result, DescribeResult later) {
         result.descriptions.push_back(std::move(description));
     }
     note_due(result, later.retry_at);
-    result.config_errors = std::move(later.config_errors);
     result.deferred = false;
 }
 
 // Whoever has the lock when we cannot get it comes here after unlocking, too.
-void honour_marks(Workspace& workspace, Caller caller, DescribeResult& result) {
-    const Root& root = workspace.root;
+void honour_marks(const Root& root, Caller caller, DescribeResult& result) {
     while (root.exists(pending_mark_path)) {
         const auto lock = Lock::take(root, lock_path, 0);
         if (!lock)
             return;
         root.remove(pending_mark_path);
-        const DescribeRequest everything{.caller = caller == Caller::watcher ? caller : Caller::hook};
-        merge(result, make_pass(workspace, everything));
+        merge(result, make_pass(root, {.caller = caller == Caller::watcher ? caller : Caller::hook}));
     }
-}
-
-Lock wait_for_lock(const Root& root) {
-    auto lock = Lock::take(root, lock_path, long_patience);
-    if (!lock)
-        throw Error(cat("another rdma-stack has held ", root.outside(lock_path), " for ", long_patience / 1000,
-                        " s; lslocks shows which"));
-    return std::move(*lock);
 }
 
 // Through the note, the name survives a busy lock and our own death. A full /run may leave us to carry it ourselves.
 void hand_over_lease(const Root& root, std::optional<std::string>& lease_name) {
     try {
         if (lease_name)
-            leave_lease_note(root, make_lease_note(*lease_name));
+            leave_lease_note(root, *lease_name);
         lease_name.reset();
     } catch (const Error& error) {
-        if (error.code() != ENOSPC && error.code() != EACCES)
-            throw;
+        log_debug(error.what());
     }
 }
 
-void sort_by_device(std::vector<Description>& descriptions) {
-    std::sort(descriptions.begin(), descriptions.end(),
-              [](const Description& a, const Description& b) { return natural_less(a.device, b.device); });
+DescribeResult take_turn(const Root& root, DescribeRequest request) {
+    if (request.dry_run)
+        return make_pass(root, request);
+    if (const int code = Lock::why_not_open(root, lock_path); code != 0 && code != EACCES)
+        return make_pass(root, request, Error(cat("cannot open ", root.outside(lock_path)), code).what());
+    hand_over_lease(root, request.lease_name);
+    DescribeResult result;
+    if (const auto lock = request.force ? wait_for_lock(root) : Lock::take(root, lock_path, short_patience)) {
+        result = make_pass(root, request);
+    } else {
+        leave_pending_mark(root);
+        result.deferred = true;
+    }
+    honour_marks(root, request.caller, result);
+    return result;
 }
 
 } // namespace
 
 std::vector<Description> read_descriptions(const Root& root, const Config& config) {
-    Workspace workspace(root, false);
+    State state = read_state(root);
     std::vector<Description> descriptions;
-    for (SurveyedDevice& device : survey(workspace, config, {}, workspace.files.list())) {
-        if (device.description.reason == Reason::failed)
-            device.description.error = Error("the last write failed", record_of(device, workspace).error).what();
+    for (SurveyedDevice& device : survey(root, config, {}, list_device_entries(root), state)) {
+        if (device.description.reason == Reason::failed && device.description.error.empty())
+            device.description.error = Error("the last write failed", state.records[device.entry.id].error).what();
         descriptions.push_back(std::move(device.description));
     }
-    sort_by_device(descriptions);
+    std::ranges::sort(descriptions, natural_less, &Description::device);
     return descriptions;
 }
 
-DescribeResult describe(Workspace& workspace, DescribeRequest request) {
-    const Root& root = workspace.root;
-    if (request.dry_run)
-        return make_pass(workspace, request);
-    hand_over_lease(root, request.lease_name);
-    DescribeResult result;
-    if (const auto lock = request.force ? wait_for_lock(root) : Lock::take(root, lock_path, hook_patience)) {
-        result = make_pass(workspace, request);
-    } else {
-        leave_pending_mark(root);
-        result.deferred = true;
-    }
-    honour_marks(workspace, request.caller, result);
-    return result;
-}
-
 DescribeResult describe(const Root& root, const DescribeRequest& request) {
-    Workspace workspace(root, false);
-    DescribeResult result = describe(workspace, request);
-    sort_by_device(result.descriptions);
+    DescribeResult result = take_turn(root, request);
+    std::ranges::sort(result.descriptions, natural_less, &Description::device);
     return result;
 }
 
 void restore_override(const Root& root, const std::string& device, const std::string& text) {
-    Workspace workspace(root, false);
     {
         const Lock lock = wait_for_lock(root);
-        const auto devices = workspace.files.list();
-        const auto entry =
-            std::find_if(devices.begin(), devices.end(), [&](const auto& e) { return e.name == device; });
+        const auto devices = list_device_entries(root);
+        const auto entry = std::ranges::find(devices, device, &DeviceEntry::name);
         if (entry == devices.end())
             throw Error(cat("cannot restore the description of ", device), ENODEV);
-        if (workspace.files.read(*entry) != text)
-            workspace.files.write(*entry, text);
-        workspace.state.refresh();
-        workspace.state.set_record(entry->id, {.written = true});
-        workspace.state.save();
+        if (read_node_description(root, device) != text)
+            write_node_description(root, device, text);
+        State state = read_state(root);
+        state.records[entry->id] = {.written = true};
+        write_state(root, state);
     }
     DescribeResult others;
-    honour_marks(workspace, Caller::hook, others);
+    honour_marks(root, Caller::hook, others);
 }
 
 } // namespace rdma_stack

@@ -8,10 +8,6 @@
 
 namespace rdma_stack {
 
-std::string make_lease_note(const std::string& name) {
-    return cat(monotonic_now(), '.', getpid(), ' ', name);
-}
-
 std::optional<std::string> name_in_lease_note(std::string_view note) {
     const auto parts = split(note, ' ');
     if (parts.size() != 2 || printable(note) != note || !is_valid_hostname(parts[1]))
@@ -19,9 +15,9 @@ std::optional<std::string> name_in_lease_note(std::string_view note) {
     return std::string(parts[1]);
 }
 
-void leave_lease_note(const Root& root, const std::string& note) {
+void leave_lease_note(const Root& root, const std::string& name) {
     root.make_directory(run_directory);
-    root.replace(lease_note_path, note);
+    root.replace(lease_note_path, cat(monotonic_now(), '.', getpid(), ' ', name));
 }
 
 void leave_pending_mark(const Root& root) {

@@ -4,19 +4,23 @@
 
 namespace rdma_stack {
 
+// Held for a pass over the descriptions.
+inline constexpr const char* lock_path = "/run/rdma-stack/lock";
+// Held while a watcher runs.
+inline constexpr const char* watcher_lock_path = "/run/rdma-stack/watcher.lock";
+
 // What a caller leaves in /run without holding the lock, for whoever holds it next.
 
+// "STAMP NAME": the stamp tells a new lease from one that was already taken into account.
 inline constexpr const char* lease_note_path = "/run/rdma-stack/lease";
 // "Make one more pass over all devices."
 inline constexpr const char* pending_mark_path = "/run/rdma-stack/pending";
 
-// "STAMP NAME": the stamp tells a new lease from one that was already taken into account.
-std::string make_lease_note(const std::string& name);
 // Nothing unless the note holds a valid host name.
 std::optional<std::string> name_in_lease_note(std::string_view note);
 
 // These throw Error.
-void leave_lease_note(const Root& root, const std::string& note);
+void leave_lease_note(const Root& root, const std::string& name);
 void leave_pending_mark(const Root& root);
 
 } // namespace rdma_stack

@@ -107,7 +107,7 @@ Decision decide(std::string_view device, std::string_view text, std::optional<st
     const bool is_retry = failing && record.intended == wanted;
     const bool is_repair = !failing && foreign && record.written && record.known == wanted;
     const bool must_wait =
-        (is_retry && circumstances.caller == Caller::watcher) || (is_repair && circumstances.caller != Caller::person);
+        (is_retry && circumstances.caller == Caller::watcher) || (is_repair && is_event(circumstances.caller));
     if (const Milliseconds due = record.not_before; must_wait && circumstances.now < due)
         return {reason, std::move(record), false, due};
     if (is_repair) {

@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 
-#include <fcntl.h>
-
 namespace rdma_stack {
 namespace {
 
@@ -13,14 +11,6 @@ constexpr std::size_t max_names = 64;
 constexpr std::size_t max_gone_devices = 32;
 constexpr int written_flag = 1;
 constexpr int unmanaged_flag = 2;
-
-std::string name_line(const std::string& name) {
-    return cat("name\t", name, '\n');
-}
-
-std::string lease_line(const std::string& note) {
-    return cat("lease\t", note, '\n');
-}
 
 void append_record(std::string& text, std::uint64_t id, const Record& r) {
     append(text, "device\t", id, '\t', (r.written ? written_flag : 0) | (r.unmanaged ? unmanaged_flag : 0), '\t',
@@ -71,6 +61,15 @@ void State::remember_name(const std::string& name) {
     names.push_back(name);
 }
 
+void State::forget_old_devices(const std::vector<DeviceEntry>& present) {
+    Records gone = std::exchange(records, {});
+    for (const DeviceEntry& device : present)
+        records.insert(gone.extract(device.id));
+    const auto first_seen = [](const auto& each) { return each.second.first_seen; };
+    for (std::size_t kept = 0; kept < max_gone_devices && !gone.empty(); ++kept)
+        records.insert(gone.extract(std::ranges::max_element(gone, {}, first_seen)));
+}
+
 std::optional<State> parse_state(std::string_view text) {
     const auto is_damage = [](char c) { return !is_printable(c) && c != '\t' && c != '\n'; };
     if (!text.starts_with(header) || std::any_of(text.begin(), text.end(), is_damage))
@@ -91,93 +90,27 @@ std::optional<State> parse_state(std::string_view text) {
 }
 
 std::string format_state(const State& state) {
-    std::string text = cat(header, lease_line(state.lease));
+    std::string text = cat(header, "lease\t", state.lease, '\n');
     for (const std::string& name : state.names)
-        text += name_line(name);
+        append(text, "name\t", name, '\n');
     for (const auto& [id, record] : state.records)
         append_record(text, id, record);
     return text;
 }
 
-void StateFile::refresh() {
-    if (appendable_ && changes_.empty() && stamp_of(root_.status(state_path)) == stamp_)
-        return;
-    const Fd file = root_.open(state_path, O_RDONLY);
-    changes_.clear();
-    stamp_ = stamp_of(status_of(file));
-    std::string text;
+State read_state(const Root& root) {
+    return parse_state(root.read(state_path, max_file_size).value_or("")).value_or(State{});
+}
+
+void write_state(const Root& root, const State& state) {
+    const std::string text = format_state(state);
     try {
-        text = file ? read_all(file, max_file_size, state_path) : "";
-    } catch (const Error&) {
-        text.clear();
-    }
-    auto parsed = parse_state(text);
-    appendable_ = parsed && text.ends_with('\n');
-    state_ = std::move(parsed).value_or(State{});
-}
-
-void StateFile::remember_name(const std::string& name) {
-    if (!state_.names.empty() && state_.names.back() == name)
-        return;
-    state_.remember_name(name);
-    changes_ += name_line(name);
-}
-
-void StateFile::set_lease(const std::string& note) {
-    if (std::exchange(state_.lease, note) != note)
-        changes_ += lease_line(note);
-}
-
-void StateFile::set_record(std::uint64_t id, Record record) {
-    const auto [stored, is_new] = state_.records.try_emplace(id);
-    if (!is_new && stored->second == record)
-        return;
-    append_record(changes_, id, record);
-    stored->second = std::move(record);
-}
-
-void StateFile::save() {
-    if (changes_.empty())
-        return;
-    const Fd file = appendable_ ? root_.open(state_path, O_WRONLY | O_APPEND) : Fd();
-    if (file && write(file.get(), changes_.data(), changes_.size()) == static_cast<ssize_t>(changes_.size()))
-        stamp_ = stamp_of(status_of(file));
-    else
-        rewrite();
-    changes_ = {};
-}
-
-void StateFile::compact(const std::vector<DeviceEntry>& present) {
-    constexpr std::size_t bytes_allowed_each = 128;
-    const std::size_t most_kept = std::min(state_.records.size(), present.size() + max_gone_devices);
-    if (static_cast<std::size_t>(stamp_.size) <= (most_kept + state_.names.size() + 4) * bytes_allowed_each)
-        return;
-    Records kept(most_kept);
-    for (const DeviceEntry& device : present)
-        kept.insert(state_.records.extract(device.id));
-    const auto seen_earlier = [](const auto& a, const auto& b) { return a.second.first_seen < b.second.first_seen; };
-    for (Records& gone = state_.records; !gone.empty() && kept.size() < most_kept;)
-        kept.insert(gone.extract(std::max_element(gone.begin(), gone.end(), seen_earlier)));
-    state_.records = std::move(kept);
-    rewrite();
-}
-
-StateFile::Stamp StateFile::stamp_of(const std::optional<FileStatus>& status) {
-    return status ? Stamp{status->st_ino, status->st_size, status->st_mtim.tv_nsec} : Stamp{};
-}
-
-void StateFile::rewrite() {
-    const std::string text = format_state(state_);
-    appendable_ = false;
-    try {
-        root_.replace(state_path, text);
+        root.replace(state_path, text);
     } catch (const Error&) {
         // Outdated state would make our own text look like an override. On a full /run this also makes room.
-        root_.remove(state_path);
-        root_.replace(state_path, text);
+        root.remove(state_path);
+        root.replace(state_path, text);
     }
-    stamp_ = stamp_of(root_.status(state_path));
-    appendable_ = true;
 }
 
 } // namespace rdma_stack

@@ -39,49 +39,19 @@ struct State {
     std::string lease;
     Records records;
 
+    bool operator==(const State&) const = default;
     void remember_name(const std::string& name);
+    // Keeps the records of the present devices, and of the last few that went.
+    void forget_old_devices(const std::vector<DeviceEntry>& present);
 };
 
-// The file is a log in which the last line on a subject wins, so that a change costs one append.
-// A line that a kill cut short is ignored. Any other damage gives nothing.
+// The last line on a subject wins, and one without its newline is ignored. Any other damage gives nothing.
 std::optional<State> parse_state(std::string_view text);
 std::string format_state(const State& state);
 
-// The state in /run. It outlives a package upgrade, so later releases must read it too.
-class StateFile {
-public:
-    explicit StateFile(Root root) : root_(std::move(root)) {}
-
-    // Reads the file, unless it is as we left it. Missing or damaged state is empty.
-    void refresh();
-    const State& state() const { return state_; }
-    void remember_name(const std::string& name);
-    void set_lease(const std::string& note);
-    void set_record(std::uint64_t id, Record record);
-
-    // These throw Error, and then leave no outdated file behind.
-    void save();
-    // Once the file is mostly outdated lines, rewrites it with the present devices and the last few that went.
-    void compact(const std::vector<DeviceEntry>& present);
-
-private:
-    // Every change of the file is an append or a new file.
-    struct Stamp {
-        ino_t inode = 0;
-        off_t size = 0;
-        long nanoseconds = 0;
-
-        bool operator==(const Stamp&) const = default;
-    };
-
-    static Stamp stamp_of(const std::optional<FileStatus>& status);
-    void rewrite();
-
-    Root root_;
-    State state_;
-    std::string changes_;
-    Stamp stamp_;
-    bool appendable_ = false;
-};
+// The state outlives a package upgrade, so later releases must read it too. Missing or damaged state is empty.
+State read_state(const Root& root);
+// Throws Error, and then leaves no outdated file behind.
+void write_state(const Root& root, const State& state);
 
 } // namespace rdma_stack

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "config/format.h"
 #include "describe/notes.h"
+#include "describe/writes.h"
 #include "host/rdma/devices.h"
 #include "host/system/hostname.h"
 #include "host/system/udev.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr Milliseconds udev_patience = 10'000;
 constexpr Milliseconds udev_recheck = 250;
+constexpr Milliseconds stall_recheck = 30'000;
 
 std::string without_final_dot(std::string name) {
     if (name.ends_with('.'))
@@ -23,40 +25,38 @@ std::string without_final_dot(std::string name) {
 
 // The kernel's name if it is a real one, else the last real name of this boot.
 std::optional<std::string> learn_name(const Root& root, const std::optional<std::string>& own_lease,
-                                      const Strings& placeholders, StateFile& state) {
+                                      const Strings& placeholders, State& state) {
     const auto kernel_name = read_hostname(root);
     if (!kernel_name)
         return std::nullopt;
     std::optional<std::string> lease = own_lease;
     const std::string note = root.value(lease_note_path).value_or("");
-    if (const auto name = name_in_lease_note(note); name && note != state.state().lease) {
-        state.set_lease(note);
+    if (const auto name = name_in_lease_note(note); name && note != state.lease) {
+        state.lease = note;
         lease = lease.value_or(*name);
     }
     for (const auto& name : {kernel_name, lease}) {
         if (name && !is_placeholder(*name, placeholders)) {
             state.remember_name(as_word(without_final_dot(*name)));
-            return state.state().names.back();
+            return state.names.back();
         }
     }
-    const Strings& names = state.state().names;
+    const Strings& names = state.names;
     const auto last = std::find_if(names.rbegin(), names.rend(),
                                    [&](const std::string& name) { return !is_placeholder(name, placeholders); });
     return last == names.rend() ? std::nullopt : std::optional(as_word(*last));
 }
 
-Circumstances read_circumstances(Workspace& workspace, const Config& config, const DescribeRequest& request) {
-    Circumstances circumstances{.placeholders = config.placeholders.value,
+Circumstances read_circumstances(const Root& root, const Config& config, const DescribeRequest& request, State& state) {
+    Circumstances circumstances{.placeholders = read_placeholders(root, config),
                                 .config_valid = config.errors.empty(),
                                 .caller = request.caller,
                                 .now = monotonic_now()};
-    for (const std::string& name : workspace.distro_placeholders)
-        circumstances.placeholders.push_back(name);
     if (!config.hostname.value.empty())
         circumstances.current_names.push_back(without_final_dot(config.hostname.value));
-    if (const auto name = learn_name(workspace.root, request.lease_name, circumstances.placeholders, workspace.state))
+    if (const auto name = learn_name(root, request.lease_name, circumstances.placeholders, state))
         circumstances.current_names.push_back(*name);
-    circumstances.names = workspace.state.state().names;
+    circumstances.names = state.names;
     return circumstances;
 }
 
@@ -65,13 +65,6 @@ bool numbers_devices(const Config& config) {
            std::any_of(config.devices.begin(), config.devices.end(), [](const DeviceSection& section) {
                return section.format && format_uses(section.format->value, 'n');
            });
-}
-
-Strings names_of(const std::vector<DeviceEntry>& devices) {
-    Strings names;
-    for (const DeviceEntry& device : devices)
-        names.push_back(device.name);
-    return names;
 }
 
 std::unordered_set<std::string> matching(const Root& root, const std::vector<DeviceEntry>& devices,
@@ -126,44 +119,50 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
     return expand_format(format, {host, device, address, guid, number});
 }
 
-// `written` is filled for the first new device of a pass. Most passes have none.
-void record_if_new(const SurveyedDevice& device, Milliseconds now, std::optional<Texts>& written, StateFile& state) {
-    if (state.state().records.contains(device.entry.id))
-        return;
-    if (!written)
-        written = texts_written(state.state().records);
-    state.set_record(device.entry.id, first_sight(*device.description.text, now, *written));
-}
-
-void decide_on(SurveyedDevice& device, bool manage, const Circumstances& circumstances, Workspace& workspace) {
-    const std::string& text = *device.description.text;
-    const Record& record = workspace.state.state().records.at(device.entry.id);
-    Decision decision = manage ? decide(device.entry.name, text, device.description.wanted, record, circumstances)
-                               : Decision{Reason::unmanaged, record};
+void decide_on(const Root& root, SurveyedDevice& device, bool manage, const Circumstances& circumstances,
+               Record& record) {
+    Decision decision =
+        manage ? decide(device.entry.name, *device.description.text, device.description.wanted, record, circumstances)
+               : Decision{Reason::unmanaged, record};
     decision.record.unmanaged = decision.reason == Reason::unmanaged;
+    // Its intent must stay on record, or the text would look like an override when it lands.
+    if (!record.intended.empty() && is_being_written(root, device.entry))
+        return show_as_stalled(device);
     // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
-    if (decision.write && circumstances.caller != Caller::person && !record.written &&
-        circumstances.now < record.first_seen + udev_patience && udev_is_handling(workspace.root, device.entry.name))
+    if (decision.write && is_event(circumstances.caller) && !record.written &&
+        circumstances.now < record.first_seen + udev_patience && udev_is_handling(root, device.entry.name))
         decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
     device.description.reason = decision.reason;
     device.write = decision.write;
+    if (decision.write)
+        device.description.wanted = decision.record.intended;
     device.due = decision.due;
-    workspace.state.set_record(device.entry.id, std::move(decision.record));
+    record = std::move(decision.record);
 }
 
 } // namespace
 
-std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, const DescribeRequest& request,
-                                   std::vector<DeviceEntry> devices) {
-    const Root& root = workspace.root;
-    workspace.state.refresh();
-    Circumstances circumstances = read_circumstances(workspace, config, request);
+Strings read_placeholders(const Root& root, const Config& config) {
+    Strings placeholders = read_distro_placeholders(root);
+    placeholders.insert(placeholders.end(), config.placeholders.value.begin(), config.placeholders.value.end());
+    return placeholders;
+}
+
+void show_as_stalled(SurveyedDevice& device) {
+    device.description.reason = Reason::failed;
+    device.description.error = "a write of the description hangs in the driver, and is left to end by itself";
+    device.due = monotonic_now() + stall_recheck;
+}
+
+std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const DescribeRequest& request,
+                                   std::vector<DeviceEntry> devices, State& state) {
+    Circumstances circumstances = read_circumstances(root, config, request, state);
     narrow(root, config, request, devices);
     const std::vector<DeviceSettings> settings = settings_for(root, config, devices);
     // Even where %n widens the pass, --force is for the selected devices alone.
     const auto forced = request.force ? matching(root, devices, request.selectors) : std::unordered_set<std::string>();
 
-    std::optional<Texts> written;
+    const Texts written = texts_written(state.records);
     std::vector<SurveyedDevice> surveyed(devices.size());
     for (std::size_t i = 0; i < devices.size(); ++i) {
         surveyed[i].entry = std::move(devices[i]);
@@ -171,7 +170,7 @@ std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, c
         Description& description = surveyed[i].description;
         description.device = name;
         try {
-            description.text = workspace.files.read(surveyed[i].entry);
+            description.text = read_node_description(root, name);
         } catch (const Error& error) {
             description.error = settings[i].manage ? error.what() : "";
         }
@@ -185,8 +184,10 @@ std::vector<SurveyedDevice> survey(Workspace& workspace, const Config& config, c
             description.shortened = wanted.shortened;
         }
         circumstances.force = request.force && forced.contains(name);
-        record_if_new(surveyed[i], circumstances.now, written, workspace.state);
-        decide_on(surveyed[i], settings[i].manage, circumstances, workspace);
+        const auto record =
+            state.records.try_emplace(surveyed[i].entry.id, first_sight(*description.text, circumstances.now, written))
+                .first;
+        decide_on(root, surveyed[i], settings[i].manage, circumstances, record->second);
     }
     return surveyed;
 }

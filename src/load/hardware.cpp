@@ -2,6 +2,9 @@
 
 #include "host/modules/modules.h"
 #include "host/modules/openibd.h"
+#include "host/pci/pci.h"
+
+#include <functional>
 
 namespace rdma_stack {
 namespace {
@@ -13,22 +16,16 @@ constexpr CoreDriver core_drivers[] = {
     {"mlx5_core", "mlx5_ib"},   {"qede", "qedr"},
 };
 
-constexpr const char* pci_drivers_directory = "/sys/bus/pci/drivers";
-
 std::vector<BoundDriver> read_bound_drivers(const Root& root, std::span<const Selector> selectors) {
     const auto is_selected = [&](const std::string& address) {
         return selectors.empty() || std::any_of(selectors.begin(), selectors.end(), [&](const Selector& selector) {
                    return pci_address_of(selector) == address;
                });
     };
-    const std::vector<DirectoryEntry> registered = root.entries(pci_drivers_directory);
     std::vector<BoundDriver> drivers;
     for (const CoreDriver& core : core_drivers) {
-        if (std::none_of(registered.begin(), registered.end(), [&](const auto& e) { return e.name == core.driver; }))
-            continue;
-        Strings addresses = root.list(cat(pci_drivers_directory, '/', core.driver));
-        std::erase_if(addresses,
-                      [&](const std::string& name) { return !parse_pci_address(name) || !is_selected(name); });
+        Strings addresses = functions_bound_to(root, core.driver);
+        std::erase_if(addresses, std::not_fn(is_selected));
         if (!addresses.empty())
             drivers.push_back({core, std::move(addresses)});
     }

@@ -1,7 +1,6 @@
 #include "load/load.h"
 
 #include "base/error.h"
-#include "base/log.h"
 #include "host/modules/deny_list.h"
 #include "host/modules/modules.h"
 #include "host/system/restart_marks.h"
@@ -70,26 +69,6 @@ std::string_view outcome_name(LoadOutcome outcome) {
     constexpr std::string_view names[] = {"loaded",      "planned",   "already-loaded", "built-in",
                                           "deny-listed", "not-found", "failed"};
     return names[static_cast<int>(outcome)];
-}
-
-Strings report(const LoadResult& result) {
-    if (result.skipped_for_restart)
-        log_info("a restart is under way; it will load the modules when it ends");
-    Strings changes;
-    for (const ModuleResult& each : result.modules) {
-        const std::string name = printable(each.module.name);
-        const std::string purpose = cat(" (for ", each.module.needed_for, ')');
-        if (is_failure(each))
-            log_error(each.error, purpose,
-                      each.outcome != LoadOutcome::failed ? "; install it, or list it under [modules] skip"
-                      : geteuid() == 0                    ? "; the kernel log may say why"
-                                                          : "; this needs root");
-        else if (each.outcome == LoadOutcome::inserted || each.outcome == LoadOutcome::planned)
-            changes.push_back(cat(each.outcome == LoadOutcome::planned ? "would load " : "loaded ", name, purpose));
-        else
-            log_debug(name, ": ", outcome_name(each.outcome), purpose);
-    }
-    return changes;
 }
 
 } // namespace rdma_stack

@@ -27,7 +27,5 @@ LoadResult load(const Root& root, const Config& config, std::span<const Selector
 bool is_failure(const ModuleResult& result);
 // The name in JSON.
 std::string_view outcome_name(LoadOutcome outcome);
-// Logs what went wrong, and returns a line for each module that was or would be inserted.
-Strings report(const LoadResult& result);
 
 } // namespace rdma_stack

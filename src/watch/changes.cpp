@@ -1,7 +1,6 @@
 #include "watch/changes.h"
 
 #include "base/error.h"
-#include "base/lock.h"
 #include "base/log.h"
 #include "describe/notes.h"
 #include "describe/state.h"
@@ -56,18 +55,21 @@ void Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
 }
 
 void Changes::watch_directories() {
+    // A copy has no udev and no kernel to tell us.
+    copy_watches_.clear();
+    if (!root_.live())
+        for (const char* directory : {"/proc/sys/kernel", "/sys", "/sys/class", devices_directory})
+            copy_watches_.push_back(events_.watch_directory(directory));
     if (run_watch_ < 0) {
         root_.make_directory(run_directory);
         run_watch_ = events_.watch_directory(run_directory);
         if (const int code = errno; run_watch_ < 0 && code == ENOENT)
             throw Error(cat("cannot watch ", run_directory), code);
     }
-    if (root_.live())
-        return;
-    // A copy has no udev and no kernel to tell us.
-    copy_watches_.clear();
-    for (const char* directory : {"/proc/sys/kernel", "/sys", "/sys/class", devices_directory})
-        copy_watches_.push_back(events_.watch_directory(directory));
+    if (!listening_ || !root_.exists(watcher_lock_path)) {
+        listening_.reset();
+        listening_ = Lock::take(root_, watcher_lock_path, 0);
+    }
 }
 
 } // namespace rdma_stack

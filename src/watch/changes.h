@@ -1,8 +1,10 @@
 #pragma once
 
+#include "base/lock.h"
 #include "host/rdma/node_descriptions.h"
 #include "watch/file_events.h"
 
+#include <unordered_map>
 #include <unordered_set>
 
 namespace rdma_stack {
@@ -25,7 +27,7 @@ public:
     void take_events(Work& work);
     // Compares with the last listing and not with udev's events, so that a lost event does no harm.
     void compare(const std::vector<DeviceEntry>& devices, Work& work);
-    // These directories may come and go. Call it before a pass over everything.
+    // These directories may come and go. Call it before a pass over everything. Throws Error.
     void watch_directories();
 
 private:
@@ -41,6 +43,8 @@ private:
     std::unordered_map<std::uint64_t, Watched> devices_;
     std::unordered_map<int, std::uint64_t> ids_by_watch_;
     int run_watch_ = -1;
+    // Tells hooks that their notes are heard.
+    std::optional<Lock> listening_;
     std::vector<int> copy_watches_;
     bool warned_ = false;
 };

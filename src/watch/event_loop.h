@@ -9,7 +9,7 @@
 namespace rdma_stack {
 
 using EventLoop = Handle<sd_event, sd_event_unref>;
-using EventSource = Handle<sd_event_source, sd_event_source_disable_unref>;
+using EventSource = Handle<sd_event_source, sd_event_source_unref>;
 
 // The callbacks of all sources only raise flags. The work is done outside them, where it may throw.
 template <class... Arguments>

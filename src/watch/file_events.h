@@ -19,7 +19,7 @@ public:
     explicit FileEvents(Root root);
 
     int fd() const { return fd_.get(); }
-    // Reports a writer when it closes the file. So a process that keeps the file open does not hear its own writes.
+    // Reports a writer when it closes the file.
     // On failure the result is -1 and errno is set.
     int watch_file(const std::string& path);
     // Reports entries that come, go or are renamed. Under --root, also those that are written.

@@ -1,44 +1,48 @@
 #include "watch/watch.h"
 
+#include "apply/report.h"
 #include "base/log.h"
-#include "describe/report.h"
-#include "describe/workspace.h"
-#include "load/load.h"
+#include "base/retry.h"
 #include "watch/changes.h"
 #include "watch/hostnamed.h"
 
 #include <csignal>
 #include <fcntl.h>
+#include <libudev.h>
+#include <sys/wait.h>
 #include <systemd/sd-daemon.h>
-#include <systemd/sd-device.h>
 
 namespace rdma_stack {
 namespace {
 
 constexpr Milliseconds busy_delay = 1000;
 constexpr Milliseconds error_delay = 5000;
-// Events that are queued together share a pass, but a storm must not put it off for ever.
-constexpr int most_events_per_pass = 256;
 constexpr const char* setup_failure = "cannot set up the event loop";
 
 constexpr auto raise_on_io = raise_flag<sd_event_source*, int, std::uint32_t>;
 
+ApplyRequest request_for(Stages stages) {
+    return {{.caller = Caller::watcher}, stages};
+}
+
+void log_report(const Report& told) {
+    log_problems(told);
+    for (const std::string& change : told.changes)
+        log_info(change);
+}
+
 [[noreturn]] void load_and_exit(const Root& root) {
-    try {
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, nullptr);
-        for (const std::string& change : report(load(root, read_config(root), {}, false)))
-            log_info(change);
-    } catch (const std::exception& error) {
-        log_error(error.what());
-    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    const ApplyRequest request = request_for({.describe = false});
+    log_report(report(apply(root, request), request));
     _exit(0);
 }
 
 class Watcher {
 public:
-    explicit Watcher(const Root& root) : root_(root), workspace_(root, true), changes_(root) {
+    explicit Watcher(const Root& root) : root_(root), changes_(root) {
         check_result(sd_event_new(Out(loop_)), setup_failure);
         listen_to_signals();
         check_result(sd_event_add_io(loop(), nullptr, changes_.fd(), EPOLLIN, raise_on_io, &files_changed_),
@@ -61,16 +65,17 @@ private:
     sd_event* loop() const { return loop_.get(); }
 
     void listen_to_signals() {
+        const std::pair<int, bool*> flags[] = {
+            {SIGHUP, &reload_}, {SIGINT, &stop_}, {SIGTERM, &stop_}, {SIGCHLD, &child_ended_}};
         sigset_t signals;
         sigemptyset(&signals);
-        for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGCHLD})
+        for (const auto& [signal, flag] : flags) {
             sigaddset(&signals, signal);
-        sigprocmask(SIG_BLOCK, &signals, nullptr);
-        for (const int signal : {SIGHUP, SIGINT, SIGTERM})
+            sigprocmask(SIG_BLOCK, &signals, nullptr);
             check_result(sd_event_add_signal(loop(), nullptr, signal,
-                                             raise_flag<sd_event_source*, const signalfd_siginfo*>,
-                                             signal == SIGHUP ? &reload_ : &stop_),
+                                             raise_flag<sd_event_source*, const signalfd_siginfo*>, flag),
                          setup_failure);
+        }
     }
 
     // The file is always readable, so EPOLLIN would spin. An event before this point is lost: the first pass covers it.
@@ -83,83 +88,100 @@ private:
 
     void listen_to_udev() {
         constexpr const char* failure = "cannot listen to udev";
-        check_result(sd_device_monitor_new(Out(udev_)), failure);
-        check_result(sd_device_monitor_filter_add_match_subsystem_devtype(udev_.get(), "infiniband", nullptr), failure);
-        check_result(sd_device_monitor_attach_event(udev_.get(), loop()), failure);
-        check_result(
-            sd_device_monitor_start(udev_.get(), raise_flag<sd_device_monitor*, sd_device*>, &devices_changed_),
-            failure);
+        udev_.reset(udev_new());
+        monitor_.reset(udev_monitor_new_from_netlink(udev_.get(), "udev"));
+        if (!monitor_)
+            throw Error(failure, errno);
+        check_result(udev_monitor_filter_add_match_subsystem_devtype(monitor_.get(), "infiniband", nullptr), failure);
+        check_result(udev_monitor_enable_receiving(monitor_.get()), failure);
+        check_result(sd_event_add_io(loop(), nullptr, udev_monitor_get_fd(monitor_.get()), EPOLLIN, raise_on_io,
+                                     &devices_changed_),
+                     failure);
     }
 
     void wait_for_events() {
         if (hostnamed_)
             hostnamed_->keep_connected();
-        int dispatched = check_result(sd_event_run(loop(), UINT64_MAX), "cannot wait for events");
-        for (int count = 1; dispatched > 0 && !work_.everything && count < most_events_per_pass; ++count)
-            dispatched = sd_event_run(loop(), 0);
+        check_result(sd_event_run(loop(), UINT64_MAX), "cannot wait for events");
+    }
+
+    // Returns whether the loader was among them. The others are writers that a pass left behind.
+    bool reap_children() {
+        bool loaded = false;
+        for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG)) > 0;)
+            loaded = loaded || child == loader_;
+        return loaded;
     }
 
     void respond() {
-        const bool loaded = std::exchange(loader_done_, false);
+        const bool loaded = std::exchange(child_ended_, false) && reap_children();
         work_.everything = work_.everything || reload_ || loaded;
         if (reload_)
             logged_.clear();
-        try {
-            make_passes();
-        } catch (const Error& error) {
-            log_unless_repeated({error.what()});
-            retry_at(monotonic_now() + error_delay);
-        }
+        make_passes();
         if (loaded) {
-            loader_.reset();
+            loader_ = 0;
             sd_notify(0, "READY=1");
         }
-        if (reload_ && !loader_)
+        if (reload_ && loader_ == 0 && !stop_)
             start_loader();
     }
 
     void make_passes() {
         if (std::exchange(files_changed_, false))
             changes_.take_events(work_);
+        // Without state there is no back-off, and the echo of a failed write would bring the next one at once.
+        if (stateless_)
+            work_.devices.clear();
         // Not at once, or we would refill a directory that is being removed.
         if (std::exchange(work_.state_lost, false))
             retry_at(monotonic_now() + busy_delay);
         if (std::exchange(work_.everything, false)) {
-            changes_.watch_directories();
             work_.devices.clear();
             retry_timer_.reset();
-            make_pass({.caller = Caller::watcher});
+            deafness_.clear();
+            attempt(deafness_, [&] { changes_.watch_directories(); });
+            make_pass(std::nullopt);
             devices_changed_ = true;
         }
         // A device is read once more after its watch is in place, so no write falls in between.
-        if (std::exchange(devices_changed_, false))
-            changes_.compare(workspace_.files.list(), work_);
+        if (std::exchange(devices_changed_, false)) {
+            while (monitor_ && Handle<udev_device, udev_device_unref>(udev_monitor_receive_device(monitor_.get()))) {
+            }
+            changes_.compare(list_device_entries(root_), work_);
+        }
         if (!work_.devices.empty())
-            make_pass({.caller = Caller::watcher, .only = std::exchange(work_.devices, {})});
+            make_pass(std::exchange(work_.devices, {}));
     }
 
-    void make_pass(DescribeRequest request) {
-        DescribeResult result = describe(workspace_, std::move(request));
+    void make_pass(std::optional<std::unordered_set<std::uint64_t>> only) {
+        ApplyRequest request = request_for({.load = false});
+        request.only = std::move(only);
+        ApplyResult result = apply(root_, request);
+        const DescribeResult& described = result.described;
+        stop_ = stop_ || result.foreign_place;
+        stateless_ = described.state_error.has_value();
         // The holder may be killed before it sees our mark.
-        if (result.deferred)
-            return retry_at(monotonic_now() + busy_delay);
-        if (result.retry_at)
-            retry_at(*result.retry_at);
-        if (!result.warnings.empty())
+        if (described.deferred)
+            retry_at(monotonic_now() + busy_delay);
+        if (described.retry_at)
+            retry_at(*described.retry_at);
+        if (stateless_ || !result.errors.empty() || !deafness_.empty())
             retry_at(monotonic_now() + error_delay);
-        Strings problems = std::move(result.config_errors);
-        for (std::string& warning : std::exchange(result.warnings, {}))
-            problems.push_back(std::move(warning));
-        log_unless_repeated(problems);
-        for (const std::string& change : report(result))
-            log_info(change);
+
+        Report told = report(result, request);
+        for (const Strings& more : {result.config_errors, deafness_})
+            told.errors.insert(told.errors.end(), more.begin(), more.end());
+        drop_repeated_problems(told);
+        log_report(told);
     }
 
-    void log_unless_repeated(const Strings& problems) {
-        for (const std::string& problem : problems)
-            if (!contains(logged_, problem))
-                log_error(problem);
-        logged_ = problems;
+    void drop_repeated_problems(Report& told) {
+        const std::unordered_set<std::string> earlier = std::exchange(logged_, {});
+        for (Strings* problems : {&told.errors, &told.warnings}) {
+            logged_.insert(problems->begin(), problems->end());
+            std::erase_if(*problems, [&](const std::string& problem) { return earlier.contains(problem); });
+        }
     }
 
     void retry_at(Milliseconds time) {
@@ -169,35 +191,35 @@ private:
         retry_timer_ = raise_at(loop(), time, work_.everything);
     }
 
-    // In a child, so that libkmod never weighs on the watcher, and a slow module does not hold up a name.
+    // In a child, so that a slow module does not hold up a name.
     void start_loader() {
         reload_ = false;
-        const pid_t child = fork();
-        if (child == 0)
+        loader_ = fork();
+        if (loader_ == 0)
             load_and_exit(root_);
-        if (const int code = errno; child < 0)
+        if (const int code = errno; loader_ < 0)
             throw Error("cannot start loading the modules", code);
-        check_result(sd_event_add_child(loop(), Out(loader_), child, WEXITED,
-                                        raise_flag<sd_event_source*, const siginfo_t*>, &loader_done_),
-                     "cannot wait for the modules");
     }
 
     Root root_;
-    Workspace workspace_;
     Changes changes_;
     Fd hostname_file_;
     EventLoop loop_;
-    Handle<sd_device_monitor, sd_device_monitor_unref> udev_;
+    Handle<udev, udev_unref> udev_;
+    Handle<udev_monitor, udev_monitor_unref> monitor_;
     std::optional<HostnamedListener> hostnamed_;
-    EventSource loader_;
+    pid_t loader_ = 0;
     EventSource retry_timer_;
     Milliseconds retry_time_ = 0;
-    Strings logged_;
+    // Why notes in /run cannot be heard.
+    Strings deafness_;
+    bool stateless_ = false;
+    std::unordered_set<std::string> logged_;
 
     Work work_;
     bool files_changed_ = false;
     bool devices_changed_ = false;
-    bool loader_done_ = false;
+    bool child_ended_ = false;
     // The start is the first reload.
     bool reload_ = true;
     bool stop_ = false;

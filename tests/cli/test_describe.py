@@ -245,12 +245,10 @@ def test_damaged_state_means_first_sight(named, damage):
     assert [written(named), written(named)] == [["mlx5_0"], []]
 
 
-@pytest.mark.parametrize("lines_lost, reason", [(1, "ours"), (2, "override")])
-def test_the_intent_on_record_keeps_our_text_ours_after_a_kill(named, lines_lost, reason):
-    named.configure("[description]\nformat = %h first")
-    named.run("describe")
-    lines = (named.root / STATE).read_text().splitlines(keepends=True)
-    named.write(STATE, "".join(lines[:-lines_lost]) + lines[-lines_lost][:12])
+@pytest.mark.parametrize("intent, reason", [("node07 first", "ours"), ("", "override")])
+def test_the_intent_on_record_keeps_our_text_ours_after_a_kill(named, intent, reason):
+    named.write(STATE, (named.root / STATE).read_text().replace("mlx5_0\t\n", f"mlx5_0\t{intent}\n"))
+    named.set_text("mlx5_0", "node07 first")
     named.configure("[description]\nformat = %h second")
     assert reasons(named) == {"mlx5_0": reason}
 

@@ -3,8 +3,9 @@ import contextlib
 import fcntl
 import os
 import signal
+import struct
 import subprocess
-import sys
+import time
 
 import pytest
 from conftest import BINARY, FIRMWARE_TEXT, eventually
@@ -57,16 +58,71 @@ def test_200_calls_while_the_name_changes_end_with_the_last_name(host):
     assert [host.text(device) for device in devices] == [f"{name} {device}" for device in devices]
 
 
+def holder_of(lock):
+    layout = "hhqqi"
+    kind, _, _, _, pid = struct.unpack(layout, fcntl.fcntl(lock, fcntl.F_GETLK,
+                                                           struct.pack(layout, fcntl.F_WRLCK, 0, 0, 0, 0)))
+    return None if kind == fcntl.F_UNLCK else pid
+
+
+def kill_while_it_holds_the_lock(host):
+    """Returns False if the pass was too quick to be caught."""
+    with open(host.root / LOCK) as lock, start(host, "describe", "--force") as call:
+        while call.poll() is None and holder_of(lock) != call.pid:
+            pass
+        call.send_signal(signal.SIGSTOP)
+        caught = holder_of(lock) == call.pid
+        call.kill()
+    return caught
+
+
 def test_a_killed_holder_blocks_no_one(host):
-    host.add_device("mlx5_0")
+    devices = [f"mlx5_{number}" for number in range(50)]
+    for device in devices:
+        host.add_device(device)
     host.write(LOCK, "")
-    code = "import fcntl, sys; f = open(sys.argv[1], 'r+'); fcntl.lockf(f, fcntl.LOCK_EX); print(flush=True); input()"
-    with subprocess.Popen([sys.executable, "-c", code, host.root / LOCK], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE) as holder:
-        holder.stdout.readline()
-        holder.kill()
-    assert host.json("describe")["deferred"] is False
+    eventually(lambda: kill_while_it_holds_the_lock(host))
+    host.set_hostname("node08")
+    # Its writer may outlive it by one device, and is reported meanwhile.
+    assert host.json("describe", code=None)["deferred"] is False
+    eventually(lambda: [host.text(device) for device in devices] == [f"node08 {device}" for device in devices])
+
+
+@pytest.mark.parametrize("placeholder", ["localhost", "ubuntu"])
+def test_a_placeholder_does_not_displace_a_lease_that_waits_for_the_lock(host, placeholder):
+    host.set_hostname("localhost")
+    host.configure("[description]\nplaceholders = ubuntu")
+    host.add_device("mlx5_0")
+    with locked(host):
+        host.run("apply", "--lease-name", "node08")
+        host.run("apply", "--lease-name", placeholder)
+    host.run("describe")
+    assert host.text("mlx5_0") == "node08 mlx5_0"
+
+
+def test_naming_goes_on_without_a_place_for_the_state(host):
+    host.add_device("mlx5_0")
+    host.write("run", "")
+    assert "Not a directory" in host.run("describe").stderr
     assert host.text("mlx5_0") == "node07 mlx5_0"
+    assert host.json("describe")["changed"] is False
+    host.set_hostname("localhost")
+    host.run("apply", "--hook", "dhclient", "--lease-name", "node08")
+    assert host.text("mlx5_0") == "node08 mlx5_0"
+
+
+def test_the_watcher_keeps_trying_for_a_place_for_the_state(host):
+    host.add_device("mlx5_0")
+    host.write("run", "")
+    with start(host, "watch") as watcher:
+        try:
+            eventually(lambda: host.text("mlx5_0") == "node07 mlx5_0")
+            # Past the first retry.
+            time.sleep(6)
+            (host.root / "run").unlink()
+            eventually((host.root / "run/rdma-stack/descriptions").exists)
+        finally:
+            watcher.terminate()
 
 
 def test_the_next_holder_does_the_work_of_a_caller_that_gave_up(host):

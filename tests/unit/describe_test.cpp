@@ -1,10 +1,12 @@
 #include "catch.h"
 
+#include "base/stalls.h"
 #include "config/format.h"
 #include "describe/rules.h"
 
 #include <cerrno>
 #include <random>
+#include <sys/wait.h>
 
 using namespace rdma_stack;
 
@@ -117,6 +119,29 @@ TEST_CASE("state in the first format opens whole") {
     CHECK(state.lease == "5.9 node07");
     CHECK(state.records.at(42) == expected);
     CHECK(parse_state(format_state(state)).value().records == state.records);
+}
+
+TEST_CASE("a call that blocks is left behind, and finishes by itself") {
+    int gate[2], late[2];
+    REQUIRE((pipe(gate) == 0 && pipe(late) == 0));
+    const auto call = [&](std::size_t i) {
+        char byte = 0;
+        return i == 1 && read(gate[0], &byte, 1) != 1 ? "no gate" : cat("answer ", i);
+    };
+    const auto finish_late = [&](std::size_t i, const std::string& answer) {
+        if (i == 1 && write(late[1], answer.data(), answer.size()) < 0)
+            std::abort();
+    };
+    const std::vector<std::optional<std::string>> expected{"answer 0", std::nullopt, "answer 2"};
+    CHECK(call_past_stalls({3, call, finish_late}, 1500) == expected);
+
+    REQUIRE(write(gate[1], "x", 1) == 1);
+    std::string answer(8, ' ');
+    REQUIRE(read(late[0], answer.data(), answer.size()) == 8);
+    CHECK(answer == "answer 1");
+    wait(nullptr);
+    for (const int end : {gate[0], gate[1], late[0], late[1]})
+        close(end);
 }
 
 TEST_CASE("natural order") {

@@ -9,9 +9,6 @@
 namespace rdma_stack {
 namespace {
 
-// Leaves room under the usual limit of 1024 open files.
-constexpr std::size_t max_kept_files = 900;
-
 // Unlike sysfs, an ordinary file system soon hands out an inode number again.
 std::uint64_t id_in_copy(const Root& root, const DirectoryEntry& entry) {
     struct statx status {};
@@ -23,42 +20,26 @@ std::uint64_t id_in_copy(const Root& root, const DirectoryEntry& entry) {
 
 } // namespace
 
-std::vector<DeviceEntry> NodeDescriptions::list() {
+std::vector<DeviceEntry> list_device_entries(const Root& root) {
     std::vector<DeviceEntry> devices;
     // sysfs numbers its nodes without reuse, and renames them in place.
-    for (DirectoryEntry& entry : root_.entries(devices_directory)) {
-        const std::uint64_t id = root_.live() ? entry.inode : id_in_copy(root_, entry);
-        devices.push_back({std::move(entry.name), id});
-    }
-    const auto kept = [&](const DeviceEntry& device) { return files_.contains(device.id); };
-    if (static_cast<std::size_t>(std::count_if(devices.begin(), devices.end(), kept)) < files_.size()) {
-        std::unordered_map<std::uint64_t, Fd> present;
-        for (const DeviceEntry& device : devices)
-            present.insert(files_.extract(device.id));
-        files_ = std::move(present);
-    }
+    for (const DirectoryEntry& entry : root.entries(devices_directory))
+        devices.push_back({entry.name, root.live() ? entry.inode : id_in_copy(root, entry)});
+    std::ranges::sort(devices, natural_less, &DeviceEntry::name);
     return devices;
 }
 
-const Fd* NodeDescriptions::kept_file(const DeviceEntry& device) {
-    if (const auto kept = files_.find(device.id); kept != files_.end())
-        return &kept->second;
-    if (!keep_open_ || files_.size() >= max_kept_files)
-        return nullptr;
-    Fd file = root_.open(device_path(device.name, "node_desc"), O_RDWR);
-    // Had the name passed to another device since the listing, we would write to the wrong one for ever.
-    struct stat link {};
-    if (!file || lstat(cat(devices_directory, '/', device.name).c_str(), &link) != 0 || link.st_ino != device.id)
-        return nullptr;
-    return &files_.emplace(device.id, std::move(file)).first->second;
+Strings names_of(const std::vector<DeviceEntry>& devices) {
+    Strings names;
+    for (const DeviceEntry& device : devices)
+        names.push_back(device.name);
+    return names;
 }
 
-std::optional<std::string> NodeDescriptions::read(const DeviceEntry& device) {
-    const Fd* kept = kept_file(device);
-    const Fd opened = kept != nullptr ? Fd() : root_.open(device_path(device.name, "node_desc"), O_RDONLY);
-    const Fd& file = kept != nullptr ? *kept : opened;
+std::optional<std::string> read_node_description(const Root& root, std::string_view device) {
+    const Fd file = root.open(device_path(device, "node_desc"), O_RDONLY);
     char buffer[128];
-    const ssize_t size = file ? pread(file.get(), buffer, sizeof buffer, 0) : -1;
+    const ssize_t size = file ? read(file.get(), buffer, sizeof buffer) : -1;
     if (const int code = errno; size < 0 && !is_gone(code))
         throw Error("cannot read the description", code);
     if (size < 0)
@@ -66,11 +47,8 @@ std::optional<std::string> NodeDescriptions::read(const DeviceEntry& device) {
     return std::string(buffer, size > 0 && buffer[size - 1] == '\n' ? size - 1 : size);
 }
 
-void NodeDescriptions::write(const DeviceEntry& device, std::string_view text) {
-    if (const Fd* kept = kept_file(device))
-        write_once(*kept, text, device.name);
-    else
-        root_.write(device_path(device.name, "node_desc"), text);
+void write_node_description(const Root& root, std::string_view device, std::string_view text) {
+    root.write(device_path(device, "node_desc"), text);
 }
 
 bool is_gone(int code) {

@@ -2,8 +2,6 @@
 
 #include "base/root.h"
 
-#include <unordered_map>
-
 namespace rdma_stack {
 
 // The id stays through a rename, and changes when the driver registers the device anew.
@@ -12,26 +10,14 @@ struct DeviceEntry {
     std::uint64_t id = 0;
 };
 
-// The node_desc files of all devices.
-class NodeDescriptions {
-public:
-    // Keeping the files open saves a path walk on each access. It pins no module.
-    NodeDescriptions(Root root, bool keep_open) : root_(std::move(root)), keep_open_(keep_open && root_.live()) {}
+// In natural order.
+std::vector<DeviceEntry> list_device_entries(const Root& root);
+Strings names_of(const std::vector<DeviceEntry>& devices);
 
-    // In no order.
-    std::vector<DeviceEntry> list();
-    // Without the newline that sysfs adds. Nothing if the device is gone. Throws Error.
-    std::optional<std::string> read(const DeviceEntry& device);
-    // Throws Error.
-    void write(const DeviceEntry& device, std::string_view text);
-
-private:
-    const Fd* kept_file(const DeviceEntry& device);
-
-    Root root_;
-    bool keep_open_;
-    std::unordered_map<std::uint64_t, Fd> files_;
-};
+// Without the newline that sysfs adds. Nothing if the device is gone. Throws Error.
+std::optional<std::string> read_node_description(const Root& root, std::string_view device);
+// It may block for as long as the firmware does. Throws Error.
+void write_node_description(const Root& root, std::string_view device, std::string_view text);
 
 // Whether an errno means that the device was removed or renamed meanwhile.
 bool is_gone(int code);

@@ -83,8 +83,9 @@ std::string_view short_name(std::string_view name) {
     return name.substr(0, name.find('.'));
 }
 
-std::optional<std::string> foreign_environment() {
-    const Root root;
+std::optional<std::string> foreign_environment(const Root& root) {
+    if (!root.live())
+        return std::nullopt;
     const char* offline = std::getenv("SYSTEMD_OFFLINE");
     if (offline != nullptr && contains(words("1 yes true on"), offline))
         return "an image build";

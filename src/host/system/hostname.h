@@ -18,7 +18,7 @@ bool is_valid_hostname(std::string_view name);
 // Up to the first dot.
 std::string_view short_name(std::string_view name);
 
-// Why this process does not speak for the running host, such as "a chroot". Nothing if it does.
-std::optional<std::string> foreign_environment();
+// Why this process does not speak for the running host, such as "a chroot". Nothing if it does, or under --root.
+std::optional<std::string> foreign_environment(const Root& root = {});
 
 } // namespace rdma_stack

@@ -7,6 +7,7 @@
 #include <linux/etherdevice.h>
 #include <linux/module.h>
 #include <linux/pci.h>
+#include <net/dcbnl.h>
 
 #include "labcore.h"
 
@@ -14,6 +15,7 @@ struct lab_port {
     struct net_device* netdev;
     struct auxiliary_device* rdma;
     struct list_head link;
+    u8 pfc;
 };
 
 static LIST_HEAD(wire);
@@ -34,6 +36,27 @@ MODULE_PARM_DESC(hang, "While this is 1, the removal of an RDMA device hangs");
 static int queues = 1;
 module_param(queues, int, 0444);
 MODULE_PARM_DESC(queues, "An option that only a reload can change");
+
+static int dcbx = DCB_CAP_DCBX_HOST | DCB_CAP_DCBX_VER_IEEE;
+module_param(dcbx, int, 0644);
+MODULE_PARM_DESC(dcbx, "Who negotiates DCB: 9 is the host, 10 the firmware");
+
+static int setting_writes;
+module_param(setting_writes, int, 0644);
+MODULE_PARM_DESC(setting_writes, "Writes of PFC, a DSCP entry or the traffic class so far; each could reset channels");
+
+static int setting_delay;
+module_param(setting_delay, int, 0644);
+MODULE_PARM_DESC(setting_delay, "Milliseconds that the next of those writes takes");
+
+void labcore_write_setting(void) {
+    int delay = xchg(&setting_delay, 0);
+
+    if (delay)
+        msleep(delay);
+    setting_writes++;
+}
+EXPORT_SYMBOL_GPL(labcore_write_setting);
 
 bool labcore_owns_pci(void) {
     return layered;
@@ -63,11 +86,43 @@ static netdev_tx_t transmit(struct sk_buff* frame, struct net_device* from) {
 
 static const struct net_device_ops port_ops = {.ndo_start_xmit = transmit, .ndo_set_mac_address = eth_mac_addr};
 
+static int get_pfc(struct net_device* netdev, struct ieee_pfc* pfc) {
+    pfc->pfc_cap = IEEE_8021QAZ_MAX_TCS;
+    pfc->pfc_en = ((struct lab_port*)netdev_priv(netdev))->pfc;
+    return 0;
+}
+
+static int set_pfc(struct net_device* netdev, struct ieee_pfc* pfc) {
+    labcore_write_setting();
+    ((struct lab_port*)netdev_priv(netdev))->pfc = pfc->pfc_en;
+    return 0;
+}
+
+static int set_app(struct net_device* netdev, struct dcb_app* app) {
+    labcore_write_setting();
+    return dcb_ieee_setapp(netdev, app);
+}
+
+static int delete_app(struct net_device* netdev, struct dcb_app* app) {
+    labcore_write_setting();
+    return dcb_ieee_delapp(netdev, app);
+}
+
+static u8 get_dcbx(struct net_device* netdev) {
+    return dcbx;
+}
+
+static const struct dcbnl_rtnl_ops dcb_ops = {.ieee_getpfc = get_pfc,
+                                              .ieee_setpfc = set_pfc,
+                                              .ieee_setapp = set_app,
+                                              .ieee_delapp = delete_app,
+                                              .getdcbx = get_dcbx};
+
 static void free_rdma_half(struct device* device) {
     kfree(to_auxiliary_dev(device));
 }
 
-static struct auxiliary_device* add_rdma_half(struct pci_dev* pci) {
+static struct auxiliary_device* add_rdma_half(struct pci_dev* pci, struct net_device* netdev) {
     struct auxiliary_device* rdma = kzalloc(sizeof(*rdma), GFP_KERNEL);
 
     if (!rdma)
@@ -75,6 +130,7 @@ static struct auxiliary_device* add_rdma_half(struct pci_dev* pci) {
     rdma->name = "rdma";
     rdma->id = PCI_SLOT(pci->devfn);
     rdma->dev.parent = &pci->dev;
+    rdma->dev.platform_data = netdev;
     rdma->dev.release = free_rdma_half;
     if (auxiliary_device_init(rdma)) {
         kfree(rdma);
@@ -100,6 +156,7 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
         return -ENOMEM;
     SET_NETDEV_DEV(netdev, &pci->dev);
     netdev->netdev_ops = &port_ops;
+    netdev->dcbnl_ops = &dcb_ops;
     netdev->max_mtu = 9000;
     eth_hw_addr_set(netdev, address);
     error = devm_register_netdev(&pci->dev, netdev);
@@ -108,7 +165,7 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
 
     port = netdev_priv(netdev);
     port->netdev = netdev;
-    port->rdma = add_rdma_half(pci);
+    port->rdma = add_rdma_half(pci, netdev);
     if (!port->rdma)
         return -ENOMEM;
     pci_set_drvdata(pci, port);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 // An InfiniBand adapter with no wire, bound to QEMU's pci-testdev. It is enough of a verbs provider for the real
-// ib_core, ib_umad and ib_ipoib to attach. Tests steer it through /sys/module/labhca/parameters.
+// ib_core, ib_umad and ib_ipoib to attach. On a layered labcore it can be a RoCE adapter instead.
+// Tests steer it through /sys/module/labhca/parameters.
 #include <linux/auxiliary_bus.h>
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/version.h>
@@ -11,10 +13,15 @@
 #include "labcore.h"
 
 #define PKEYS 2
+#define GIDS (roce ? 16 : 1)
 
 struct lab_hca {
     struct ib_device ib;
     struct list_head link;
+    // tc/1/traffic_class, as NVIDIA's driver has it.
+    struct kobject *tc, *tc_port;
+    struct kobj_attribute tc_file;
+    int traffic_class;
 };
 
 struct lab_cq {
@@ -53,6 +60,14 @@ MODULE_PARM_DESC(writes, "Descriptions written so far; each would be a trap to t
 static int fail_writes;
 module_param(fail_writes, int, 0644);
 MODULE_PARM_DESC(fail_writes, "1 fails description writes with EIO; a larger value is the errno to fail with");
+
+static int stalled_slot;
+module_param(stalled_slot, int, 0644);
+MODULE_PARM_DESC(stalled_slot, "Description writes to the adapter in this slot hang until the value changes");
+
+static bool roce;
+module_param(roce, bool, 0444);
+MODULE_PARM_DESC(roce, "Run RoCE on the Ethernet ports of a layered labcore");
 
 static int width = IB_WIDTH_4X;
 module_param(width, int, 0644);
@@ -96,6 +111,8 @@ static int query_device(struct ib_device* device, struct ib_device_attr* attr, s
 }
 
 static int modify_device(struct ib_device* device, int mask, struct ib_device_modify* change) {
+    while (PCI_SLOT(to_pci_dev(device->dev.parent)->devfn) == READ_ONCE(stalled_slot) && stalled_slot)
+        msleep(50);
     if (fail_writes)
         return fail_writes == 1 ? -EIO : -fail_writes;
     mutex_lock(&adapters_lock);
@@ -111,7 +128,7 @@ static int query_port(struct ib_device* device, u32 port, struct ib_port_attr* a
     attr->state = port_state;
     attr->phys_state = port_state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING : IB_PORT_PHYS_STATE_LINK_UP;
     attr->max_mtu = attr->active_mtu = IB_MTU_4096;
-    attr->gid_tbl_len = 1;
+    attr->gid_tbl_len = GIDS;
     attr->pkey_tbl_len = PKEYS;
     attr->active_width = width;
     attr->active_speed = IB_SPEED_EDR;
@@ -121,11 +138,16 @@ static int query_port(struct ib_device* device, u32 port, struct ib_port_attr* a
 }
 
 static int get_port_immutable(struct ib_device* device, u32 port, struct ib_port_immutable* immutable) {
-    immutable->gid_tbl_len = 1;
+    immutable->gid_tbl_len = GIDS;
     immutable->pkey_tbl_len = PKEYS;
-    immutable->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+    immutable->core_cap_flags =
+        roce ? RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP : RDMA_CORE_PORT_IBA_IB;
     immutable->max_mad_size = IB_MGMT_MAD_SIZE;
     return 0;
+}
+
+static enum rdma_link_layer get_link_layer(struct ib_device* device, u32 port) {
+    return roce ? IB_LINK_LAYER_ETHERNET : IB_LINK_LAYER_INFINIBAND;
 }
 
 static int modify_port(struct ib_device* device, u32 port, int mask, struct ib_port_modify* change) {
@@ -286,6 +308,7 @@ static const struct ib_device_ops ops = {
     .modify_device = modify_device,
     .query_port = query_port,
     .get_port_immutable = get_port_immutable,
+    .get_link_layer = get_link_layer,
     .modify_port = modify_port,
     .query_gid = query_gid,
     .query_pkey = query_pkey,
@@ -313,6 +336,27 @@ static const struct ib_device_ops ops = {
     INIT_RDMA_OBJ_SIZE(ib_ah, lab_ah, ib),
 };
 
+static ssize_t show_traffic_class(struct kobject* directory, struct kobj_attribute* file, char* text) {
+    int value = container_of(file, struct lab_hca, tc_file)->traffic_class;
+
+    return value < 0 ? 0 : sysfs_emit(text, "Global tclass=%d\n", value);
+}
+
+static ssize_t store_traffic_class(struct kobject* directory, struct kobj_attribute* file, const char* text,
+                                   size_t size) {
+    labcore_write_setting();
+    return kstrtoint(text, 0, &container_of(file, struct lab_hca, tc_file)->traffic_class) ?: size;
+}
+
+// Like NVIDIA's driver, only after the device has been announced.
+static void add_traffic_class(struct lab_hca* hca) {
+    hca->traffic_class = -1;
+    hca->tc_file = (struct kobj_attribute)__ATTR(traffic_class, 0644, show_traffic_class, store_traffic_class);
+    hca->tc = kobject_create_and_add("tc", &hca->ib.dev.kobj);
+    hca->tc_port = kobject_create_and_add("1", hca->tc);
+    WARN_ON(sysfs_create_file(hca->tc_port, &hca->tc_file.attr));
+}
+
 // `bound` is the function itself, or its auxiliary device.
 static int add_adapter(struct device* bound, struct pci_dev* pci) {
     struct lab_hca* hca;
@@ -330,11 +374,15 @@ static int add_adapter(struct device* bound, struct pci_dev* pci) {
     hca->ib.dev.parent = &pci->dev;
     strscpy(hca->ib.node_desc, "LH100 LabAdapter   Example Technologies", IB_DEVICE_NODE_DESC_MAX);
     ib_set_device_ops(&hca->ib, &ops);
-    error = ib_register_device(&hca->ib, "lab_%d", &pci->dev);
+    error = roce ? ib_device_set_netdev(&hca->ib, bound->platform_data, 1) : 0;
+    if (!error)
+        error = ib_register_device(&hca->ib, "lab_%d", &pci->dev);
     if (error) {
         ib_dealloc_device(&hca->ib);
         return error;
     }
+    if (roce)
+        add_traffic_class(hca);
     dev_set_drvdata(bound, hca);
     mutex_lock(&adapters_lock);
     list_add_tail(&hca->link, &adapters);
@@ -349,6 +397,8 @@ static void remove_adapter(struct device* bound) {
     mutex_lock(&adapters_lock);
     list_del(&hca->link);
     mutex_unlock(&adapters_lock);
+    kobject_put(hca->tc_port);
+    kobject_put(hca->tc);
     ib_unregister_device(&hca->ib);
     ib_dealloc_device(&hca->ib);
 }

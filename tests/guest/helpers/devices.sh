@@ -29,7 +29,7 @@ plug_adapter() {
 
 unplug_adapter() { ask_qemu "unplug ${1:-6}" test ! -e "/sys/bus/pci/devices/$(pci_address "${1:-6}")"; }
 
-# adapter_knob NAME [VALUE]: reads or sets writes, fail_writes, port_state or width, for all test adapters.
+# adapter_knob NAME [VALUE]: reads or sets writes, fail_writes, stalled_slot, port_state or width, for all test adapters.
 adapter_knob() {
     is_loaded labhca || modprobe labhca
     if (($# > 1)); then echo "$2" >"/sys/module/labhca/parameters/$1"; else echo "$(<"/sys/module/labhca/parameters/$1")"; fi

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# guest: soak
 # Random events against a model of the rules. For a long run, pass --timeout 3000 --env SEED=7 --env EVENTS=2000.
 
 for slot in 6 7; do
@@ -11,7 +12,8 @@ systemctl stop rdma-stack.service
 mount -t tmpfs -o size=64k,mode=755 small /run/rdma-stack
 systemctl start rdma-stack.service
 
-/opt/tests/helpers/chaos.py "${SEED:-1}" "${EVENTS:-80}"
+events=${SOAK:+200}
+/opt/tests/helpers/chaos.py "${SEED:-1}" "${EVENTS:-${events:-30}}"
 
 expect not grep localhost <<<"$(written_texts)"
 expect not journal_has '-> "localhost'

@@ -15,6 +15,14 @@ expect has_lease
 expect described ibp0s6 'node07 ibp0s6'
 expect described rxe0 'node07 rxe0'
 
+step "A full name comes before the plain one, also over DHCPv6"
+hostname localhost
+hook=/usr/lib/dhcpcd/dhcpcd-hooks/70-rdma-stack
+reason=BOUND new_host_name=plain new_fqdn=four.example.com sh -ec ". $hook"
+expect described rxe0 'four rxe0'
+reason=BOUND6 new_dhcp6_fqdn=six.example.com sh -ec ". $hook"
+expect described rxe0 'six rxe0'
+
 step "dhcpcd.service, with the watcher"
 hostname localhost
 ip address flush dev lan0

@@ -16,11 +16,13 @@ hostname localhost
 for name in '$(touch /run/owned)' "a'b\"c" $'a\nb' --force "$(printf 'x%.0s' {1..300})"; do
     expect env reason=BOUND new_host_name="$name" sh -ec '. /etc/dhcp/dhclient-exit-hooks.d/rdma-stack'
 done
+expect described ibp0s6 'by-dhclient ibp0s6'
 take_lease under_score
 expect has_lease
 eventually journal_has 'refused the lease.s host name "--force"'
 expect journal_has 'refused the lease.s host name "a.x0ab"'
 expect test ! -e /run/owned
+expect not grep -vxE '(by-dhclient|under_score) ibp0s6' <<<"$(written_texts)"
 hostname localhost
 
 step if-up.d

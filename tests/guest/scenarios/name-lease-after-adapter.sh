@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# guest: own-boot adapter-at-boot
+# guest: adapter-at-boot
 # The main job: a machine boots with an adapter and no name, then takes a lease.
 
 step "Before the lease the stack is loaded, and nothing is published"

@@ -40,6 +40,7 @@ expect_exit 0 rdma-stack status
 expect_output override
 rdma-stack describe --force
 expect described fabric1 'node09 fabric1'
+eventually journal_has '"rack 3, storage" -> "node09 fabric1"'
 
 step "After a driver reload the firmware's text is no override"
 watcher=$(watcher_pid)
@@ -68,3 +69,25 @@ expect described ibp0s6 'node09 ibp0s6'
 expect_exit 0 unshare --uts --pid --fork --mount-proc sh -c 'hostname container && rdma-stack describe --force'
 expect_output 'in a container'
 expect described ibp0s6 'node09 ibp0s6'
+
+step "A watcher in a chroot does nothing"
+defer 'umount --lazy /run/jail'
+mkdir -p /run/jail
+mount -t tmpfs jail /run/jail
+mount --make-unbindable /run/jail
+for directory in usr proc sys; do mount --mkdir --bind /$directory /run/jail/$directory; done
+cp -P /lib /lib64 /run/jail
+hostname node10
+expect_exit 0 timeout 20 chroot /run/jail /usr/bin/rdma-stack watch
+expect_output 'in a chroot'
+expect described ibp0s6 'node09 ibp0s6'
+
+step "Naming goes on while the state is read-only"
+mount --bind -o ro /run/rdma-stack /run/rdma-stack
+rdma-stack apply --hook test
+expect described ibp0s6 'node10 ibp0s6'
+hostname node11
+expect_exit 0 rdma-stack describe
+expect_output 'Read-only file system'
+expect described ibp0s6 'node11 ibp0s6'
+umount /run/rdma-stack

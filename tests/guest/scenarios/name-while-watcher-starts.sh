@@ -35,3 +35,10 @@ step "Another user can neither take nor block the lock"
 expect_exit 1 runuser -u nobody -- rdma-stack describe
 expect_output 'needs root'
 expect not runuser -u nobody -- cat /run/rdma-stack/lock
+
+step "A hook that may leave notes but not open the lock, as under SELinux, hands over quietly"
+chmod 1777 /run/rdma-stack
+rm /run/rdma-stack/lease
+runuser -u nobody -- rdma-stack apply --hook confined --lease-name node10
+eventually described first 'node10 first'
+expect not journal_has '^confined'

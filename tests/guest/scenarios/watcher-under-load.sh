@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# guest: soak
 # The watcher stays the same size, and loses nothing when its queues overflow.
 
 defer "echo $(</proc/sys/fs/inotify/max_queued_events) >/proc/sys/fs/inotify/max_queued_events"
@@ -32,10 +33,11 @@ memory_kib() { awk '/^RssAnon/ { print $2 }' "/proc/$watcher/status"; }
 open_files() { find "/proc/$watcher/fd" -mindepth 1 | wc -l; }
 watches() { cat "/proc/$watcher"/fdinfo/* | grep -c ^inotify; }
 
-step "10,000 events"
+events=${SOAK:+9000}
+step "A storm of events"
 storm 1000
 memory=$(memory_kib) files=$(open_files) watched=$(watches)
-storm 9000
+storm "${events:-1000}"
 step "Memory went from $memory to $(memory_kib) KiB, and open files from $files to $(open_files)"
 expect test "$(memory_kib)" -le $((memory + 32))
 expect prints "$files" open_files

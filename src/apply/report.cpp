@@ -1,0 +1,86 @@
+#include "apply/report.h"
+
+#include "base/log.h"
+#include "config/format.h"
+
+namespace rdma_stack {
+namespace {
+
+std::string_view advice_for(const ModuleResult& failure) {
+    if (failure.outcome == LoadOutcome::not_found)
+        return "; install it, or list it under [modules] skip";
+    return geteuid() == 0 ? "; the kernel log may say why" : "; this needs root";
+}
+
+void add_modules(const LoadResult& loaded, Report& report) {
+    if (loaded.skipped_for_restart)
+        report.notes.emplace_back("a restart is under way; it will load the modules when it ends");
+    for (const ModuleResult& each : loaded.modules) {
+        const std::string name = printable(each.module.name);
+        const std::string purpose = cat(" (for ", each.module.needed_for, ')');
+        if (is_failure(each))
+            report.errors.push_back(cat(each.error, purpose, advice_for(each)));
+        else if (each.outcome == LoadOutcome::inserted)
+            report.changes.push_back(cat("loaded ", name, purpose));
+        else if (each.outcome == LoadOutcome::planned)
+            report.changes.push_back(cat("would load ", name, purpose));
+        else
+            report.details.push_back(cat(name, ": ", outcome_name(each.outcome), purpose));
+    }
+}
+
+void add_description(const Description& d, const ApplyResult& result, bool dry_run, Report& report) {
+    const std::string device = printable(d.device), text = quote(d.text.value_or(""));
+    if (!d.error.empty())
+        report.errors.push_back(cat(device, ": ", d.error, "; the kernel log may say why"));
+    if (d.replaced && d.shortened)
+        report.warnings.push_back(cat(device, ": the text is longer than ", max_description_size,
+                                      " bytes and was shortened to ", text,
+                                      "; to choose, set hostname in [description]"));
+    if (d.replaced)
+        report.changes.push_back(cat(dry_run ? "would set " : "", change_text(d)));
+    else if (d.reason == Reason::overridden)
+        report.notes.push_back(cat(device, ": kept the override ", text, "; describe --force replaces it",
+                                   result.config_errors.empty() ? "" : ", once the configuration is correct"));
+    else
+        report.details.push_back(cat(device, ": ", text, " (", reason_text(d.reason), ')'));
+}
+
+void add_descriptions(const ApplyResult& result, const ApplyRequest& request, Report& report) {
+    const DescribeResult& described = result.described;
+    if (described.state_error)
+        report.warnings.push_back(*described.state_error +
+                                  "; until that works, a description set by hand may be replaced");
+    if (described.deferred)
+        report.notes.emplace_back("another rdma-stack holds the lock, and will set the descriptions when it is done");
+    for (const Description& description : described.descriptions)
+        add_description(description, result, request.dry_run, report);
+    if (std::ranges::any_of(described.descriptions, [](const auto& d) { return d.reason == Reason::waiting_for_name; }))
+        report.notes.push_back(request.lease_name
+                                   ? cat("the lease's name ", quote(*request.lease_name),
+                                         " is a placeholder, so nothing was written; give the host a real name")
+                                   : "the host has no name yet, so nothing was written; set one, or pass --lease-name");
+}
+
+} // namespace
+
+Report report(const ApplyResult& result, const ApplyRequest& request) {
+    Report report{.errors = result.errors};
+    // A hook runs wherever its caller does.
+    if (result.foreign_place)
+        (request.caller == Caller::hook ? report.details : report.warnings)
+            .push_back(
+                cat("running in ", *result.foreign_place, ", so nothing was changed; run this on the host itself"));
+    add_modules(result.loaded, report);
+    add_descriptions(result, request, report);
+    return report;
+}
+
+void log_problems(const Report& report) {
+    for (const std::string& warning : report.warnings)
+        log_warning(warning);
+    for (const std::string& error : report.errors)
+        log_error(error);
+}
+
+} // namespace rdma_stack

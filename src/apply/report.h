@@ -1,0 +1,24 @@
+#pragma once
+
+#include "apply/apply.h"
+
+namespace rdma_stack {
+
+// A pass in words, but for the configuration's errors. Untrusted text is escaped.
+struct Report {
+    // What was done, or would be.
+    Strings changes;
+    Strings warnings;
+    // The pass failed if there is one.
+    Strings errors;
+    // Why something was left as it is, where a person would wonder.
+    Strings notes;
+    Strings details;
+};
+
+Report report(const ApplyResult& result, const ApplyRequest& request);
+
+// The warnings and errors.
+void log_problems(const Report& report);
+
+} // namespace rdma_stack
