@@ -50,7 +50,7 @@ _rdma_stack() {
     if [[ $previous == --* && $help =~ $'\n  '"$previous "([^ ]+) ]]; then
         kind=${BASH_REMATCH[1]}
     elif [[ $current == -* ]]; then
-        offers=$(sed -n 's/^  \(--[a-z-]*\) .*/\1/p' <<<"$help")
+        offers=$(sed -n 's/^  \(--[a-z-]*\)[[ ].*/\1/p' <<<"$help")
     elif [[ $commands && ! $command ]]; then
         offers=$commands
     else

@@ -31,7 +31,7 @@ const Command& command_named(std::string_view name) {
 const std::string_view* command_word(std::span<const std::string_view> arguments) {
     const auto takes_value = [](std::string_view argument) {
         const auto is_it = [&](const Option& option) {
-            return !option.value.empty() && option.name == argument.substr(2);
+            return option.needs_value() && option.name == argument.substr(2);
         };
         return std::any_of(std::begin(common_options), std::end(common_options), is_it) ||
                std::any_of(std::begin(commands), std::end(commands), [&](const Command* command) {
@@ -135,9 +135,12 @@ Invocation parse_arguments(std::string_view program, std::span<const std::string
             const Option& option = option_named(command, argument.substr(0, equals));
             if (option.value.empty() && attached)
                 throw InputError(cat("--", option.name, " takes no value"));
-            if (!option.value.empty() && !attached && ++i == arguments.size())
+            std::string_view value = attached ? argument.substr(equals + 1) : "";
+            if (option.needs_value() ? !attached && ++i == arguments.size() : attached && value.empty())
                 throw InputError(cat("--", option.name, " needs a value: ", option.value));
-            invocation.options.emplace_back(option.name, attached ? argument.substr(equals + 1) : arguments[i]);
+            if (option.needs_value() && !attached)
+                value = arguments[i];
+            invocation.options.emplace_back(option.name, value);
         }
     }
     if (invocation.has("help") || invocation.has("version"))

@@ -16,9 +16,11 @@ inline constexpr int exit_refused = 3;
 
 struct Option {
     std::string_view name;
-    // What --help calls its value. Empty for a flag.
+    // What --help calls its value. Empty for a flag. In brackets, it may be left out, and so must follow "=".
     std::string_view value;
     std::string_view help;
+
+    constexpr bool needs_value() const { return !value.empty() && !value.starts_with('['); }
 };
 
 struct Command;

@@ -18,8 +18,11 @@ or input; 3 restart refused, nothing changed.
 )";
 
 void add_options(std::vector<Row>& rows, std::span<const Option> options) {
-    for (const Option& option : options)
-        rows.push_back({cat("  --", option.name, option.value.empty() ? "" : " ", option.value), cat(option.help)});
+    for (const Option& option : options) {
+        const std::string value =
+            option.value.starts_with('[') ? cat("[=", option.value.substr(1)) : cat(' ', option.value);
+        rows.push_back({cat("  --", option.name, option.value.empty() ? "" : value), cat(option.help)});
+    }
 }
 
 } // namespace
