@@ -81,7 +81,7 @@ int run(const Invocation& invocation) {
     } else {
         print_report(findings, invocation.has("verbose"), facts.blind.has_value());
     }
-    return std::any_of(findings.begin(), findings.end(), fails) ? exit_failed : exit_done;
+    return std::ranges::any_of(findings, fails) ? exit_failed : exit_done;
 }
 
 } // namespace

@@ -13,9 +13,7 @@ std::string format_metrics(const std::vector<Finding>& findings) {
     std::string text = gauge_header("rdma_stack_findings", "Findings of rdma-stack check, by severity.");
     for (const Severity severity : severities)
         text += cat("rdma_stack_findings{severity=\"", severity_name(severity), "\"} ",
-                    std::count_if(findings.begin(), findings.end(),
-                                  [&](const Finding& finding) { return finding.severity == severity; }),
-                    '\n');
+                    std::ranges::count(findings, severity, &Finding::severity), '\n');
     // A series may appear only once. Messages stay out, since each new text would be a new series.
     std::map<std::string, int> counts;
     for (const Finding& finding : findings)

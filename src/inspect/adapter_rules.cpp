@@ -132,9 +132,9 @@ Verdict firmware_mismatch(const Facts& facts, const DeviceFacts& device) {
 
 Verdict zero_guid(const Facts&, const DeviceFacts& device) {
     // Devices outside the usual protocols, such as EFA, have no GUID.
-    const bool needs_guid =
-        device.ports.empty() || std::any_of(device.ports.begin(), device.ports.end(),
-                                            [](const PortFacts& port) { return port.protocol != Protocol::unknown; });
+    const bool needs_guid = device.ports.empty() || std::ranges::any_of(device.ports, [](const PortFacts& port) {
+                                return port.protocol != Protocol::unknown;
+                            });
     if (device.status.node_guid != 0U || !needs_guid)
         return std::nullopt;
     return Finding{device.virtual_function && !device.selected ? Severity::info : Severity::warning,
@@ -152,8 +152,6 @@ constexpr Rule rules[] = {
 
 } // namespace
 
-std::span<const Rule> adapter_rules() {
-    return rules;
-}
+constinit const std::span<const Rule> adapter_rules = rules;
 
 } // namespace rdma_stack

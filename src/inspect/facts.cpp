@@ -10,13 +10,11 @@
 namespace rdma_stack {
 namespace {
 
-// The first word after `label` on a line of a file in /proc.
+// The first word after `label` in a file in /proc.
 std::string word_after(const std::string& text, std::string_view label) {
-    for (const std::string_view line : split(text, '\n'))
-        if (const auto rest = words(line.substr(std::min(label.size(), line.size())));
-            line.starts_with(label) && !rest.empty())
-            return std::string(rest[0]);
-    return "";
+    const std::size_t at = text.find(label);
+    const auto rest = words(at == std::string::npos ? "" : std::string_view(text).substr(at + label.size()));
+    return rest.empty() ? "" : std::string(rest[0]);
 }
 
 std::optional<Memlock> read_memlock(const Root& root) {
@@ -68,7 +66,7 @@ std::vector<IdleFunction> read_idle_functions(const Root& root, std::span<const 
     std::vector<IdleFunction> idle;
     for (const auto& [address, known] : candidates) {
         const auto is_it = [&wanted = address](const Selector& selector) { return pci_address_of(selector) == wanted; };
-        if (in_use.contains(address) || (!selectors.empty() && std::none_of(selectors.begin(), selectors.end(), is_it)))
+        if (in_use.contains(address) || (!selectors.empty() && std::ranges::none_of(selectors, is_it)))
             continue;
         IdleFunction function{read_pci_function(root, address), known.rdma_module};
         if (known.driver)
@@ -117,7 +115,7 @@ bool can_see_all_links(const Root& root, Vantage vantage) {
         return vantage == Vantage::host;
     const Strings links = list_netdevs(root);
     const auto readable = [&](const std::string& link) { return root.exists(netdev_path(link, "")); };
-    return root.exists(netdevs_directory) && std::all_of(links.begin(), links.end(), readable);
+    return root.exists(netdevs_directory) && std::ranges::all_of(links, readable);
 }
 
 // All devices, also with selectors: a port is judged against its siblings.
@@ -180,7 +178,7 @@ void add_verbs(const Root& root, Facts& facts) {
 Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     const Config config = read_config(root);
     const Hardware hardware = read_hardware(root, selectors);
-    Facts facts{!root.live() ? Vantage::copy : foreign_environment() ? Vantage::container : Vantage::host};
+    Facts facts{!root.live() ? Vantage::copy : foreign_environment(root) ? Vantage::container : Vantage::host};
     facts.blind = blind_copy_message(root);
     facts.config_errors = config.errors;
     facts.restart_pending = is_restart_pending(root);

@@ -5,17 +5,17 @@ namespace {
 
 std::vector<Rule> all_rules() {
     std::vector<Rule> rules;
-    for (const std::span<const Rule> table : {host_rules(), adapter_rules(), ipoib_rules()})
+    for (const std::span<const Rule> table : {host_rules, adapter_rules, ipoib_rules})
         rules.insert(rules.end(), table.begin(), table.end());
     return rules;
 }
 
 } // namespace
 
-void add_verdict(Findings& findings, Verdict verdict, const std::string& device, std::optional<int> port) {
+void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device, std::optional<int> port) {
     if (!verdict)
         return;
-    verdict->device = device;
+    verdict->device = std::move(device);
     verdict->port = port;
     findings.push_back(std::move(*verdict));
 }
@@ -26,7 +26,7 @@ std::string load_advice(const Facts& facts) {
 }
 
 bool is_unwanted(const Facts& facts, std::string_view module) {
-    return std::none_of(facts.modules.begin(), facts.modules.end(), [&](const ModuleFacts& wanted) {
+    return std::ranges::none_of(facts.modules, [&](const ModuleFacts& wanted) {
         return wanted.name == module && wanted.state != ModuleState::deny_listed;
     });
 }
@@ -51,8 +51,7 @@ std::vector<Finding> find_problems(const Facts& facts) {
         for (Finding& finding : std::span(found).subspan(before))
             finding.id = rule.id;
     }
-    std::stable_sort(found.begin(), found.end(),
-                     [](const Finding& one, const Finding& other) { return one.severity < other.severity; });
+    std::ranges::stable_sort(found, {}, &Finding::severity);
     return found;
 }
 

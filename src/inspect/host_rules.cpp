@@ -125,8 +125,7 @@ Verdict description_waiting(const Facts& facts, const DeviceFacts& device) {
 // By the driver of the PCI function. No iWARP driver takes one either.
 bool takes_no_description(const DeviceFacts& device) {
     return contains(words("be2net efa erdma i40e iavf ice idpf mana qede"), device.status.driver) ||
-           std::any_of(device.ports.begin(), device.ports.end(),
-                       [](const PortFacts& port) { return port.protocol == Protocol::iwarp; });
+           std::ranges::any_of(device.ports, [](const PortFacts& port) { return port.protocol == Protocol::iwarp; });
 }
 
 Verdict description_wrong(const Facts& facts, const DeviceFacts& device) {
@@ -189,8 +188,6 @@ constexpr Rule rules[] = {
 
 } // namespace
 
-std::span<const Rule> host_rules() {
-    return rules;
-}
+constinit const std::span<const Rule> host_rules = rules;
 
 } // namespace rdma_stack

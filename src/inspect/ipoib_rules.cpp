@@ -21,8 +21,8 @@ Verdict ipoib_missing(const Facts& facts, const DeviceFacts& device, const PortF
 // The subnet manager fills the table, so it means little until the port is active.
 bool lacks_pkey(const PortFacts& port, const IpoibLink& link) {
     return link.child && link.pkey && is_active(port.state) && !port.pkeys.empty() &&
-           std::none_of(port.pkeys.begin(), port.pkeys.end(),
-                        [&](const PkeyEntry& entry) { return same_partition(entry.pkey, link.pkey.value_or(0)); });
+           std::ranges::none_of(
+               port.pkeys, [&](const PkeyEntry& entry) { return same_partition(entry.pkey, link.pkey.value_or(0)); });
 }
 
 Verdict pkey_missing(const PortFacts& port, const IpoibLink& link) {
@@ -42,11 +42,10 @@ Verdict no_carrier(const PortFacts& port, const IpoibLink& link) {
     if (link.carrier.value_or(true) || !is_active(port.state) || lacks_pkey(port, link))
         return std::nullopt;
     // A parent is often up only for its children's sake, and need not be in a partition with a broadcast group.
-    const bool addressed = std::any_of(port.addresses.begin(), port.addresses.end(),
-                                       [&](const LinkAddress& address) { return address.link == link.name; });
-    const bool only_a_parent = !link.child && !addressed &&
-                               std::any_of(port.ipoib.begin(), port.ipoib.end(),
-                                           [](const IpoibLink& other) { return other.carrier.value_or(false); });
+    const bool addressed = std::ranges::count(port.addresses, link.name, &LinkAddress::link) > 0;
+    const bool only_a_parent = !link.child && !addressed && std::ranges::any_of(port.ipoib, [](const IpoibLink& other) {
+        return other.carrier.value_or(false);
+    });
     return Finding{only_a_parent ? Severity::info : Severity::error,
                    cat(link.name, " is up on an active port but has no carrier: it has not joined its broadcast group"),
                    "In the subnet manager, check that the partition has an IPoIB multicast group whose rate and MTU "
@@ -108,8 +107,6 @@ constexpr Rule rules[] = {
 
 } // namespace
 
-std::span<const Rule> ipoib_rules() {
-    return rules;
-}
+constinit const std::span<const Rule> ipoib_rules = rules;
 
 } // namespace rdma_stack

@@ -24,8 +24,8 @@ bool lists_loaded_modules(const Root& root) {
     if (root.exists("/proc/modules"))
         return true;
     const Strings names = root.list("/sys/module");
-    return std::any_of(names.begin(), names.end(),
-                       [&](const std::string& name) { return root.exists(cat("/sys/module/", name, "/initstate")); });
+    return std::ranges::any_of(
+        names, [&](const std::string& name) { return root.exists(cat("/sys/module/", name, "/initstate")); });
 }
 
 void read_state(const Root& root, ModuleFacts& module) {

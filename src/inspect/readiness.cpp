@@ -66,7 +66,7 @@ private:
                 return true;
         // A copy of a host may record its addresses only as RoCE GIDs.
         const auto gids = root_.live() ? std::vector<GidEntry>() : read_gids(root_, port);
-        return std::any_of(gids.begin(), gids.end(), [&](const GidEntry& entry) {
+        return std::ranges::any_of(gids, [&](const GidEntry& entry) {
             return entry.type == "roce-v2" && scope.covers(entry.netdev) && !entry.gid.is_link_local();
         });
     }

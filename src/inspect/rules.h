@@ -13,33 +13,32 @@ struct Rule {
     void (*apply)(const Facts&, Findings&);
 };
 
-std::span<const Rule> host_rules();
-std::span<const Rule> adapter_rules();
-std::span<const Rule> ipoib_rules();
+extern const std::span<const Rule> host_rules;
+extern const std::span<const Rule> adapter_rules;
+extern const std::span<const Rule> ipoib_rules;
+
+void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device = {},
+                 std::optional<int> port = {});
 
 // These make a rule of a function that judges one thing.
 
 template <Verdict (*judge)(const Facts&)>
 void once(const Facts& facts, Findings& findings) {
-    if (Verdict verdict = judge(facts))
-        findings.push_back(std::move(*verdict));
+    add_verdict(findings, judge(facts));
 }
 
 // For each item of a list in Facts.
 template <auto list, auto judge>
 void each(const Facts& facts, Findings& findings) {
     for (const auto& item : facts.*list)
-        if (Verdict verdict = judge(facts, item))
-            findings.push_back(std::move(*verdict));
+        add_verdict(findings, judge(facts, item));
 }
-
-void add_verdict(Findings& findings, Verdict verdict, const std::string& device, std::optional<int> port);
 
 template <Verdict (*judge)(const Facts&, const DeviceFacts&)>
 void each_device(const Facts& facts, Findings& findings) {
     for (const DeviceFacts& device : facts.devices)
         if (device.covered)
-            add_verdict(findings, judge(facts, device), device.status.name, std::nullopt);
+            add_verdict(findings, judge(facts, device), device.status.name);
 }
 
 template <Verdict (*judge)(const Facts&, const DeviceFacts&, const PortFacts&)>

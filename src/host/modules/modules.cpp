@@ -41,7 +41,7 @@ bool is_built_in(const Root& root, const std::string& name) {
 
 std::string module_name(std::string_view name) {
     std::string result(name);
-    std::replace(result.begin(), result.end(), '-', '_');
+    std::ranges::replace(result, '-', '_');
     return result;
 }
 
@@ -75,7 +75,7 @@ ModuleState read_module_state(const Root& root, const std::string& name) {
         if (is_built_in(root, real))
             return ModuleState::built_in;
     }
-    if (std::find_first_of(names.begin(), names.end(), denied.begin(), denied.end()) != names.end())
+    if (std::ranges::find_first_of(names, denied) != names.end())
         return ModuleState::deny_listed;
     const bool can_tell = root.live() || root.exists(modules_directory(root) + "/modules.dep.bin");
     return names.size() == 1 && can_tell ? ModuleState::not_found : ModuleState::available;

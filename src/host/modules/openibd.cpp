@@ -20,8 +20,7 @@ bool is_openibd_enabled(const Root& root) {
     };
     const auto is_started_by_init = [&] {
         const Strings links = root.exists("/etc/init.d/openibd") ? root.list("/etc/rc3.d") : Strings();
-        return std::any_of(links.begin(), links.end(),
-                           [](const auto& link) { return glob_matches("S*openibd", link); });
+        return std::ranges::any_of(links, [](const auto& link) { return glob_matches("S*openibd", link); });
     };
     if (!is_wanted_by("sysinit") && !is_wanted_by("multi-user") && !is_started_by_init())
         return false;

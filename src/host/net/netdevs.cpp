@@ -22,7 +22,7 @@ Strings neighbours(const Root& root, const std::string& link, std::string_view p
     for (const DirectoryEntry& entry : root.entries(netdev_path(link, "")))
         if (entry.name.starts_with(prefix))
             found.push_back(entry.name.substr(prefix.size()));
-    std::sort(found.begin(), found.end(), natural_less);
+    std::ranges::sort(found, natural_less);
     return found;
 }
 
@@ -203,7 +203,7 @@ std::vector<PortId> Netdevs::ports_beneath(const std::string& link) {
     for (const std::string& device : list_devices(root_)) {
         for (const int number : list_ports(root_, device)) {
             const Strings own = links_of({device, number});
-            if (std::find_first_of(own.begin(), own.end(), below.begin(), below.end()) != own.end())
+            if (std::ranges::find_first_of(own, below) != own.end())
                 ports.push_back({device, number});
         }
     }

@@ -20,7 +20,7 @@ std::vector<int> table_slots(const Root& root, const PortId& port, std::string_v
     for (const DirectoryEntry& entry : root.entries(port_path(port.device, port.number, table)))
         if (const auto index = parse_number<int>(entry.name))
             slots.push_back(*index);
-    std::sort(slots.begin(), slots.end());
+    std::ranges::sort(slots);
     return slots;
 }
 
@@ -66,7 +66,9 @@ bool same_partition(std::uint16_t one, std::uint16_t other) {
     return (one | full_member_bit) == (other | full_member_bit);
 }
 
-std::optional<Rate> parse_rate(std::string_view text) {
+std::optional<Rate> read_rate(const Root& root, const PortId& port) {
+    // "100 Gb/sec (4X EDR)", "2.5 Gb/sec (1X SDR)", "10 Gb/sec (4X)"
+    const std::string text = port_value(root, port, "rate").value_or("");
     const auto fields = words(text, " ()");
     const auto gbps = parse_decimal(fields.size() >= 2 && fields[1] == "Gb/sec" ? fields[0] : "");
     if (!gbps || *gbps == 0)
@@ -93,10 +95,6 @@ PortState read_port_state(const Root& root, const PortId& port) {
 
 PhysicalState read_physical_state(const Root& root, const PortId& port) {
     return read_state(root, port, "phys_state", PhysicalState::phy_test);
-}
-
-std::optional<Rate> read_rate(const Root& root, const PortId& port) {
-    return parse_rate(port_value(root, port, "rate").value_or(""));
 }
 
 std::optional<std::uint64_t> read_port_guid(const Root& root, const PortId& port) {

@@ -51,8 +51,6 @@ struct PkeyEntry {
 bool same_partition(std::uint16_t one, std::uint16_t other);
 std::string format_pkey(std::uint16_t pkey);
 
-// "100 Gb/sec (4X EDR)", "2.5 Gb/sec (1X SDR)", "10 Gb/sec (4X)"
-std::optional<Rate> parse_rate(std::string_view text);
 // "2.5" or "100"
 std::string format_gbps(double gbps);
 
