@@ -1,10 +1,11 @@
 #include "audit/input.h"
 
 #include "base/error.h"
-#include "base/input_file.h"
+#include "base/root.h"
 
 #include <array>
 #include <cerrno>
+#include <fcntl.h>
 #include <iconv.h>
 
 namespace rdma_stack::audit {
@@ -68,15 +69,24 @@ void check_input_size(std::string_view source, std::size_t bytes) {
 }
 
 Input read_input(const std::string& path) {
-    InputFile file(path);
-    check_input_size(file.name(), file.size());
+    const std::string name = path == "-" ? "standard input" : path;
+    const Fd file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    if (const int error = errno; !file)
+        throw InputError(cat("cannot open ", name), error);
+    if (const auto status = status_of(file))
+        check_input_size(name, static_cast<std::size_t>(status->st_size));
+
     Strings chunks; // one growing string would take up to three times the limit before it met it
+    std::string buffer(max_line_bytes, '\0');
     std::size_t size = 0;
-    for (std::string_view chunk = file.read(); !chunk.empty(); chunk = file.read()) {
-        check_input_size(file.name(), size += chunk.size());
-        chunks.emplace_back(chunk);
+    while (const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()))) {
+        if (const int error = errno; count < 0)
+            throw InputError(cat("cannot read ", name), error);
+        size += chunks.emplace_back(buffer, 0, static_cast<std::size_t>(count)).size();
+        check_input_size(name, size);
     }
-    return {file.name(), join(chunks, "")};
+    return {name, join(chunks, "")};
 }
 
 void for_each_line(const Input& input, const std::function<void(const Line&)>& on_line) {

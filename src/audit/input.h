@@ -14,7 +14,8 @@ struct Input {
 // Throws InputError past the limit.
 void check_input_size(std::string_view source, std::size_t bytes);
 
-// A file, or stdin for "-". All is read before any is parsed, so that endless input meets the limit at once.
+// A file that the user named, never under --root, or stdin for "-". Throws InputError.
+// All is read before any is parsed, so that endless input meets the limit at once.
 Input read_input(const std::string& path);
 
 struct Line {

@@ -11,26 +11,23 @@ using namespace audit;
 
 // Where a port is plugged in.
 struct Place {
-    const Node* fabric_switch = nullptr;
+    std::optional<std::string_view> name;
+    std::uint64_t guid = 0;
     int port = 0;
-
-    std::string_view name() const { return fabric_switch != nullptr ? fabric_switch->description : std::string_view(); }
-    std::uint64_t guid() const {
-        return fabric_switch != nullptr && fabric_switch->kind == Kind::fabric_switch ? fabric_switch->guid : 0;
-    }
 };
 
 Place place_of(const Fabric& fabric, const NodePort& port) {
     if (port.peer == no_node)
         return {};
-    // A repeat is one of several switches that the input does not tell apart.
     const Node& peer = fabric.nodes[port.peer];
-    return peer.kind == Kind::fabric_switch || peer.kind == Kind::repeat ? Place{&peer, port.peer_port} : Place{};
+    if (peer.kind == Kind::repeat) // one of several switches that the input does not tell apart
+        return {peer.description, 0, port.peer_port};
+    return peer.kind == Kind::fabric_switch ? Place{peer.description, peer.guid, port.peer_port} : Place{};
 }
 
 Place place_of(const Fabric& fabric, const Node& node) {
     for (const NodePort& port : node.ports)
-        if (const Place place = place_of(fabric, port); place.fabric_switch != nullptr)
+        if (const Place place = place_of(fabric, port); place.name)
             return place;
     return {};
 }
@@ -74,45 +71,38 @@ Advice advice_for(Problem problem) {
 }
 
 struct Listed {
-    const Adapter* adapter;
+    const Node* node;
     Place place;
 };
 
-// By switch and port, as one walks along the racks. Duplicates stay together.
-bool listed_before(const Listed& a, const Listed& b) {
-    const Node& left = *a.adapter->node;
-    const Node& right = *b.adapter->node;
-    if (a.adapter->problem == Problem::duplicate && left.description != right.description)
-        return natural_less(left.description, right.description);
-    if (a.place.name() != b.place.name())
-        return natural_less(a.place.name(), b.place.name());
-    return std::tuple(a.place.guid(), a.place.port, left.best_guid(), &left) <
-           std::tuple(b.place.guid(), b.place.port, right.best_guid(), &right);
-}
-
 void print_group(Problem problem, std::vector<Listed> group) {
-    std::ranges::sort(group, listed_before);
+    // By switch and port, as one walks along the racks. Duplicates stay together.
+    std::ranges::sort(group, [&](const Listed& a, const Listed& b) {
+        if (problem == Problem::duplicate && a.node->description != b.node->description)
+            return natural_less(a.node->description, b.node->description);
+        if (a.place.name.value_or("") != b.place.name.value_or(""))
+            return natural_less(a.place.name.value_or(""), b.place.name.value_or(""));
+        return std::tuple(a.place.guid, a.place.port, a.node->best_guid(), a.node) <
+               std::tuple(b.place.guid, b.place.port, b.node->best_guid(), b.node);
+    });
     const bool any_place = std::ranges::any_of(group, [](const Listed& row) { return row.place.port != 0; });
-    const bool any_current = std::ranges::any_of(
-        group, [](const Listed& row) { return row.adapter->node->current_description.has_value(); });
+    const bool any_current =
+        std::ranges::any_of(group, [](const Listed& row) { return row.node->current_description.has_value(); });
 
     std::vector<Row> rows{{"  GUID", "DESCRIPTION"}};
     if (any_place)
         rows[0].insert(rows[0].end(), {"SWITCH", "SWITCH GUID", "PORT"});
     if (any_current)
         rows[0].emplace_back("NOW SAYS");
-    for (const auto& [adapter, place] : group) {
-        Row row;
-        row.emplace_back("  " + guid_or(adapter->node->best_guid(), "-"));
-        row.emplace_back(cat('"', adapter->node->description, '"'));
+    for (const auto& [node, place] : group) {
+        Row& row = rows.emplace_back(Row{"  " + guid_or(node->best_guid(), "-"), cat('"', node->description, '"')});
         if (any_place) {
-            row.emplace_back(place.name().empty() ? "-" : std::string(place.name()));
-            row.emplace_back(guid_or(place.guid(), "-"));
+            row.emplace_back(place.name.value_or("").empty() ? "-" : cat(*place.name));
+            row.emplace_back(guid_or(place.guid, "-"));
             row.emplace_back(place.port != 0 ? cat(place.port) : "-");
         }
-        if (adapter->node->current_description)
-            row.emplace_back(cat('"', *adapter->node->current_description, '"'));
-        rows.push_back(std::move(row));
+        if (node->current_description)
+            row.emplace_back(cat('"', *node->current_description, '"'));
     }
 
     const Advice advice = advice_for(problem);
@@ -134,8 +124,8 @@ Json json_number(int number) {
 }
 
 void set_place(Json& object, const Place& place) {
-    object.set("switch", place.fabric_switch != nullptr ? Json(place.name()) : Json());
-    object.set("switch_guid", json_guid(place.guid())).set("switch_port", json_number(place.port));
+    object.set("switch", place.name);
+    object.set("switch_guid", json_guid(place.guid)).set("switch_port", json_number(place.port));
 }
 
 Json json_adapter(const Fabric& fabric, const Adapter& adapter) {
@@ -144,8 +134,8 @@ Json json_adapter(const Fabric& fabric, const Adapter& adapter) {
         {"guid", json_guid(node.best_guid())},
         {"node_guid", json_guid(node.guid)},
         {"description", node.description},
-        {"problem", adapter.problem != Problem::none ? Json(to_string(adapter.problem)) : Json()},
-        {"current_description", node.current_description ? Json(*node.current_description) : Json()},
+        {"problem", text_or_null(to_string(adapter.problem))},
+        {"current_description", node.current_description},
     });
     set_place(row, place_of(fabric, node));
     Json ports = Json::array();
@@ -177,7 +167,7 @@ void print_audit_text(const Fabric& fabric, const Verdict& verdict) {
         std::vector<Listed> group;
         for (const Adapter& adapter : verdict.adapters)
             if (adapter.problem == problem)
-                group.push_back({&adapter, place_of(fabric, *adapter.node)});
+                group.push_back({adapter.node, place_of(fabric, *adapter.node)});
         if (!group.empty())
             print_group(problem, std::move(group));
     }
@@ -214,8 +204,8 @@ void print_audit_csv(const Fabric& fabric, const Verdict& verdict) {
     for (const auto& [node, problem] : in_guid_order(verdict)) {
         const Place place = place_of(fabric, *node);
         print_line(guid_or(node->best_guid(), ""), ',', csv_field(node->description), ',', to_string(problem), ',',
-                   csv_field(place.name()), ',', guid_or(place.guid(), ""), ',', place.port != 0 ? cat(place.port) : "",
-                   ',', csv_field(node->current_description.value_or("")));
+                   csv_field(place.name.value_or("")), ',', guid_or(place.guid, ""), ',',
+                   place.port != 0 ? cat(place.port) : "", ',', csv_field(node->current_description.value_or("")));
     }
     for (const std::string& host : verdict.absent_hosts)
         print_line(',', csv_field(host), ",absent,,,,");

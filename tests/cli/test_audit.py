@@ -12,6 +12,7 @@ import subprocess
 import pytest
 
 import fabrics
+from conftest import BINARY
 
 PLANTED = fabrics.planted()
 BANNER = ("Last login: Mon Jan  5 09:14:02 from 192.0.2.7\n*** Authorised use only ***\n"
@@ -225,6 +226,14 @@ def test_endless_input_is_refused_before_any_of_it_is_parsed(host, option, line)
     with subprocess.Popen(["sh", "-c", 'printf BZh; exec yes "$0"', line], stdout=subprocess.PIPE) as endless:
         result = host.run("audit", *option, "-", stdin=endless.stdout, code=2)
     assert "standard input is larger than the limit of 256 MiB" in result.stderr
+
+
+@pytest.mark.parametrize("form", ["text", "json", "csv"])
+def test_a_result_that_cannot_be_written_is_an_error_beside_the_bad_names(host, form):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([BINARY, "--root", host.root, "audit", "--format", form, "-"], text=True, timeout=120,
+                                input=ibhosts("localhost"), stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (1, "rdma-stack: cannot write the result to stdout\n")
 
 
 @pytest.mark.parametrize("arguments, message", [
