@@ -41,6 +41,11 @@ target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PUBLIC ${OPENED_INCLUDE_DIRS})
 target_link_libraries(core PUBLIC PkgConfig::LINKED ${CMAKE_DL_LIBS})
 set_source_files_properties(src/cli/help.cpp PROPERTIES COMPILE_DEFINITIONS RDMA_STACK_VERSION="${PROJECT_VERSION}")
+# Unoptimised, most of the time goes into these. Other builds leave them out, and so catch a missing #include.
+if(RDMA_STACK_SANITIZE)
+    target_precompile_headers(core PRIVATE
+        <algorithm> <charconv> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map> <vector>)
+endif()
 
 add_executable(rdma-stack src/main.cpp)
 target_link_libraries(rdma-stack PRIVATE core)

@@ -16,6 +16,10 @@ target_link_libraries(unit-tests PRIVATE core Catch2::Catch2)
 # Optimising Catch2's macros takes far longer than running them.
 target_compile_options(unit-tests PRIVATE -O0 -Wp,-U_FORTIFY_SOURCE)
 set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(RDMA_STACK_SANITIZE)
+    target_precompile_headers(unit-tests PRIVATE unit/catch.h)
+    set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-sanitize=all)
+endif()
 add_test(NAME unit COMMAND unit-tests)
 
 # The distro's Python first: that is where its pytest package lands.

@@ -3,22 +3,20 @@
 
 declare -A apt_packages=(
     [build]='g++ cmake ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
-    [test]='catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell'
-    [compilers]='g++-11 clang'
+    [test]='clang libclang-rt-dev catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell strace'
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
     [guest]='qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs'
-    [bench]='hyperfine jq'
-    [fuzz]='clang libclang-rt-dev'
+    [compilers]='g++-11'
+    [bench]='hyperfine jq strace'
 )
 
 declare -A dnf_packages=(
     [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel inih-devel rdma-core-devel libmnl-devel jansson-devel'
-    [test]='catch-devel python3-pytest libasan libubsan'
+    [test]='clang compiler-rt catch-devel python3-pytest strace'
     [lint]='git clang-tools-extra ShellCheck python3-flake8'
     [package]='git rpm-build systemd-rpm-macros rpmlint'
-    [bench]='hyperfine jq'
-    [fuzz]='clang compiler-rt'
+    [bench]='hyperfine jq strace'
 )
 
 apt_has() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }

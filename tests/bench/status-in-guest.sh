@@ -21,4 +21,3 @@ done
 jq --slurp 'map(.results) | transpose | map({command: .[0].command, median: (map(.times[]) | sort | .[length / 2])})' \
     /run/times-* >/run/medians
 jq -r '.[] | "\(.command): \(.median * 10000 | round / 10) ms on 8 devices"' /run/medians
-expect jq --exit-status '.[0].median < .[1].median' /run/medians

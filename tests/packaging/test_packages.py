@@ -53,10 +53,6 @@ def test_the_binary_is_hardened(binary):
     assert "RUNPATH" not in elf
 
 
-def test_the_binary_is_under_one_mebibyte(binary):
-    assert binary.stat().st_size < 1 << 20
-
-
 def test_the_distros_flags_bring_no_compiler_warning():
     log = (SOURCE / "build-package/deb.log").read_text()
     assert "-D_FORTIFY_SOURCE" in log

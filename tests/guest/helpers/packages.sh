@@ -3,7 +3,7 @@
 
 # package_file GLOB
 package_file() {
-    compgen -G "/share/files/$1" || fail "no $1 in /share/files; run this scenario with ./dev guest"
+    compgen -G "/share/files/$1" || fail "no $1 in /share/files; run this scenario with ./dev guest [--release]"
 }
 
 has_process() { pgrep --exact "$1" >/dev/null; }

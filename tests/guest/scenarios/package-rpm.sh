@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# guest: not-installed
+# guest: not-installed release
 # The life of the rpm. The guest is Debian, so rpm knows of no other package and must skip its dependency check.
 
 rpm=(rpm --nodeps --dbpath /tmp/rpmdb)

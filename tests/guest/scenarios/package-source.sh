@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# guest: not-installed
+# guest: not-installed release
 # Plain cmake and cmake --install, from a clone and from the tarball. Both checkouts were deleted afterwards.
 
 for origin in clone tarball; do
