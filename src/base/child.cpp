@@ -1,7 +1,7 @@
 #include "base/child.h"
 
 #include "base/error.h"
-#include "base/root.h"
+#include "base/text.h"
 
 #include <csignal>
 #include <fcntl.h>
@@ -112,21 +112,6 @@ ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds 
     for (int tries = 0; tries < 500 && waitpid(child, nullptr, WNOHANG) == 0; ++tries)
         sleep_for(2);
     return result;
-}
-
-Fd mark_child_busy(const std::string& path) {
-    Fd file = Root().open(path, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600);
-    struct flock whole = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    fcntl(file.get(), F_SETLK, &whole);
-    return file;
-}
-
-std::optional<int> busy_child(const std::string& path) {
-    const Fd file = Root().open(path, O_RDONLY);
-    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    if (!file || fcntl(file.get(), F_GETLK, &whole) != 0 || whole.l_type == F_UNLCK)
-        return std::nullopt;
-    return whole.l_pid;
 }
 
 } // namespace rdma_stack

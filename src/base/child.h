@@ -4,7 +4,6 @@
 #include "base/handle.h"
 
 #include <functional>
-#include <optional>
 #include <string>
 
 namespace rdma_stack {
@@ -38,10 +37,5 @@ void detach_from_caller();
 // Only work that is given `interruptions` is killed, by one of those, at the deadline, or when we end.
 ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
                          Interruptions* interruptions = nullptr);
-
-// Called by a child: others can see that it lives, also once its parent has gone. Any number can share the file.
-Fd mark_child_busy(const std::string& path);
-// The pid of one such child.
-std::optional<int> busy_child(const std::string& path);
 
 } // namespace rdma_stack

@@ -29,7 +29,7 @@ constexpr std::string_view outcome_names[] = {"nothing-to-do", "refused",    "pl
 constexpr std::string_view status_names[] = {"done", "failed", "failed", "timed-out", "interrupted"};
 
 Scope parse_scope(const std::string& text) {
-    const auto found = std::find(std::begin(scope_names), std::end(scope_names), lower(trim(text)));
+    const auto found = std::ranges::find(scope_names, lower(trim(text)));
     if (found == std::end(scope_names))
         throw InputError(cat("--scope takes driver, stack or hardware, not ", quote(text),
                              suggestion(text, {std::begin(scope_names), std::end(scope_names)})));

@@ -1,11 +1,11 @@
 #include "restart/restart.h"
 
+#include "apply/apply.h"
 #include "base/error.h"
 #include "base/retry.h"
 #include "host/modules/deny_list.h"
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
-#include "load/load.h"
 
 namespace rdma_stack {
 namespace {
@@ -23,10 +23,10 @@ std::vector<Obstacle> obstacles_from(const Json& list) {
     return obstacles;
 }
 
-void require_live_host_and_root() {
+void require_live_host_and_root(const Root& root) {
     if (geteuid() != 0)
         throw Error("a restart needs root, even with --dry-run: only root can see who is using the devices");
-    if (const auto where = foreign_environment())
+    if (const auto where = foreign_environment(root))
         throw Error(cat("cannot restart the host's RDMA stack from ", *where, "; run this on the host itself"));
 }
 
@@ -93,7 +93,7 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
     // A hook's `load` may have been skipped since the step that loads.
     lock.reset();
     const auto make_good = [&] {
-        load(root, read_config(root), {}, false);
+        apply(root, {{.caller = Caller::restart}});
         return "";
     };
     run_in_child(make_good, timeouts.step);
@@ -119,7 +119,7 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
         return discard(root, options.dry_run);
     const bool live = root.live(), acting = live && !options.dry_run;
     if (live)
-        require_live_host_and_root();
+        require_live_host_and_root(root);
     std::optional<Lock> lock;
     if (!claim(root, acting, lock))
         return refusal_while_running();
@@ -131,11 +131,11 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
         return report;
     }
     // The last step of a restart that was killed may still be at work.
-    if (live && !wait_until(acting ? options.timeouts.wait : 0, [] { return !busy_child(step_mark_path); }))
-        return refusal(
-            {"hung-call",
-             cat("a kernel call of an earlier restart still hangs, in pid ", busy_child(step_mark_path).value_or(0)),
-             "end what uses the device (see /proc/PID/stack and the kernel log), or reboot"});
+    std::optional<int> hung;
+    if (live &&
+        !wait_until(acting ? options.timeouts.wait : 0, [&] { return !(hung = slot_holder(root, step_mark_path, 0)); }))
+        return refusal({"hung-call", cat("a kernel call of an earlier restart still hangs, in pid ", hung.value_or(0)),
+                        "end what uses the device (see /proc/PID/stack and the kernel log), or reboot"});
 
     RestartReport report;
     const std::optional<Journal> journal = prepare(root, config, options, report);

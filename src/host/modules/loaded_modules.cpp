@@ -33,9 +33,8 @@ std::string configured_options(const KmodModule& module) {
 
 bool sets(const std::string& options, const std::string& parameter) {
     const auto given = words(options);
-    return std::any_of(given.begin(), given.end(), [&](std::string_view option) {
-        return module_name(option.substr(0, option.find('='))) == parameter;
-    });
+    return std::ranges::any_of(
+        given, [&](std::string_view option) { return module_name(option.substr(0, option.find('='))) == parameter; });
 }
 
 int insert(const KmodModule& module, const std::string& options) {

@@ -59,7 +59,7 @@ std::string Attributes::bytes() const {
 }
 
 bool Attributes::has(uint16_t id) const {
-    return std::any_of(items_.begin(), items_.end(), [&](const Item& item) { return item.id() == id; });
+    return std::ranges::any_of(items_, [&](const Item& item) { return item.id() == id; });
 }
 
 std::string Attributes::raw(uint16_t id) const {

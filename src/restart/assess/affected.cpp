@@ -12,10 +12,6 @@ const BusDevice* find_bus_device(const Stack& stack, std::string_view path) {
     return nullptr;
 }
 
-std::string_view parent_path(std::string_view path) {
-    return path.substr(0, path.rfind('/'));
-}
-
 bool is_within(const std::string& path, const std::string& top) {
     return (path + '/').starts_with(top + '/');
 }
@@ -53,8 +49,7 @@ Strings core_drivers(const Stack& stack) {
     std::erase(drivers, "irdma");
     for (const LoadedModule& module : stack.modules)
         if (contains(stack.drivers, module.name) &&
-            std::any_of(module.holders.begin(), module.holders.end(),
-                        [&](const std::string& holder) { return contains(drivers, holder); }))
+            std::ranges::any_of(module.holders, [&](const std::string& holder) { return contains(drivers, holder); }))
             cores.push_back(module.name);
     return cores;
 }
@@ -62,9 +57,9 @@ Strings core_drivers(const Stack& stack) {
 // A vendor's drivers come with helpers such as mlx_compat. After an upgrade those must go too.
 Strings with_replaced_helpers(const Stack& stack, Strings modules, const IsReplaced& is_replaced) {
     for (const LoadedModule& helper : stack.modules) {
-        const bool only_ours = !helper.holders.empty() && std::cmp_equal(helper.references, helper.holders.size()) &&
-                               std::all_of(helper.holders.begin(), helper.holders.end(),
-                                           [&](const std::string& holder) { return contains(modules, holder); });
+        const bool only_ours =
+            !helper.holders.empty() && std::cmp_equal(helper.references, helper.holders.size()) &&
+            std::ranges::all_of(helper.holders, [&](const std::string& holder) { return contains(modules, holder); });
         if (only_ours && !contains(modules, helper.name) && is_replaced(helper.name))
             modules.push_back(helper.name);
     }
@@ -72,20 +67,20 @@ Strings with_replaced_helpers(const Stack& stack, Strings modules, const IsRepla
 }
 
 bool loses_driver(const Job& job, const std::string& path) {
-    return !path.empty() && std::any_of(job.unbound.begin(), job.unbound.end(), [&](const BusDevice& device) {
-        return is_within(path, device.path) ||
-               std::any_of(device.functions.begin(), device.functions.end(),
-                           [&](const std::string& function) { return is_within(path, function); });
+    return !path.empty() && std::ranges::any_of(job.unbound, [&](const BusDevice& device) {
+        return is_within(path, device.path) || std::ranges::any_of(device.functions, [&](const std::string& function) {
+                   return is_within(path, function);
+               });
     });
 }
 
 bool vanishes(const Job& job, const Link& link) {
     if (loses_driver(job, link.bus_device))
         return true;
-    return link.kind == "ipoib" && (job.reloads("ib_ipoib") ||
-                                    std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
-                                        return !link.bus_device.empty() && adapter.bus_device == link.bus_device;
-                                    }));
+    return link.kind == "ipoib" &&
+           (job.reloads("ib_ipoib") || std::ranges::any_of(job.adapters, [&](const Adapter& adapter) {
+                return !link.bus_device.empty() && adapter.bus_device == link.bus_device;
+            }));
 }
 
 // Whether it is affected. If so it is in the job by now, after the affected links beneath it.
@@ -145,7 +140,7 @@ AdapterDriver driver_of(const Stack& stack, const Adapter& adapter) {
         return {};
 
     for (const BusDevice& child : stack.bus) {
-        if (parent_path(child.path) != function->path || child.driver.empty())
+        if (child.path.substr(0, child.path.rfind('/')) != function->path || child.driver.empty())
             continue;
         // Where the driver is built in, only the auxiliary device's name tells.
         const auto name = words(child.name(), ".");
@@ -182,12 +177,12 @@ bool belongs_to_stack(const Stack& stack, const std::string& module) {
     const auto family = [](const std::string& name) { return name.substr(0, name.find('_')); };
     const Strings above = with_holders(stack.modules, {module});
     const Strings cores = core_drivers(stack), drivers = rdma_drivers(stack);
-    return std::any_of(cores.begin(), cores.end(),
-                       [&](const std::string& core) {
-                           return (family(module) == family(core) &&
-                                   contains(words("en fwctl dpll"), module.substr(module.find('_') + 1))) ||
-                                  contains(above, core);
-                       }) ||
+    return std::ranges::any_of(cores,
+                               [&](const std::string& core) {
+                                   return (family(module) == family(core) &&
+                                           contains(words("en fwctl dpll"), module.substr(module.find('_') + 1))) ||
+                                          contains(above, core);
+                               }) ||
            contains(above, "ib_core") ||
            std::find_first_of(above.begin(), above.end(), drivers.begin(), drivers.end()) != above.end();
 }

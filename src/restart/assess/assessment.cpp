@@ -14,8 +14,7 @@ std::vector<Obstacle> all_obstacles(const Root& root, const Job& job, const Stac
                                     ModuleFiles& files, const Strings& services) {
     std::vector<Obstacle> all = use_obstacles(job, stack, uses, services);
     const auto file_of = [&](const std::string& module) -> const ModuleFile& { return files.get(module); };
-    for (Obstacle& obstacle : return_obstacles(job, stack, file_of, kernel_wants_signatures(root)))
-        all.push_back(std::move(obstacle));
+    std::ranges::move(return_obstacles(job, stack, file_of, kernel_wants_signatures(root)), std::back_inserter(all));
     return all;
 }
 

@@ -63,7 +63,7 @@ void add_srp_targets(const Root& root, std::vector<KernelUser>& modules) {
     const std::string targets = "/sys/kernel/config/target/srpt/";
     for (const std::string& name : root.list(targets)) {
         const Strings groups = root.list(targets + name);
-        if (std::none_of(groups.begin(), groups.end(), [&](const std::string& group) {
+        if (std::ranges::none_of(groups, [&](const std::string& group) {
                 return root.value(cat(targets, name, '/', group, "/enable")) == "1";
             }))
             continue;
@@ -85,8 +85,7 @@ DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapt
     for (const NamespaceId netns : namespaces.ids()) {
         namespaces.visit_if_there(netns, [&] {
             add_netlink_sockets(root, known);
-            if (netns != 0 && std::none_of(adapters.begin(), adapters.end(),
-                                           [&](const Adapter& each) { return each.netns == netns; }))
+            if (netns != 0 && std::ranges::none_of(adapters, [&](const Adapter& each) { return each.netns == netns; }))
                 return;
             add_device_files(root, known);
             if (root.live() && is_module_loaded(root, "ib_core"))

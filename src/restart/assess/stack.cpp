@@ -6,19 +6,21 @@
 #include "restart/assess/connections.h"
 #include "restart/capture/capture.h"
 
+#include <set>
+
 namespace rdma_stack {
 namespace {
 
 void read_bus(const Root& root, Stack& stack) {
-    Strings paths;
+    std::set<std::string> paths;
     for (const Adapter& adapter : stack.adapters) {
-        paths.push_back(adapter.bus_device);
+        paths.insert(adapter.bus_device);
         if (!adapter.bus_device.empty())
             for (std::string& child : auxiliary_children(root, adapter.bus_device))
-                paths.push_back(std::move(child));
+                paths.insert(std::move(child));
     }
     for (const Link& link : stack.links)
-        paths.push_back(link.bus_device);
+        paths.insert(link.bus_device);
 
     // A driver whose probe failed has no adapter, and is just what an admin wants to reload.
     const Strings members = stack_modules(stack);
@@ -30,7 +32,7 @@ void read_bus(const Root& root, Stack& stack) {
         for (const std::string& driver : drivers_of(root, module.name)) {
             stack.drivers.push_back(module.name);
             for (std::string& path : devices_bound_to(root, driver))
-                paths.push_back(std::move(path));
+                paths.insert(std::move(path));
         }
     }
     for (const BoundDriver& bound : read_hardware(root, {}).drivers) {
@@ -38,8 +40,6 @@ void read_bus(const Root& root, Stack& stack) {
         stack.drivers.emplace_back(bound.core.rdma_module);
     }
 
-    std::sort(paths.begin(), paths.end());
-    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
     for (const std::string& path : paths)
         if (!path.empty())
             stack.bus.push_back(read_bus_device(root, path));
@@ -51,9 +51,9 @@ std::vector<Connection> connections_of(const Root& root, const RemoteStorage& st
     for (const Address& peer : storage.peers)
         connections.push_back({.peer = peer});
     if (storage.carries_system && storage.module.empty())
-        for (Connection& connection : read_tcp_connections(root))
+        for (const Connection& connection : read_tcp_connections(root))
             if (storage.hides_peers || contains(storage.peers, connection.peer))
-                connections.push_back(std::move(connection));
+                connections.push_back(connection);
     return connections;
 }
 

@@ -9,8 +9,7 @@ Strings layers_of(const Mount& mount) {
         return {mount.source};
     Strings layers;
     for (const char* name : {"upperdir", "lowerdir+", "datadir+"})
-        for (std::string& layer : mount.values(name))
-            layers.push_back(std::move(layer));
+        std::ranges::move(mount.values(name), std::back_inserter(layers));
     const std::string lower = mount.option("lowerdir");
     for (const std::string_view layer : words(lower, ":"))
         layers.emplace_back(layer);
@@ -43,8 +42,7 @@ SystemFootprint::SystemFootprint(const Root& root, const std::vector<Mount>& mou
 }
 
 bool SystemFootprint::has_disk_below(const std::string& name) const {
-    return std::any_of(disks_.begin(), disks_.end(),
-                       [&](const std::string& disk) { return contains(words(disk, "/"), name); });
+    return std::ranges::any_of(disks_, [&](const std::string& disk) { return contains(words(disk, "/"), name); });
 }
 
 // A multipath NVMe disk lies below its subsystem, beside links to the controllers.

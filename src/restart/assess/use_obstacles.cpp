@@ -23,11 +23,10 @@ Strings holds_in_the_way(const Job& job, const Stack& stack, const ProcessUser& 
     for (const Hold& hold : user.holds) {
         const bool on_any_device =
             hold.device.empty() &&
-            (hold.what == "rdma_cm"
-                 ? affects_all(job, stack)
-                 : std::any_of(job.adapters.begin(), job.adapters.end(), [&](const Adapter& adapter) {
-                       return driver_of(stack, adapter).module == hold.module;
-                   }));
+            (hold.what == "rdma_cm" ? affects_all(job, stack)
+                                    : std::ranges::any_of(job.adapters, [&](const Adapter& adapter) {
+                                          return driver_of(stack, adapter).module == hold.module;
+                                      }));
         const bool repeats_open_file = hold.module.empty() && contains(devices, hold.device);
         if ((job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device) && !repeats_open_file)
             texts.push_back(hold.device.empty() ? hold.what : cat(hold.what, " on ", hold.device));
@@ -46,8 +45,7 @@ bool may_stop(const std::string& unit, const Strings& configured) {
         return false;
     const std::string instance = unit.substr(0, unit.rfind('.'));
     const std::string stem = instance.substr(0, instance.find('@'));
-    return contains(known_services, stem) ||
-           std::any_of(configured.begin(), configured.end(), [&](const std::string& name) {
+    return contains(known_services, stem) || std::ranges::any_of(configured, [&](const std::string& name) {
                return name == unit || name == instance || name == stem || name == stem + "@.service";
            });
 }
@@ -103,8 +101,7 @@ bool uses_affected_device(const Job& job, const Stack& stack, const Uses& uses, 
         }
     }
     return job.reloads(module) || affects_all(job, stack) || (use.devices.empty() && !seen_elsewhere) ||
-           std::any_of(use.devices.begin(), use.devices.end(),
-                       [&](const std::string& name) { return job.has_adapter(name); });
+           std::ranges::any_of(use.devices, [&](const std::string& name) { return job.has_adapter(name); });
 }
 
 // Most storage over TCP waits for its link to return, but the restart itself needs the root file system.

@@ -3,6 +3,7 @@
 #include "base/retry.h"
 #include "describe/describe.h"
 #include "host/net/netdevs.h"
+#include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roce_defaults.h"
 #include "restart/reload/units.h"
@@ -26,17 +27,16 @@ Adapter read_adapter(const Root& root, const std::string& name, NamespaceId netn
     for (const int port : list_ports(root, name))
         if (is_active(read_port_state(root, {name, port})))
             adapter.active_ports.push_back(port);
-    adapter.description = root.read(device_path(name, "node_desc"));
-    if (adapter.description && adapter.description->ends_with('\n'))
-        adapter.description->pop_back();
+    // One that cannot be read is no reason to refuse a restart.
+    Strings ignored;
+    attempt(ignored, [&] { adapter.description = read_node_description(root, name); });
     return adapter;
 }
 
 void add_adapters_from_kernel(const Root& root, NamespaceId netns, std::vector<Adapter>& adapters) {
     RdmaNetlink kernel;
     std::vector<ListedDevice> devices = kernel.list();
-    std::sort(devices.begin(), devices.end(),
-              [](const auto& a, const auto& b) { return natural_less(a.name, b.name); });
+    std::ranges::sort(devices, [](const auto& a, const auto& b) { return natural_less(a.name, b.name); });
     for (const ListedDevice& device : devices) {
         Adapter& adapter = adapters.emplace_back(read_adapter(root, device.name, netns));
         adapter.is_sub_device = device.is_sub_device;
@@ -95,7 +95,7 @@ std::vector<Adapter> read_adapters(NetNamespaces& namespaces) {
 std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries) {
     const auto is_on_links = [&](const PlacedEntry& placed) {
         const std::vector<int> indexes = links_of(placed.entry);
-        return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
+        return std::ranges::any_of(indexes, [&](int index) {
             return find_link(links, {placed.netns, index}) != nullptr;
         });
     };

@@ -64,14 +64,8 @@ struct Job {
     // Storage that --force went past. It cannot be put back, only named.
     Strings storage;
 
-    bool reloads(std::string_view module) const {
-        return std::any_of(modules.begin(), modules.end(),
-                           [&](const SavedModule& saved) { return saved.name == module; });
-    }
-    bool has_adapter(std::string_view name) const {
-        return std::any_of(adapters.begin(), adapters.end(),
-                           [&](const Adapter& adapter) { return adapter.name == name; });
-    }
+    bool reloads(std::string_view module) const { return std::ranges::count(modules, module, &SavedModule::name) > 0; }
+    bool has_adapter(std::string_view name) const { return std::ranges::count(adapters, name, &Adapter::name) > 0; }
     bool empty() const { return modules.empty() && adapters.empty(); }
 };
 

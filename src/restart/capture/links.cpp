@@ -34,7 +34,7 @@ Link parse_link(NamespaceId netns, const std::string& payload) {
     for (const Attributes::Item& property : properties.items())
         if (property.id() == IFLA_ALT_IFNAME)
             link.alternative_names.push_back(property.value.substr(0, property.value.find('\0')));
-    std::sort(link.alternative_names.begin(), link.alternative_names.end());
+    std::ranges::sort(link.alternative_names);
 
     const uint32_t lower =
         link.kind == "vxlan" ? Attributes::parse(link.kind_data).u32(IFLA_VXLAN_LINK) : attributes.u32(IFLA_LINK);
@@ -107,15 +107,13 @@ Attributes link_info(const Link& link, const Attributes& kind_data) {
 std::vector<Link> read_links(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids) {
     std::vector<Link> links;
     for (const NamespaceId netns : ids)
-        namespaces.visit_if_there(netns, [&] {
-            for (Link& link : read_namespace(namespaces.root(), netns))
-                links.push_back(std::move(link));
-        });
+        namespaces.visit_if_there(
+            netns, [&] { std::ranges::move(read_namespace(namespaces.root(), netns), std::back_inserter(links)); });
     return links;
 }
 
 const Link* find_link(const std::vector<Link>& links, LinkId id) {
-    const auto found = std::find_if(links.begin(), links.end(), [&](const Link& link) { return link.id == id; });
+    const auto found = std::ranges::find(links, id, &Link::id);
     return found == links.end() ? nullptr : &*found;
 }
 

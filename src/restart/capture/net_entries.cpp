@@ -109,7 +109,7 @@ std::vector<NetEntry> read_net_entries() {
         const bool is_ipv4 = header.front() == AF_INET;
         // IPv6 lists the newest address first, and prefers it as the source.
         if (kind == Kind::address && !is_ipv4)
-            std::reverse(messages.begin(), messages.end());
+            std::ranges::reverse(messages);
         for (std::string& message : messages) {
             // For a family that is not built in, the kernel answers with all the others.
             if (message.front() != header.front())

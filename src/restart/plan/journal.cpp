@@ -111,7 +111,7 @@ std::string to_hex(std::string_view bytes) {
 
 bool is_within_limits(std::string_view text) {
     const auto begins_value = [](char c) { return c == ',' || c == '{' || c == '['; };
-    return text.size() <= journal_limit && std::count_if(text.begin(), text.end(), begins_value) <= most_values;
+    return text.size() <= journal_limit && std::ranges::count_if(text, begins_value) <= most_values;
 }
 
 std::string over_limit() {
@@ -193,7 +193,7 @@ public:
     template <class Enum>
     void choice(const char* key, Enum& item, const auto& names) {
         member(key, [&](const Json& json) {
-            const auto found = std::find(std::begin(names), std::end(names), json.string());
+            const auto found = std::ranges::find(names, json.string());
             if (found == std::end(names))
                 throw InputError(cat(quote(json.string()), " is none of ", join(names, ", ")));
             item = static_cast<Enum>(found - std::begin(names));

@@ -33,8 +33,7 @@ constexpr Wording wordings[] = {
 };
 
 const Wording& wording_of(Action action) {
-    return *std::find_if(std::begin(wordings), std::end(wordings),
-                         [&](const Wording& each) { return each.action == action; });
+    return *std::ranges::find(wordings, action, &Wording::action);
 }
 
 template <class T>

@@ -1,10 +1,10 @@
 #include "restart/reload/live_machine.h"
 
+#include "apply/apply.h"
 #include "base/error.h"
-#include "describe/describe.h"
+#include "base/lock.h"
 #include "host/modules/deny_list.h"
 #include "host/rdma/rdma_netlink.h"
-#include "load/load.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/assessment.h"
 #include "restart/reload/units.h"
@@ -51,8 +51,7 @@ void unload(const Root& root, const Job& job, const std::string& name, Milliseco
 }
 
 void load_module(const Job& job, const Step& step) {
-    const auto saved = std::find_if(job.modules.begin(), job.modules.end(),
-                                    [&](const SavedModule& module) { return module.name == step.target; });
+    const auto saved = std::ranges::find(job.modules, step.target, &SavedModule::name);
     if (step.action == Action::load_as_before)
         return insert_with_parameters(saved->name, saved->parameters);
     // `rdma system set netns` changes this, and cannot while any container runs.
@@ -62,8 +61,7 @@ void load_module(const Job& job, const Step& step) {
 }
 
 const BusDevice& bus_device(const Job& job, const std::string& path) {
-    return *std::find_if(job.unbound.begin(), job.unbound.end(),
-                         [&](const BusDevice& device) { return device.path == path; });
+    return *std::ranges::find(job.unbound, path, &BusDevice::path);
 }
 
 void confirm_idle(const Root& root, const Job& job, Milliseconds patience, int caller) {
@@ -137,9 +135,7 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
         return create_virtual_functions(root, bus_device(job, step.target));
     case Action::apply:
         // A module that would not load before the restart is no reason to undo it.
-        load(root, read_config(root), {}, false);
-        describe(root, {});
-        return;
+        return throw_if_any(apply(root, {{.caller = Caller::restart}}).errors);
     case Action::restore_adapters:
         return throw_if_any(restore_adapters(host(), patience));
     case Action::restore_links: {
@@ -178,8 +174,7 @@ Milliseconds longest_wait(Action action, Milliseconds timeout) {
 
 Json compare_host(Recovery host) {
     Strings lost = inactive_ports(host);
-    for (std::string& storage : lost_storage(host))
-        lost.push_back(std::move(storage));
+    std::ranges::move(lost_storage(host), std::back_inserter(lost));
     return Json::object({{"missing", missing_state(host)},
                          {"lost", lost},
                          {"changes", changed_parameters(host)},
@@ -210,7 +205,7 @@ StepResult LiveMachine::run(const Step& step, const Job& job, bool may_wait) {
     const Milliseconds start = monotonic_now(), patience = may_wait ? longest_wait(step.action, timeouts_.wait) : 0;
     const int caller = getpid();
     const auto work = [&] {
-        const Fd mark = mark_child_busy(step_mark_path);
+        const Fd mark = mark_slot(root_, step_mark_path, 0);
         do_step(root_, step, job, patience, caller);
         return "";
     };
@@ -228,7 +223,7 @@ Shortfall LiveMachine::compare(const Job& job) {
         shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"]),
                      answer["lacks_device"].boolean()};
     });
-    if (const auto pid = busy_child(step_mark_path))
+    if (const auto pid = slot_holder(root_, step_mark_path, 0))
         shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));
     return shortfall;
 }

@@ -81,7 +81,7 @@ private:
         // Jobs may have started on the devices that came back.
         std::vector<Step> steps = teardown_steps(journal_.job);
         steps.insert(steps.begin(), {Action::confirm_idle});
-        return std::all_of(steps.begin(), steps.end(), [&](const Step& step) { return run(step, true); });
+        return std::ranges::all_of(steps, [&](const Step& step) { return run(step, true); });
     }
 
     // A rollback goes on past failures, to put back all that it can.
@@ -115,8 +115,7 @@ private:
 
 std::vector<Step> remaining_steps(const Journal& journal) {
     std::vector<Step> steps = journal.phase == Phase::teardown ? teardown_steps(journal.job) : std::vector<Step>();
-    for (Step& step : restore_steps(journal.job, journal.phase == Phase::rollback))
-        steps.push_back(std::move(step));
+    std::ranges::move(restore_steps(journal.job, journal.phase == Phase::rollback), std::back_inserter(steps));
     return steps;
 }
 

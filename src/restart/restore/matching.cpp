@@ -66,8 +66,8 @@ std::vector<const NetEntry*> match_entries(const std::vector<PlacedEntry>& saved
 const Adapter* match_adapter(const Adapter& saved, const std::vector<Adapter>& all_saved,
                              const std::vector<Adapter>& now) {
     // A GUID alone is no key: a virtual function's may be zero, or new with each probe.
-    const bool alone = std::count_if(all_saved.begin(), all_saved.end(),
-                                     [&](const Adapter& other) { return other.bus_device == saved.bus_device; }) == 1;
+    const bool alone = std::ranges::count_if(
+                           all_saved, [&](const Adapter& other) { return other.bus_device == saved.bus_device; }) == 1;
     const Adapter* found = nullptr;
     for (const Adapter& adapter : now) {
         if (adapter.is_sub_device)

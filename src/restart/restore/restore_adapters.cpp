@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "describe/describe.h"
 #include "host/net/netdevs.h"
-#include "host/rdma/devices.h"
+#include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roce_defaults.h"
 #include "host/system/udev.h"
@@ -24,7 +24,7 @@ void restore_description(const Root& root, const Adapter& saved, const Adapter& 
     if (saved.description && saved.overridden)
         restore_override(root, now.name, *saved.description);
     else if (saved.description && now.description != saved.description)
-        root.write(device_path(now.name, "node_desc"), *saved.description);
+        write_node_description(root, now.name, *saved.description);
 }
 
 void restore_identities(Recovery& host, Strings& errors) {

@@ -10,7 +10,7 @@ bool left_to_manager(const Job& job, const MissingEntry& missing, const std::set
     const PlacedEntry& saved = *missing.saved;
     const bool needs_lease = is_leased(saved.entry) && !missing.stand_in;
     const std::vector<int> indexes = links_of(saved.entry);
-    return std::any_of(indexes.begin(), indexes.end(), [&](int index) {
+    return std::ranges::any_of(indexes, [&](int index) {
         const Link* link = find_link(job.links, {saved.netns, index});
         return link != nullptr && (waiting.contains(link->id) || (!link->manager.name.empty() && needs_lease));
     });

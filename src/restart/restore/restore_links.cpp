@@ -44,8 +44,7 @@ public:
     void free_name(const Link& saved) {
         const Link* link = host_.now(saved);
         if (link != nullptr && link->name != saved.name &&
-            std::any_of(host_.job.links.begin(), host_.job.links.end(),
-                        [&](const Link& other) { return other.name == link->name; }))
+            std::ranges::count(host_.job.links, link->name, &Link::name) > 0)
             relocate(*link, cat("restart", link->id.index), link->id.netns);
     }
 
@@ -242,8 +241,8 @@ private:
 
 bool lacks_port(Recovery& host) {
     host.find_links();
-    return std::any_of(host.job.links.begin(), host.job.links.end(),
-                       [&](const Link& saved) { return saved.is_port() && host.now(saved) == nullptr; });
+    return std::ranges::any_of(host.job.links,
+                               [&](const Link& saved) { return saved.is_port() && host.now(saved) == nullptr; });
 }
 
 Strings restore_links(Recovery& host, Milliseconds patience, bool all) {
