@@ -48,6 +48,18 @@ void check_inserted(const std::string& name, int result) {
         throw Error(cat("cannot load ", name, " (the kernel log may say why)"), result < 0 ? -result : ECANCELED);
 }
 
+void add_after_holders(const std::vector<LoadedModule>& loaded, const std::string& name, Strings& seen,
+                       Strings& order) {
+    const LoadedModule* module = find_module(loaded, name);
+    if (module == nullptr || contains(seen, name))
+        return;
+    seen.push_back(name);
+    for (const LoadedModule& other : loaded)
+        if (contains(module->holders, other.name))
+            add_after_holders(loaded, other.name, seen, order);
+    order.push_back(name);
+}
+
 } // namespace
 
 std::vector<LoadedModule> read_loaded_modules(const Root& root) {
@@ -73,6 +85,14 @@ const LoadedModule* find_module(const std::vector<LoadedModule>& modules, std::s
         if (module.name == name)
             return &module;
     return nullptr;
+}
+
+Strings with_holders(const std::vector<LoadedModule>& loaded, const Strings& modules) {
+    Strings seen, order;
+    for (const LoadedModule& module : loaded)
+        if (contains(modules, module.name))
+            add_after_holders(loaded, module.name, seen, order);
+    return order;
 }
 
 Parameters read_parameters(const Root& root, const std::string& module) {

@@ -21,6 +21,8 @@ using Parameters = std::map<std::string, std::string>;
 // The newest first.
 std::vector<LoadedModule> read_loaded_modules(const Root& root);
 const LoadedModule* find_module(const std::vector<LoadedModule>& modules, std::string_view name);
+// Those of these modules that are loaded, and all that hold them, in an order that can be unloaded.
+Strings with_holders(const std::vector<LoadedModule>& loaded, const Strings& modules);
 // Those that sysfs shows.
 Parameters read_parameters(const Root& root, const std::string& module);
 

@@ -4,6 +4,7 @@
 #include "host/modules/modules.h"
 
 #include <fcntl.h>
+#include <functional>
 
 namespace rdma_stack {
 namespace {
@@ -62,12 +63,13 @@ std::map<std::string, std::string> read_info(const KmodModule& module) {
 
 // The kernel does not tell the symbol versions of what it has loaded, only which build that is.
 Build compare_with_loaded(const Root& root, const std::string& module, const std::string& path,
-                          const std::string& source_version) {
+                          const std::function<std::string()>& read_source_version) {
     const std::string directory = "/sys/module/" + module;
     const auto build_note = root.read(directory + "/notes/.note.gnu.build-id");
     if (build_note && path.ends_with(".ko"))
         return root.read(path, module_limit).value_or("").find(*build_note) != std::string::npos ? Build::same
                                                                                                  : Build::other;
+    const std::string source_version = read_source_version();
     const std::string loaded_version = root.value(directory + "/srcversion").value_or("");
     if (loaded_version.empty() && (source_version.empty() || !root.exists(directory + "/initstate")))
         return Build::unknown;
@@ -81,6 +83,14 @@ ModuleFiles::ModuleFiles(Root root) : root_(std::move(root)), index_(read_index(
 const ModuleFile& ModuleFiles::get(const std::string& module) {
     const auto found = files_.find(module);
     return found != files_.end() ? found->second : files_.emplace(module, read(module)).first->second;
+}
+
+bool ModuleFiles::is_replaced(const std::string& module) const {
+    const std::string path = indexed_path(index_, modules_directory(root_), module);
+    const auto source_version = [&] { return read_info(open_file(root_, open_kmod(root_), path))["srcversion"]; };
+    // Without a version to compare it with, unpacking the file would tell nothing.
+    const bool can_tell = path.ends_with(".ko") || root_.exists(cat("/sys/module/", module, "/srcversion"));
+    return can_tell && root_.exists(path) && compare_with_loaded(root_, module, path, source_version) == Build::other;
 }
 
 ModuleFile ModuleFiles::read(const std::string& module) const {
@@ -113,7 +123,7 @@ ModuleFile ModuleFiles::read(const std::string& module) const {
     // DKMS signs with a key of its own, which may never have been enrolled.
     file.is_signed = info.contains("sig_id") &&
                      root_.read("/proc/keys").value_or(info["signer"]).find(info["signer"]) != std::string::npos;
-    file.build = compare_with_loaded(root_, module, file.path, info["srcversion"]);
+    file.build = compare_with_loaded(root_, module, file.path, [&] { return info["srcversion"]; });
     return file;
 }
 

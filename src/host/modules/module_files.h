@@ -29,6 +29,8 @@ class ModuleFiles {
 public:
     explicit ModuleFiles(Root root);
     const ModuleFile& get(const std::string& module);
+    // Whether its build is another than the loaded one. It reads far less than get().
+    bool is_replaced(const std::string& module) const;
 
 private:
     ModuleFile read(const std::string& module) const;

@@ -16,18 +16,6 @@ bool is_within(const std::string& path, const std::string& top) {
     return (path + '/').starts_with(top + '/');
 }
 
-void add_after_holders(const std::vector<LoadedModule>& loaded, const std::string& name, Strings& seen,
-                       Strings& order) {
-    const LoadedModule* module = find_module(loaded, name);
-    if (module == nullptr || contains(seen, name))
-        return;
-    seen.push_back(name);
-    for (const LoadedModule& other : loaded)
-        if (contains(module->holders, other.name))
-            add_after_holders(loaded, other.name, seen, order);
-    order.push_back(name);
-}
-
 Strings rdma_drivers(const Stack& stack) {
     Strings drivers;
     for (const std::string& module : stack_modules(stack))
@@ -117,14 +105,6 @@ Job with_consequences(const Stack& stack, Job job, const Strings& devices) {
 }
 
 } // namespace
-
-Strings with_holders(const std::vector<LoadedModule>& loaded, const Strings& modules) {
-    Strings seen, order;
-    for (const LoadedModule& module : loaded)
-        if (contains(modules, module.name))
-            add_after_holders(loaded, module.name, seen, order);
-    return order;
-}
 
 Strings stack_modules(const Stack& stack) {
     return with_holders(stack.modules, {"ib_core"});

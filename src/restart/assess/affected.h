@@ -4,8 +4,6 @@
 
 namespace rdma_stack {
 
-// Those of these modules that are loaded, and all that hold them, in an order that can be unloaded.
-Strings with_holders(const std::vector<LoadedModule>& loaded, const Strings& modules);
 // ib_core and all that holds it.
 Strings stack_modules(const Stack& stack);
 
