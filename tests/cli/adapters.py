@@ -1,7 +1,11 @@
 """Complete, healthy adapters for a fake host, for tests to break in one place."""
 import shutil
+import sys
 
 from conftest import SOURCE
+
+sys.path.append(str(SOURCE / "tools"))
+from sample_hosts import SHAPES, make_sample  # noqa: E402, F401
 
 ZERO_GID = ":".join(["0000"] * 8)
 MODULES = ["ib_uverbs", "rdma_ucm", "ib_umad", "ib_ipoib"]
