@@ -60,6 +60,14 @@ Strings RdmaNetlink::links(const std::string& device) {
     return names;
 }
 
+std::map<int, std::string> RdmaNetlink::port_links(const std::string& device) {
+    std::map<int, std::string> names;
+    for (const Attributes& port : dump(RDMA_NLDEV_CMD_PORT_GET, handle(device)))
+        if (port.has(RDMA_NLDEV_ATTR_NDEV_NAME))
+            names[static_cast<int>(port.u32(RDMA_NLDEV_ATTR_PORT_INDEX))] = port.text(RDMA_NLDEV_ATTR_NDEV_NAME);
+    return names;
+}
+
 std::vector<ResourceOwner> RdmaNetlink::owners(const std::string& device) {
     // Not queue pairs: the kernel queries the firmware for each, and every one has a protection domain anyway.
     constexpr std::pair<int, uint16_t> tables[] = {{RDMA_NLDEV_CMD_RES_PD_GET, RDMA_NLDEV_ATTR_RES_PD},

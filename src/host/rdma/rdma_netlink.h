@@ -2,6 +2,8 @@
 
 #include "host/net/netlink.h"
 
+#include <map>
+
 namespace rdma_stack {
 
 // Who owns a protection domain or a connection on a device: a process, or else a kernel module.
@@ -31,6 +33,7 @@ public:
     Strings devices();
     // The links beneath its ports.
     Strings links(const std::string& device);
+    std::map<int, std::string> port_links(const std::string& device);
     std::vector<ResourceOwner> owners(const std::string& device);
     // Whether every namespace sees every device.
     bool is_shared();
