@@ -40,6 +40,36 @@ void fit_last_column(std::vector<Row>& rows) {
         row.back().text = without_middle(printable(row.back().text), room);
 }
 
+Row port_row(const PortStatus& port) {
+    return {port_name(port.id),
+            {known(state_name(port.state)).value_or("-"), state_colour(port.state)},
+            port.rate && port.state != PortState::down ? format_gbps(port.rate->gbps) + " Gb/s" : "-",
+            known(port.role == Role::data ? protocol_name(port.protocol) : role_name(port.role)).value_or("-"),
+            port.netdev.value_or("-")};
+}
+
+// Up to the interface. The ports that no job can use share a row.
+std::vector<Row> rows_of(const DeviceStatus& device) {
+    const std::string link = device.links.empty() ? "-" : device.links[0];
+    if (device.ports.empty())
+        return {{device.name, "-", "-", "-", link}};
+    std::vector<Row> rows;
+    std::vector<const PortStatus*> others;
+    for (const PortStatus& port : device.ports) {
+        if (port.role == Role::data)
+            rows.push_back(port_row(port));
+        else
+            others.push_back(&port);
+    }
+    const auto active = std::ranges::count_if(others, [](const PortStatus* port) { return is_active(port->state); });
+    if (others.size() == 1)
+        rows.push_back(port_row(*others[0]));
+    else if (!others.empty())
+        rows.push_back(
+            {device.name, cat(active, '/', others.size(), " up"), "-", cat(role_name(others[0]->role)), link});
+    return rows;
+}
+
 void print_field(std::size_t indent, std::string_view label, const Value& value) {
     print_line(std::string(indent, ' '), label, std::string(label_width - indent - label.size(), ' '),
                printable(value.value_or("-")));
@@ -56,11 +86,14 @@ Value rate_details(const PortStatus& port) {
 void print_port_details(const PortStatus& port) {
     const auto field = [](std::string_view label, const Value& value) { print_field(4, label, value); };
     print_line("  Port ", port.id.number);
+    field("Role", cat(role_name(port.role)));
     field("State", known(state_name(port.state)));
     field("Physical state", known(state_name(port.physical)));
     field("Rate", rate_details(port));
     field("Protocol", known(protocol_name(port.protocol)));
     field("Interface", port.netdev);
+    if (port.ipoib_mode)
+        field("IPoIB", cat(*port.ipoib_mode, " mode, MTU ", text_of(port.ipoib_mtu).value_or("-")));
     field("Port GUID", guid_text(port.guid));
     if (port.link_layer != "Ethernet") {
         field("LID", text_of(port.lid));
@@ -86,6 +119,7 @@ Json port_json(const PortStatus& port) {
             {{"index", entry.index}, {"pkey", format_pkey(entry.pkey)}, {"membership", membership(entry)}}));
     const Rate rate = port.rate.value_or(Rate());
     return Json::object({{"number", port.id.number},
+                         {"role", role_name(port.role)},
                          {"state", known(state_name(port.state))},
                          {"physical_state", known(state_name(port.physical))},
                          {"link_layer", port.link_layer},
@@ -94,6 +128,8 @@ Json port_json(const PortStatus& port) {
                          {"width", rate.lanes},
                          {"speed", known(rate.speed)},
                          {"netdev", port.netdev},
+                         {"ipoib_mode", port.ipoib_mode},
+                         {"ipoib_mtu", port.ipoib_mtu},
                          {"port_guid", guid_text(port.guid)},
                          {"lid", port.lid},
                          {"sm_lid", port.sm_lid},
@@ -107,6 +143,7 @@ Json device_json(const DeviceStatus& device) {
     Json ports = Json::array();
     for (const PortStatus& port : device.ports)
         ports.push(port_json(port));
+    const auto& pcie = device.pcie;
     return Json::object({{"name", device.name},
                          {"description", device.description.text},
                          {"description_reason", known(reason_name(device.description.reason))},
@@ -118,6 +155,11 @@ Json device_json(const DeviceStatus& device) {
                          {"board_id", device.board_id},
                          {"pci_address", device.pci_address},
                          {"numa_node", device.numa_node},
+                         {"pcie_speed_gts", pcie ? Json(pcie->now.speed) : Json()},
+                         {"pcie_width", pcie ? Json(pcie->now.lanes) : Json()},
+                         {"pcie_max_speed_gts", pcie ? Json(pcie->card.speed) : Json()},
+                         {"pcie_max_width", pcie ? Json(pcie->card.lanes) : Json()},
+                         {"netdevs", device.links},
                          {"ports", ports}});
 }
 
@@ -128,18 +170,11 @@ void print_status_table(const std::vector<DeviceStatus>& devices) {
     for (const char* heading : {"PORT", "STATE", "RATE", "PROTOCOL", "NETDEV", "NAMING", "DESCRIPTION"})
         rows[0].emplace_back(heading, Colour::bold);
     for (const DeviceStatus& device : devices) {
-        const std::string reason = known(reason_name(device.description.reason)).value_or("-");
-        const std::string text = device.description.text.value_or("-");
-        if (device.ports.empty())
-            rows.push_back({device.name, "-", "-", "-", "-", reason, text});
-        for (const PortStatus& port : device.ports)
-            rows.push_back({port_name(port.id),
-                            {known(state_name(port.state)).value_or("-"), state_colour(port.state)},
-                            port.rate && port.state != PortState::down ? format_gbps(port.rate->gbps) + " Gb/s" : "-",
-                            known(protocol_name(port.protocol)).value_or("-"),
-                            port.netdev.value_or("-"),
-                            reason,
-                            text});
+        for (Row& row : rows_of(device)) {
+            row.emplace_back(known(reason_name(device.description.reason)).value_or("-"));
+            row.emplace_back(device.description.text.value_or("-"));
+            rows.push_back(std::move(row));
+        }
     }
     fit_last_column(rows);
     print_table(rows);
@@ -161,6 +196,10 @@ void print_status_details(const std::vector<DeviceStatus>& devices) {
         field("Board", device.board_id);
         field("PCI address", device.pci_address);
         field("NUMA node", text_of(device.numa_node));
+        if (device.pcie)
+            field("PCIe link", cat(format_pcie(device.pcie->now), "; at most ", format_pcie(device.pcie->card)));
+        if (!device.links.empty())
+            field("Interfaces", join(device.links, " "));
         for (const PortStatus& port : device.ports)
             print_port_details(port);
     }

@@ -4,7 +4,7 @@
 
 namespace rdma_stack {
 
-// One row for each port, and one for a device with none.
+// One row for each data port, and one for the rest of a device.
 void print_status_table(const std::vector<DeviceStatus>& devices);
 // These need Detail::tables.
 void print_status_details(const std::vector<DeviceStatus>& devices);

@@ -3,10 +3,11 @@
 namespace rdma_stack {
 namespace {
 
-bool any_port_has_link(const Facts& facts) {
+// An onboard Ethernet port does not hide the fabric's outage.
+bool any_port_has_link(const Facts& facts, bool on_fabric) {
     for (const DeviceFacts& device : facts.devices)
         for (const PortFacts& port : device.ports)
-            if (port.has_link())
+            if (port.role == Role::data && port.has_link() && (port.is_managed() || !on_fabric))
                 return true;
     return false;
 }
@@ -23,30 +24,58 @@ Verdict port_in_init(const Facts&, const DeviceFacts& device, const PortFacts& p
     return inactive(port, device.virtual_function && !port.selected ? Severity::info : Severity::error);
 }
 
-Verdict port_down(const Facts& facts, const DeviceFacts&, const PortFacts& port) {
+// A switchdev device has a port for every representor that it could have.
+bool is_unused_representor(const DeviceFacts& device, const PortFacts& port) {
+    return port.role == Role::representor && !port.netdev &&
+           std::ranges::any_of(device.ports, [](const PortFacts& other) { return other.selected && other.has_link(); });
+}
+
+Verdict port_down(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
     if (port.state != PortState::down)
         return std::nullopt;
+    if (is_unused_representor(device, port))
+        return inactive(port, Severity::info, "; it may be an unused representor");
     if (port.selected)
         return inactive(port, Severity::error);
     if (!port.addresses.empty())
         return inactive(port, Severity::warning, cat("; ", port.addresses[0].link, " has an IP address"));
     if (port.physical == PhysicalState::training || port.physical == PhysicalState::error_recovery)
         return inactive(port, Severity::warning);
-    if (!any_port_has_link(facts))
+    if (!any_port_has_link(facts, false))
         return inactive(port, Severity::warning, "; no port of this host has a link");
+    if (port.is_managed() && !any_port_has_link(facts, true))
+        return inactive(port, Severity::warning,
+                        cat("; no ", protocol_name(port.protocol), " port of this host has a link"));
+    // A port keeps its LID when it loses its link.
+    if (port.is_managed() && port.lid.value_or(0) != 0)
+        return inactive(port, Severity::warning, cat("; it has LID ", *port.lid, ", so it has been in use"));
     return inactive(port, Severity::info, "; it may be a spare");
+}
+
+Verdict uplink_down(const Facts&, const DeviceFacts& device) {
+    if (device.down_links.empty())
+        return std::nullopt;
+    return Finding{Severity::error, device.down_links[0] + " is down or has no carrier",
+                   cat("Bring ", device.down_links[0], " up, and check the cable and the switch port.")};
+}
+
+void ports_down(const Facts& facts, Findings& findings) {
+    each_port<port_down>(facts, findings);
+    each_device<uplink_down>(facts, findings);
 }
 
 // Zero if unknown. The kernel makes up an Ethernet port's lanes from its speed: 25 Gb/s reads as 1X.
 int lanes_of(const PortFacts& port) {
-    return port.has_link() && port.is_managed() && port.rate ? port.rate->lanes.value_or(0) : 0;
+    return port.has_link() && port.is_managed() && port.role == Role::data && port.rate ? port.rate->lanes.value_or(0)
+                                                                                        : 0;
 }
 
 double gbps_of(const PortFacts& port) {
-    return port.has_link() && port.rate ? port.rate->gbps : 0;
+    return port.has_link() && port.role == Role::data && port.rate ? port.rate->gbps : 0;
 }
 
-// The fastest port of the same protocol on the same model of adapter, if it beats this one.
+// The fastest covered port of the same protocol on the same model of adapter, if it beats this one. No link trains too
+// fast, so the slower ones are the suspects however many they are.
 const PortFacts* faster_sibling(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
     if (device.virtual_function || gbps_of(port) == 0)
         return nullptr;
@@ -54,7 +83,7 @@ const PortFacts* faster_sibling(const Facts& facts, const DeviceFacts& device, c
     for (const DeviceFacts& other : facts.devices)
         if (!other.virtual_function && other.model == device.model && other.status.driver == device.status.driver)
             for (const PortFacts& sibling : other.ports)
-                if (sibling.protocol == port.protocol && gbps_of(sibling) > gbps_of(*best))
+                if (sibling.covered && sibling.protocol == port.protocol && gbps_of(sibling) > gbps_of(*best))
                     best = &sibling;
     return best == &port ? nullptr : best;
 }
@@ -90,50 +119,50 @@ Verdict link_slow(const Facts& facts, const DeviceFacts& device, const PortFacts
                    cable_advice};
 }
 
-std::string pcie_text(const PcieLink& link) {
-    return cat('x', link.lanes, " at ", format_gbps(link.speed), " GT/s");
-}
-
 Verdict pcie_degraded(const Facts&, const DeviceFacts& device) {
-    if (!device.pcie || device.virtual_function)
+    if (!device.status.pcie || device.virtual_function || device.is_smi)
         return std::nullopt;
-    const auto& [now, card, slot] = *device.pcie;
+    const auto& [now, card, slot] = *device.status.pcie;
     if (now.lanes >= card.lanes && now.speed >= card.speed)
         return std::nullopt;
-    const std::string seen = cat("the PCIe link is ", pcie_text(now), ", but the adapter can do ", pcie_text(card));
+    const std::string seen = cat("the PCIe link is ", format_pcie(now), ", but the adapter can do ", format_pcie(card));
     if (!slot || now.lanes < std::min(card.lanes, slot->lanes) || now.speed < std::min(card.speed, slot->speed))
         return Finding{Severity::warning, seen, "Reseat the adapter, and check the slot and its settings in the BIOS."};
     double needed = 0;
     for (const PortFacts& port : device.ports)
         needed += gbps_of(port);
     return Finding{now.gbps() < needed ? Severity::warning : Severity::info,
-                   cat(seen, "; its slot allows only ", pcie_text(*slot)),
+                   cat(seen, "; its slot allows only ", format_pcie(*slot)),
                    "Move the adapter to a wider or faster slot."};
 }
 
+bool has_comparable_firmware(const DeviceFacts& device) {
+    return device.covered && device.model && device.status.firmware && !device.virtual_function && !device.is_smi;
+}
+
+// The odd one is named. Between equal numbers, the older firmware is the odd one.
 Verdict firmware_mismatch(const Facts& facts, const DeviceFacts& device) {
-    if (!device.model || !device.status.firmware || device.virtual_function)
+    if (!has_comparable_firmware(device))
         return std::nullopt;
-    std::string_view newest = *device.status.firmware;
-    std::string_view newest_device;
-    for (const DeviceFacts& other : facts.devices) {
-        if (other.model == device.model && other.status.firmware && natural_less(newest, *other.status.firmware)) {
-            newest = *other.status.firmware;
-            newest_device = other.status.name;
-        }
-    }
-    if (newest_device.empty())
+    std::map<std::string, Strings, decltype(&natural_less)> devices_with(natural_less);
+    for (const DeviceFacts& other : facts.devices)
+        if (has_comparable_firmware(other) && other.model == device.model)
+            devices_with[other.status.firmware.value_or("")].push_back(other.status.name);
+    const auto& [usual, others] =
+        *std::max_element(devices_with.rbegin(), devices_with.rend(),
+                          [](const auto& one, const auto& other) { return one.second.size() < other.second.size(); });
+    if (usual == device.status.firmware)
         return std::nullopt;
-    return Finding{
-        Severity::warning,
-        cat("the firmware is ", *device.status.firmware, ", but the identical ", newest_device, " has ", newest),
-        "Put the same firmware on both, and reset the adapter or reboot."};
+    return Finding{Severity::warning,
+                   cat("the firmware is ", device.status.firmware.value_or(""), ", but the identical ", others[0],
+                       others.size() == 1 ? " has " : cat(" and ", others.size() - 1, " more have "), usual),
+                   "Put the same firmware on all of them, and reset the adapter or reboot."};
 }
 
 Verdict zero_guid(const Facts&, const DeviceFacts& device) {
     // Devices outside the usual protocols, such as EFA, have no GUID.
     const bool needs_guid = device.ports.empty() || std::ranges::any_of(device.ports, [](const PortFacts& port) {
-                                return port.protocol != Protocol::unknown;
+                                return port.protocol != Protocol::unknown && port.role == Role::data;
                             });
     if (device.status.node_guid != 0U || !needs_guid)
         return std::nullopt;
@@ -144,10 +173,14 @@ Verdict zero_guid(const Facts&, const DeviceFacts& device) {
 }
 
 constexpr Rule rules[] = {
-    {"guid-zero", each_device<zero_guid>},         {"port-init", each_port<port_in_init>},
-    {"port-down", each_port<port_down>},           {"link-1x", each_port<link_at_1x>},
-    {"link-narrow", each_port<link_narrow>},       {"link-slow", each_port<link_slow>},
-    {"pcie-degraded", each_device<pcie_degraded>}, {"firmware-mismatch", each_device<firmware_mismatch>},
+    {"guid-zero", each_device<zero_guid>},
+    {"port-init", each_port<port_in_init>},
+    {"port-down", ports_down},
+    {"link-1x", each_port<link_at_1x>},
+    {"link-narrow", each_port<link_narrow>},
+    {"link-slow", each_port<link_slow>},
+    {"pcie-degraded", each_device<pcie_degraded>},
+    {"firmware-mismatch", each_device<firmware_mismatch>},
 };
 
 } // namespace

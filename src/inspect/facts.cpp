@@ -4,7 +4,6 @@
 #include "host/system/processes.h"
 
 #include <linux/capability.h>
-#include <net/if.h>
 #include <set>
 
 namespace rdma_stack {
@@ -41,50 +40,10 @@ std::optional<bool> is_watcher_running(const Root& root) {
     return false;
 }
 
-// Every part of every device's path, since a support bundle may keep only the link in /sys/class.
-std::set<std::string> hardware_in_use(const Root& root, const std::vector<DeviceFacts>& devices) {
-    std::set<std::string> names;
-    for (const DeviceFacts& device : devices) {
-        const std::string path = root.link_target(cat(devices_directory, '/', device.status.name)).value_or("");
-        for (const std::string_view part : words(path, "/"))
-            names.emplace(part);
-        names.insert(device.status.pci_address.value_or(""));
-    }
-    return names;
-}
-
-std::vector<IdleFunction> read_idle_functions(const Root& root, std::span<const Selector> selectors,
-                                              const Hardware& hardware, const std::vector<DeviceFacts>& devices) {
-    std::map<std::string, IdleFunction> candidates;
-    for (const std::string& address : list_pci_functions(root))
-        candidates[address];
-    for (const BoundDriver& bound : hardware.drivers)
-        for (const std::string& address : bound.pci_addresses)
-            candidates[address] = {{address, cat(bound.core.driver)}, cat(bound.core.rdma_module)};
-
-    const std::set<std::string> in_use = hardware_in_use(root, devices);
-    std::vector<IdleFunction> idle;
-    for (const auto& [address, known] : candidates) {
-        const auto is_it = [&wanted = address](const Selector& selector) { return pci_address_of(selector) == wanted; };
-        if (in_use.contains(address) || (!selectors.empty() && std::ranges::none_of(selectors, is_it)))
-            continue;
-        IdleFunction function{read_pci_function(root, address), known.rdma_module};
-        if (known.driver)
-            function.driver = known.driver;
-        // Bonded Ethernet functions share one device, which sits on the card's first function.
-        const bool bonded = in_use.contains(address.substr(0, address.size() - 1) + '0');
-        if (function.fabric_adapter || (!function.rdma_module.empty() && !bonded))
-            idle.push_back(std::move(function));
-    }
-    return idle;
-}
-
 IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string& name) {
     const auto value = [&](std::string_view file) { return root.value(netdev_path(name, file)).value_or(""); };
     IpoibLink link{name, !netdevs.lowers(name).empty(), read_ipoib_pkey(root, name)};
-    const std::string carrier = value("carrier");
-    if ((parse_hex(value("flags")).value_or(IFF_UP) & IFF_UP) != 0 && (carrier == "0" || carrier == "1"))
-        link.carrier = carrier == "1";
+    link.carrier = read_carrier(root, name);
     link.mtu = parse_number<int>(value("mtu"));
     link.datagram_mode = value("mode") == "datagram";
     return link;
@@ -118,40 +77,100 @@ bool can_see_all_links(const Root& root, Vantage vantage) {
     return root.exists(netdevs_directory) && std::ranges::all_of(links, readable);
 }
 
-// All devices, also with selectors: a port is judged against its siblings.
-void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
-    std::map<std::string, std::vector<int>> matches;
+// What the selectors match.
+struct Selection {
+    // With no selector.
+    bool everything = false;
+    std::map<std::string, std::set<int>> ports;
+    std::map<std::string, Strings> down_links;
+    Strings unmatched;
+};
+
+Selection read_selection(const Root& root, Netdevs& netdevs, std::span<const Selector> selectors) {
+    Selection selection{selectors.empty()};
     for (const Selector& selector : selectors) {
         const auto found = select_ports(root, {&selector, 1});
         if (found.empty())
-            facts.unmatched.push_back(selector.text);
-        for (const SelectedDevice& device : found)
-            matches[device.name].insert(matches[device.name].end(), device.ports.begin(), device.ports.end());
-    }
-
-    Netdevs netdevs(root);
-    const bool links_visible = can_see_all_links(root, facts.vantage);
-    for (DeviceStatus& each : read_inventory(root, config, select_ports(root, {}), Detail::identity)) {
-        DeviceFacts device{each};
-        device.selected = matches.contains(each.name);
-        device.covered = device.selected || selectors.empty();
-        device.model = read_model(root, device.status);
-        device.virtual_function = root.link_target(device_path(each.name, "device/physfn")).has_value();
-        device.pcie = read_pcie_status(root, device_path(each.name, "device"));
-        for (PortStatus& status : std::exchange(device.status.ports, {})) {
-            PortFacts port{std::move(status)};
-            port.selected = device.selected && contains(matches[each.name], port.id.number);
-            port.covered = port.selected || selectors.empty();
-            port.lacks_netdev = !port.netdev && links_visible && root.exists(device_path(each.name, "device/"));
-            port.addresses = addresses_of(netdevs, port.id, facts.addresses);
-            if (port.covered && port.is_managed())
-                port.ipoib = read_ipoib_links(root, netdevs, port.id);
-            if (port.ipoib.size() > 1)
-                port.pkeys = read_pkeys(root, port.id);
-            device.ports.push_back(std::move(port));
+            selection.unmatched.push_back(selector.text);
+        for (const SelectedDevice& device : found) {
+            selection.ports[device.name].insert(device.ports.begin(), device.ports.end());
+            for (std::string& link : named_device_links(root, netdevs, selector, device.name))
+                if (is_link_down(root, link))
+                    selection.down_links[device.name].push_back(std::move(link));
         }
-        facts.devices.push_back(std::move(device));
     }
+    return selection;
+}
+
+// What stands on a port that the findings cover.
+void add_links(const Root& root, Netdevs& netdevs, PortFacts& port) {
+    if (port.is_managed())
+        port.ipoib = read_ipoib_links(root, netdevs, port.id);
+    if (port.ipoib.size() > 1)
+        port.pkeys = read_pkeys(root, port.id);
+    if (port.is_managed() || !is_active(port.state))
+        return;
+    if (port.protocol == Protocol::roce)
+        port.has_any_gid = has_gid(root, port.id, false);
+    if (port.protocol == Protocol::roce && port.selected)
+        port.has_routable_gid = has_gid(root, port.id, true);
+    if (port.netdev && is_bond(root, *port.netdev))
+        for (std::string& member : netdevs.lowers(*port.netdev))
+            if (is_link_down(root, member))
+                port.down_members.push_back(std::move(member));
+}
+
+DeviceFacts read_device_facts(const Root& root, DeviceStatus status, Selection& selection) {
+    const std::string name = status.name;
+    const bool only_manages = !status.ports.empty() && status.ports[0].role == Role::management;
+    DeviceFacts device{std::move(status)};
+    device.selected = selection.ports.contains(name);
+    device.covered = device.selected || (selection.everything && !only_manages);
+    device.model = read_model(root, device.status);
+    device.virtual_function = is_virtual_function(root, name);
+    device.is_smi = only_manages && is_smi_device(root, name);
+    device.down_links = selection.down_links[name];
+    for (PortStatus& each : std::exchange(device.status.ports, {})) {
+        PortFacts& port = device.ports.emplace_back(PortFacts{std::move(each)});
+        port.selected = device.selected && selection.ports[name].contains(port.id.number);
+        port.covered = port.selected || (selection.everything && port.role == Role::data);
+    }
+    return device;
+}
+
+// All devices, also with selectors: subnets are compared across them, and a failed match lists them.
+void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
+    Netdevs netdevs(root);
+    Selection selection = read_selection(root, netdevs, selectors);
+    facts.unmatched = selection.unmatched;
+    std::vector<SelectedDevice> everything;
+    for (const std::string& name : list_devices(root))
+        everything.push_back({name, list_ports(root, name)});
+    const bool links_visible = can_see_all_links(root, facts.vantage);
+    for (DeviceStatus& status : read_inventory(root, config, everything, Detail::identity)) {
+        for (PortFacts& port :
+             facts.devices.emplace_back(read_device_facts(root, std::move(status), selection)).ports) {
+            if (port.role != Role::data)
+                continue;
+            port.lacks_netdev = !port.netdev && links_visible && root.exists(device_path(port.id.device, "device/"));
+            port.addresses = addresses_of(netdevs, port.id, facts.addresses);
+            for (const LinkAddress& address : port.addresses)
+                if (!facts.arp.contains(address.link))
+                    facts.arp[address.link] = read_arp_settings(root, address.link);
+            if (port.covered)
+                add_links(root, netdevs, port);
+        }
+    }
+}
+
+std::vector<IdleFunction> read_selected_functions(const Root& root, const Hardware& hardware,
+                                                  std::span<const Selector> selectors) {
+    std::vector<IdleFunction> idle = read_idle_functions(root, hardware.drivers);
+    std::erase_if(idle, [&](const IdleFunction& function) {
+        const auto is_it = [&](const Selector& selector) { return pci_address_of(selector) == function.address; };
+        return !selectors.empty() && std::ranges::none_of(selectors, is_it);
+    });
+    return idle;
 }
 
 void add_verbs(const Root& root, Facts& facts) {
@@ -166,7 +185,7 @@ void add_verbs(const Root& root, Facts& facts) {
         return;
     // libibverbs also omits a device whose node is missing from /dev, as in most containers.
     for (DeviceFacts& device : facts.devices) {
-        if (facts.vantage == Vantage::host)
+        if (facts.vantage == Vantage::host && !device.is_smi)
             device.has_verbs_provider = verbs.devices.contains(device.status.name);
         for (PortFacts& port : device.ports)
             port.mtu = verbs.devices[device.status.name][port.id.number];
@@ -178,7 +197,7 @@ void add_verbs(const Root& root, Facts& facts) {
 Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     const Config config = read_config(root);
     const Hardware hardware = read_hardware(root, selectors);
-    Facts facts{!root.live() ? Vantage::copy : foreign_environment(root) ? Vantage::container : Vantage::host};
+    Facts facts{read_vantage(root)};
     facts.blind = blind_copy_message(root);
     facts.config_errors = config.errors;
     facts.restart_pending = is_restart_pending(root);
@@ -188,7 +207,7 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     facts.addresses = read_link_addresses(root);
     read_devices(root, config, selectors, facts);
     if (facts.vantage != Vantage::container)
-        facts.idle_functions = read_idle_functions(root, selectors, hardware, facts.devices);
+        facts.idle_functions = read_selected_functions(root, hardware, selectors);
     if (!facts.devices.empty()) {
         facts.hostname_visible = root.exists("/proc/sys/kernel/hostname") && read_hostname(root);
         if (facts.vantage == Vantage::host)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/pci/pci.h"
+#include "inspect/idle_functions.h"
 #include "inspect/inventory.h"
 #include "inspect/module_facts.h"
 
@@ -19,7 +19,7 @@ struct IpoibLink {
 };
 
 struct PortFacts : PortStatus {
-    // Whether the findings are to cover it: there is no selector, or one matches.
+    // Whether the findings are to cover it: a selector matches it, or there is none and it is a data port.
     bool covered = true;
     // A selector matches it, so it is no spare.
     bool selected = false;
@@ -27,6 +27,11 @@ struct PortFacts : PortStatus {
     bool lacks_netdev = false;
     std::vector<IpoibLink> ipoib;
     std::vector<LinkAddress> addresses;
+    // For an active RoCE port. Only a selected one needs a routable GID.
+    std::optional<bool> has_any_gid;
+    std::optional<bool> has_routable_gid;
+    // Of the bond that is its interface.
+    Strings down_members;
 };
 
 struct DeviceFacts {
@@ -38,14 +43,11 @@ struct DeviceFacts {
     // Equal for identical adapters: the board's id, else the PCI ids.
     std::optional<std::string> model;
     bool virtual_function = false;
-    std::optional<PcieStatus> pcie;
+    // It has no verbs, and its parent answers for its hardware.
+    bool is_smi = false;
+    // Those of its own links that a selector names, and that are down.
+    Strings down_links;
     std::optional<bool> has_verbs_provider;
-};
-
-// A PCI function that could have an RDMA device and has none.
-struct IdleFunction : PciFunction {
-    // Its driver's RDMA half, if that is a module of its own.
-    std::string rdma_module;
 };
 
 struct Memlock {
@@ -53,9 +55,6 @@ struct Memlock {
     // CAP_IPC_LOCK lifts the limit.
     bool binds = true;
 };
-
-// From where we look. A container may be shown only some of the devices, interfaces and processes.
-enum class Vantage { host, container, copy };
 
 struct Facts {
     Vantage vantage = Vantage::host;
@@ -76,6 +75,8 @@ struct Facts {
     // Nothing if unlimited.
     std::optional<Memlock> memlock;
     std::vector<LinkAddress> addresses;
+    // For the interfaces of ports that have an address.
+    std::map<std::string, ArpSettings> arp;
 };
 
 Facts read_facts(const Root& root, std::span<const Selector> selectors);

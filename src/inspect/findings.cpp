@@ -5,7 +5,7 @@ namespace {
 
 std::vector<Rule> all_rules() {
     std::vector<Rule> rules;
-    for (const std::span<const Rule> table : {host_rules, adapter_rules, ipoib_rules})
+    for (const std::span<const Rule> table : {host_rules, adapter_rules, ipoib_rules, roce_rules})
         rules.insert(rules.end(), table.begin(), table.end());
     return rules;
 }
@@ -23,6 +23,23 @@ void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string>
 std::string load_advice(const Facts& facts) {
     return facts.openibd_loads ? "Run systemctl restart openibd, which owns the modules here, while the host is idle."
                                : "Run rdma-stack load.";
+}
+
+std::optional<Explanation> explain_absence(const Facts& facts, const std::string& name) {
+    const auto module = std::ranges::find_if(facts.modules, [&](const ModuleFacts& each) { return each.name == name; });
+    if (module == facts.modules.end())
+        return Explanation{cat("this host is set up not to load ", name),
+                           "Take it off skip, or add it to extra in [modules]."};
+    if (module->state == ModuleState::loaded || module->state == ModuleState::built_in)
+        return std::nullopt;
+    if (module->state == ModuleState::deny_listed)
+        return Explanation{name + " is deny-listed", "Remove it from modprobe.d or the kernel's command line."};
+    if (module->built_for)
+        return Explanation{name + " was built for another kernel", "Install or rebuild it for the running kernel."};
+    if (module->state == ModuleState::not_found)
+        return Explanation{"this kernel has no " + name,
+                           cat("Install the package that has ", name, ", such as this kernel's extra modules.")};
+    return Explanation{cat(name, module->state ? " is not loaded" : " may not be loaded"), load_advice(facts)};
 }
 
 bool is_unwanted(const Facts& facts, std::string_view module) {

@@ -17,6 +17,8 @@ std::string list_ports_briefly(const Facts& facts) {
     int left_out = 0;
     for (const DeviceFacts& device : facts.devices) {
         for (const PortFacts& port : device.ports) {
+            if (port.role != Role::data)
+                continue;
             const std::string next =
                 cat(text.empty() ? "" : ", ", port_name(port.id), " (", protocol_name(port.protocol), ", ",
                     state_name(port.state), port.netdev ? ", " + *port.netdev : "", ')');
@@ -34,7 +36,8 @@ Verdict no_match(const Facts& facts, const std::string& selector) {
     return Finding{
         Severity::error,
         cat("nothing matches ", quote(selector), "; ",
-            ports.empty() ? facts.blind.value_or("this host has no RDMA port") : "this host has: " + ports),
+            ports.empty() ? facts.blind.value_or("this host has no port that a job can use")
+                          : "this host has: " + ports),
         "If the selector is right, an adapter is missing: run rdma-stack check with no selector, and lspci."};
 }
 
@@ -90,10 +93,6 @@ Verdict module_for_other_kernel(const Facts& facts, const ModuleFacts& module) {
 }
 
 Verdict hardware_without_device(const Facts& facts, const IdleFunction& function) {
-    // These are meant for virtual machines and containers.
-    if (function.virtual_function ||
-        (function.driver && (function.driver == "pci-stub" || function.driver->find("vfio") != std::string::npos)))
-        return std::nullopt;
     const std::string seen = cat("the adapter at ", function.address, " has no RDMA device");
     if (!function.driver)
         return Finding{Severity::error, seen + ", and no driver is bound to it",
@@ -101,9 +100,15 @@ Verdict hardware_without_device(const Facts& facts, const IdleFunction& function
     // Most Ethernet cards of the other core drivers cannot do RDMA, or have it switched off in firmware.
     const bool expected = function.rdma_module.starts_with("mlx") && !is_unwanted(facts, function.rdma_module);
     const Severity severity = function.fabric_adapter ? Severity::error : expected ? Severity::warning : Severity::info;
-    return Finding{severity, cat(seen, ", though ", *function.driver, " is bound to it"),
-                   cat(load_advice(facts), " Then see dmesg | grep ", function.address,
-                       function.fabric_adapter ? "." : ". RDMA may be switched off in the card's firmware.")};
+    const std::string bound = cat(seen, ", though ", *function.driver, " is bound to it");
+    const std::string see_log =
+        cat("See dmesg | grep ", function.address,
+            function.fabric_adapter ? "." : ". RDMA may be switched off in the card's firmware.");
+    if (function.rdma_module.empty())
+        return Finding{severity, bound, see_log};
+    const Explanation why = explain_absence(facts, function.rdma_module)
+                                .value_or(Explanation{function.rdma_module + " is loaded", see_log});
+    return Finding{severity, cat(bound, "; ", why.cause), why.advice};
 }
 
 Verdict watcher_not_running(const Facts& facts) {
@@ -124,7 +129,8 @@ Verdict description_waiting(const Facts& facts, const DeviceFacts& device) {
 
 // By the driver of the PCI function. No iWARP driver takes one either.
 bool takes_no_description(const DeviceFacts& device) {
-    return contains(words("be2net efa erdma i40e iavf ice idpf mana qede"), device.status.driver) ||
+    return contains(words("be2net efa enic erdma i40e iavf ice idpf mana qede"), device.status.driver) ||
+           (device.virtual_function && device.status.driver == "mlx4_core") ||
            std::ranges::any_of(device.ports, [](const PortFacts& port) { return port.protocol == Protocol::iwarp; });
 }
 
@@ -141,8 +147,26 @@ Verdict description_wrong(const Facts& facts, const DeviceFacts& device) {
                    cat("the description reads ", quote(description.text.value_or("")), ", not ",
                        quote(description.wanted.value_or("")), failed ? "; " : "", description.error,
                        unsure ? "; on the live host it may count as an override" : ""),
-                   failed ? "See dmesg for the driver's reason, then run rdma-stack describe."
-                          : "Run rdma-stack describe."};
+                   failed                        ? "See dmesg for the driver's reason, then run rdma-stack describe."
+                   : facts.config_errors.empty() ? "Run rdma-stack describe."
+                                                 : "Correct the configuration, then run rdma-stack describe."};
+}
+
+void descriptions_collide(const Facts& facts, Findings& findings) {
+    std::map<std::string, const DeviceFacts*> first_with;
+    for (const DeviceFacts& device : facts.devices) {
+        const Description& description = device.status.description;
+        constexpr Reason ours_to_write[] = {Reason::ours, Reason::pending, Reason::failed};
+        if (!description.wanted || !contains(ours_to_write, description.reason) || device.is_smi ||
+            takes_no_description(device))
+            continue;
+        const DeviceFacts& first = *first_with.try_emplace(*description.wanted, &device).first->second;
+        if (&first != &device && (device.covered || first.covered))
+            findings.push_back({Severity::warning,
+                                cat("it gets the same description as ", first.status.name, ", ",
+                                    quote(*description.wanted), ", so the fabric's tools cannot tell them apart"),
+                                "Put %d, %n or %g in the format.", device.status.name});
+    }
 }
 
 Verdict verbs_library_missing(const Facts& facts) {
@@ -181,6 +205,7 @@ constexpr Rule rules[] = {
     {"watcher-not-running", once<watcher_not_running>},
     {"description-waiting", each_device<description_waiting>},
     {"description-wrong", each_device<description_wrong>},
+    {"description-duplicate", descriptions_collide},
     {"verbs-library-missing", once<verbs_library_missing>},
     {"verbs-provider-missing", each_device<verbs_provider_missing>},
     {"memlock-low", once<memlock_low>},

@@ -1,5 +1,6 @@
 #include "inspect/inventory.h"
 
+#include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
 
 namespace rdma_stack {
@@ -31,8 +32,12 @@ Explanation explain_down(const PortStatus& port) {
 
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail) {
     const auto value = [&](std::string_view file) { return root.value(port_path(id.device, id.number, file)); };
-    PortStatus port{id, read_port_state(root, id), read_protocol(root, id.device, id.number), read_rate(root, id),
-                    netdevs.main_link(id)};
+    PortStatus port{id,
+                    read_port_state(root, id),
+                    read_protocol(root, id.device, id.number),
+                    read_rate(root, id),
+                    netdevs.main_link(id),
+                    netdevs.role_of(id)};
     if (detail == Detail::row)
         return port;
     port.physical = read_physical_state(root, id);
@@ -40,11 +45,15 @@ PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detai
     if (port.link_layer == "Unknown")
         port.link_layer.reset();
     port.guid = read_port_guid(root, id);
-    port.lid = parse_hex(value("lid").value_or(""));
-    port.sm_lid = parse_hex(value("sm_lid").value_or(""));
+    port.lid = read_lid(root, id, "lid");
+    port.sm_lid = read_lid(root, id, "sm_lid");
     if (detail == Detail::tables) {
         port.gids = read_gids(root, id);
         port.pkeys = read_pkeys(root, id);
+        if (port.netdev && is_ipoib(root, *port.netdev)) {
+            port.ipoib_mode = root.value(netdev_path(*port.netdev, "mode"));
+            port.ipoib_mtu = parse_number<int>(root.value(netdev_path(*port.netdev, "mtu")).value_or(""));
+        }
     }
     return port;
 }
@@ -54,16 +63,18 @@ DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevic
     DeviceStatus device{selected.name};
     for (const int number : selected.ports)
         device.ports.push_back(read_port(root, netdevs, {device.name, number}, detail));
+    if (device.ports.empty() || device.ports[0].role == Role::representor)
+        device.links = netdevs.device_links(device.name);
     if (detail == Detail::row)
         return device;
     device.node_guid = read_node_guid(root, device.name);
     device.system_image_guid = parse_guid(value("sys_image_guid").value_or(""));
-    device.driver = root.link_name(device_path(device.name, "device/driver"));
+    device.driver = read_driver(root, device.name);
     device.firmware = value("fw_ver");
     device.board_id = value("board_id");
     device.pci_address = read_pci_address(root, device.name);
-    // It reads -1 on a machine with one node.
-    device.numa_node = parse_number<std::uint16_t>(value("device/numa_node").value_or(""));
+    device.numa_node = read_numa_node(root, device.name);
+    device.pcie = read_pcie_status(root, function_directory(root, device.name));
     return device;
 }
 
@@ -111,6 +122,20 @@ LinkScope::LinkScope(const Root& root, Netdevs& netdevs, const Selector& selecto
         for (std::string& upper : netdevs.above(link))
             if (!contains(links_, upper))
                 links_.push_back(std::move(upper));
+}
+
+Strings named_device_links(const Root& root, Netdevs& netdevs, const Selector& selector, const std::string& device) {
+    const Strings own = netdevs.device_links(device);
+    Strings links;
+    for (const std::string& named : own.empty() ? Strings() : named_links(root, selector))
+        for (const std::string& link : netdevs.beneath(named))
+            if (contains(own, link) && !contains(links, link))
+                links.push_back(link);
+    return links;
+}
+
+Vantage read_vantage(const Root& root) {
+    return !root.live() ? Vantage::copy : foreign_environment(root) ? Vantage::container : Vantage::host;
 }
 
 bool is_restart_pending(const Root& root) {

@@ -2,6 +2,7 @@
 
 #include "describe/describe.h"
 #include "host/net/netdevs.h"
+#include "host/pci/pci.h"
 #include "host/rdma/verbs.h"
 #include "select/selector.h"
 
@@ -13,6 +14,7 @@ struct PortStatus {
     Protocol protocol = Protocol::unknown;
     std::optional<Rate> rate;
     std::optional<std::string> netdev;
+    Role role = Role::data;
 
     // From Detail::identity on.
     PhysicalState physical = PhysicalState::unknown;
@@ -25,6 +27,8 @@ struct PortStatus {
     std::vector<GidEntry> gids;
     std::vector<PkeyEntry> pkeys;
     PortMtu mtu;
+    std::optional<std::string> ipoib_mode;
+    std::optional<int> ipoib_mtu;
 
     // Whether a subnet manager runs the link.
     bool is_managed() const { return protocol == Protocol::infiniband || protocol == Protocol::opa; }
@@ -35,6 +39,8 @@ struct PortStatus {
 struct DeviceStatus {
     std::string name;
     std::vector<PortStatus> ports;
+    // See Netdevs::device_links.
+    Strings links;
     // Only from read_inventory.
     Description description;
 
@@ -46,6 +52,7 @@ struct DeviceStatus {
     std::optional<std::string> board_id;
     std::optional<std::string> pci_address;
     std::optional<int> numa_node;
+    std::optional<PcieStatus> pcie;
 };
 
 // How much to read. The tables take a thousand reads for a port, and the MTU takes libibverbs.
@@ -78,6 +85,14 @@ public:
 private:
     Strings links_;
 };
+
+// Those of a device's own links, such as a switchdev uplink, that carry an interface that the selector names.
+Strings named_device_links(const Root& root, Netdevs& netdevs, const Selector& selector, const std::string& device);
+
+// From where we look. A container may be shown only some of the devices, interfaces and processes.
+enum class Vantage { host, container, copy };
+
+Vantage read_vantage(const Root& root);
 
 // Whether a restart left its journal behind and is not known to be running.
 bool is_restart_pending(const Root& root);

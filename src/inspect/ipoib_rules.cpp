@@ -14,8 +14,10 @@ Verdict ipoib_missing(const Facts& facts, const DeviceFacts& device, const PortF
                        "For an interface, take ib_ipoib off skip and any deny list, or add it to extra in [modules]."};
     // A virtual function's interface is often moved into a container.
     const bool spare = !port.selected && (device.virtual_function || port.state == PortState::down);
-    return Finding{spare ? Severity::info : Severity::warning, "the port has no IPoIB interface",
-                   load_advice(facts) + " If ib_ipoib is loaded, see dmesg, and look in other network namespaces."};
+    const auto why = explain_absence(facts, "ib_ipoib");
+    return Finding{spare ? Severity::info : Severity::warning,
+                   cat("the port has no IPoIB interface", why ? "; " + why->cause : ""),
+                   why ? why->advice : "See dmesg, and look in other network namespaces."};
 }
 
 // The subnet manager fills the table, so it means little until the port is active.

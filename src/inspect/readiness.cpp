@@ -1,10 +1,18 @@
 #include "inspect/readiness.h"
 
+#include "inspect/idle_functions.h"
+
 namespace rdma_stack {
 namespace {
 
 // sysfs announces no change of a port's state, and the interfaces that do would pin the modules.
 constexpr Milliseconds poll_interval = 100;
+
+// What became of the things that one selector matches.
+struct Tally {
+    Strings obstacles;
+    bool any_ready = false;
+};
 
 // The host at one moment.
 class Look {
@@ -13,51 +21,112 @@ public:
         : root_(root), request_(request), netdevs_(root),
           addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
 
-    void examine(std::span<const Selector> selector, Readiness& result) {
-        const auto devices = select_ports(root_, selector);
-        if (devices.empty())
-            return result.obstacles.push_back(cat(no_match_message(root_, selector),
-                                                  "\nIf a device is missing, its driver may not be loaded: "
-                                                  "see rdma-stack check."));
-        const LinkScope scope =
-            request_.address && !selector.empty() ? LinkScope(root_, netdevs_, selector[0]) : LinkScope();
-        Strings obstacles;
-        bool any_ready = false;
-        for (const SelectedDevice& device : devices) {
-            if (device.ports.empty())
-                obstacles.push_back(cat(printable(device.name), " has no readable port"));
-            for (const int number : device.ports) {
-                const PortId port{device.name, number};
-                if (const auto obstacle = obstacle_of(port, scope)) {
-                    obstacles.push_back(printable(cat(port_name(port), ' ', *obstacle)));
-                    continue;
-                }
-                any_ready = true;
-                if (!contains(result.ready_ports, port))
-                    result.ready_ports.push_back(port);
-            }
-        }
-        if (request_.all || !any_ready)
-            for (const std::string& obstacle : obstacles)
-                if (!contains(result.obstacles, obstacle))
-                    result.obstacles.push_back(obstacle);
+    Readiness take() {
+        if (request_.selectors.empty())
+            examine_host();
+        for (const Selector& selector : request_.selectors)
+            examine(selector, request_.all);
+        return std::move(result_);
     }
 
 private:
+    // Where there is a fabric, an onboard Ethernet port does not end the wait.
+    void examine_host() {
+        Tally fabric;
+        Tally others;
+        for (const std::string& device : list_devices(root_)) {
+            const std::vector<int> ports = list_ports(root_, device);
+            if (ports.empty())
+                others.obstacles.push_back(cat(device, " has no readable port"));
+            for (const int number : ports) {
+                const PortStatus port{{device, number}, {}, read_protocol(root_, device, number)};
+                if (netdevs_.role_of(port.id) == Role::data)
+                    examine_port(port.id, {}, port.is_managed() ? fabric : others);
+            }
+        }
+        const auto is_empty = [](const Tally& tally) { return !tally.any_ready && tally.obstacles.empty(); };
+        // The fabric's driver may come after the onboard one.
+        if (is_empty(fabric) && read_vantage(root_) != Vantage::container)
+            for (const IdleFunction& function : read_idle_functions(root_, {}))
+                fabric.obstacles.push_back(
+                    cat("the adapter at ", function.address, " has no RDMA device. See rdma-stack check."));
+        if (is_empty(fabric) && is_empty(others))
+            report_no_match({});
+        conclude(fabric, request_.all);
+        if (is_empty(fabric) || request_.all)
+            conclude(others, request_.all);
+    }
+
+    void examine(const Selector& selector, bool all) {
+        const auto devices = select_ports(root_, {&selector, 1});
+        if (devices.empty())
+            return report_no_match({&selector, 1});
+        const LinkScope scope = request_.address ? LinkScope(root_, netdevs_, selector) : LinkScope();
+        Tally tally;
+        for (const SelectedDevice& device : devices) {
+            const Strings links = named_device_links(root_, netdevs_, selector, device.name);
+            if (device.ports.empty() && links.empty())
+                tally.obstacles.push_back(cat(device.name, " has no readable port"));
+            for (const std::string& link : links)
+                examine_uplink(link, scope, tally);
+            for (const int number : device.ports)
+                examine_port({device.name, number}, scope, tally);
+        }
+        conclude(tally, all);
+    }
+
+    void report_no_match(std::span<const Selector> selector) {
+        result_.obstacles.push_back(
+            cat(no_match_message(root_, selector),
+                "\nIf a device is missing, its driver may not be loaded: see rdma-stack check."));
+    }
+
+    void conclude(const Tally& tally, bool all) {
+        if (all || !tally.any_ready)
+            for (const std::string& obstacle : tally.obstacles)
+                if (!contains(result_.obstacles, printable(obstacle)))
+                    result_.obstacles.push_back(printable(obstacle));
+    }
+
+    void examine_uplink(const std::string& link, const LinkScope& scope, Tally& tally) {
+        const auto is_in_scope = [&](const LinkAddress& address) {
+            return scope.covers(address.link) && !address.subnet.address.is_link_local();
+        };
+        if (!read_carrier(root_, link).value_or(false))
+            tally.obstacles.push_back(link + " is down or has no carrier. Bring it up, and check the cable.");
+        else if (request_.address && std::ranges::none_of(addresses_, is_in_scope))
+            tally.obstacles.push_back(link + " has no IP address. Check its network configuration.");
+        else if (udev_is_handling_link(root_, link))
+            tally.obstacles.push_back(cat("udev has not finished with ", link, '.'));
+        else
+            tally.any_ready = true;
+    }
+
+    void examine_port(const PortId& port, const LinkScope& scope, Tally& tally) {
+        if (const auto obstacle = obstacle_of(port, scope))
+            return tally.obstacles.push_back(cat(port_name(port), ' ', *obstacle));
+        tally.any_ready = true;
+        if (!contains(result_.ready_ports, port))
+            result_.ready_ports.push_back(port);
+    }
+
     std::optional<std::string> obstacle_of(const PortId& id, const LinkScope& scope) {
-        PortStatus port{id, read_port_state(root_, id)};
-        if (is_active(port.state) && (!request_.address || has_address(id, scope)))
+        PortStatus port = read_port(root_, netdevs_, id, Detail::row);
+        if (!is_active(port.state)) {
+            port.physical = read_physical_state(root_, id);
+            const Explanation why = explain_inactive(port);
+            return cat(why.cause, ". ", why.advice);
+        }
+        // LNet and others need the interface's final name. IPoIB is loaded inside the device's event.
+        if (port.netdev ? udev_is_handling_link(root_, *port.netdev)
+                        : port.is_managed() && port.role == Role::data && root_.exists("/run/udev/queue"))
+            return cat("is active, but udev has not finished with ", port.netdev.value_or("its interface"), '.');
+        if (!request_.address || has_address(id, scope))
             return std::nullopt;
-        port.protocol = read_protocol(root_, id.device, id.number);
-        port.netdev = netdevs_.main_link(id);
-        if (is_active(port.state) && port.netdev)
-            return cat("is active, but ", scope.links().empty() ? *port.netdev : scope.links()[0],
-                       " has no IP address. Check its network configuration.");
-        if (is_active(port.state))
+        if (!port.netdev)
             return "is active, but has no network interface. See rdma-stack check.";
-        port.physical = read_physical_state(root_, id);
-        const Explanation why = explain_inactive(port);
-        return cat(why.cause, ". ", why.advice);
+        return cat("is active, but ", scope.links().empty() ? *port.netdev : scope.links()[0],
+                   " has no IP address. Check its network configuration.");
     }
 
     bool has_address(const PortId& port, const LinkScope& scope) {
@@ -75,17 +144,8 @@ private:
     const WaitRequest& request_;
     Netdevs netdevs_;
     std::vector<LinkAddress> addresses_;
+    Readiness result_;
 };
-
-Readiness read_readiness(const Root& root, const WaitRequest& request) {
-    Readiness result;
-    Look look(root, request);
-    if (request.selectors.empty())
-        look.examine({}, result);
-    for (const Selector& selector : request.selectors)
-        look.examine({&selector, 1}, result);
-    return result;
-}
 
 } // namespace
 
@@ -93,7 +153,7 @@ Readiness wait_for_ports(const Root& root, const WaitRequest& request, Milliseco
     const Milliseconds deadline = monotonic_now() + timeout;
     for (;;) {
         const Milliseconds started = monotonic_now();
-        Readiness seen = read_readiness(root, request);
+        Readiness seen = Look(root, request).take();
         if (seen.obstacles.empty() || started >= deadline)
             return seen;
         // With many ports a look takes long. Leave the firmware alone for most of the time.

@@ -6,7 +6,7 @@
 namespace rdma_stack {
 
 struct WaitRequest {
-    // Each must be satisfied. None stands for one that matches every port.
+    // Each must be satisfied. With none, the fabric must be up.
     std::vector<Selector> selectors;
     // Every match, not just one.
     bool all = false;

@@ -16,6 +16,7 @@ struct Rule {
 extern const std::span<const Rule> host_rules;
 extern const std::span<const Rule> adapter_rules;
 extern const std::span<const Rule> ipoib_rules;
+extern const std::span<const Rule> roce_rules;
 
 void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device = {},
                  std::optional<int> port = {});
@@ -59,6 +60,8 @@ void each_ipoib_link(const Facts& facts, Findings& findings) {
 
 // How to get missing modules loaded on this host, as a sentence.
 std::string load_advice(const Facts& facts);
+// Why a module is not loaded, and what would load it. Nothing if it is loaded.
+std::optional<Explanation> explain_absence(const Facts& facts, const std::string& module);
 // Whether the site keeps a module out: by a deny list, or by leaving it off the modules to load.
 bool is_unwanted(const Facts& facts, std::string_view module);
 

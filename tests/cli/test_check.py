@@ -3,11 +3,11 @@ import re
 import struct
 
 import pytest
-from adapters import (MODULES, add_infiniband, add_ipoib_child, add_link, add_roce, put, remove, set_addresses,
-                      set_device, set_function, set_link, set_modules, set_port)
+from adapters import (MODULES, ZERO_GID, add_infiniband, add_ipoib_child, add_link, add_roce, put, remove,
+                      set_addresses, set_device, set_function, set_gid, set_link, set_modules, set_port)
 from conftest import SOURCE
 
-DOWN = dict(state="1: DOWN", phys_state="2: Polling", rate="2.5 Gb/sec (1X SDR)")
+DOWN = dict(state="1: DOWN", phys_state="2: Polling", rate="2.5 Gb/sec (1X SDR)", lid="0xffff")
 
 
 @pytest.fixture
@@ -178,6 +178,35 @@ def test_a_module_file_built_for_another_kernel(host):
     expect(host)
 
 
+def test_a_weak_update_fits_the_running_kernel(host):
+    without_umad(host)
+    host.write("lib/modules/6.1.0-1/extra/ib_umad.ko", module_file("6.1.0-1"))
+    host.link("lib/modules/6.1.0-2/weak-updates/ib_umad.ko", "lib/modules/6.1.0-1/extra/ib_umad.ko")
+    host.write("lib/modules/6.1.0-2/modules.dep", "weak-updates/ib_umad.ko:\n")
+    expect(host, "error module-not-loaded")
+
+
+def advice_on(host, finding_id):
+    finding, = (each for each in host.json("check", code=1)["findings"] if each["id"] == finding_id)
+    return f"{finding['message']}. {finding['advice']}"
+
+
+@pytest.mark.parametrize("finding, module", [("hardware-without-device", "mlx5_ib"), ("ipoib-missing", "ib_ipoib")])
+def test_load_is_advised_only_where_it_would_help(host, finding, module):
+    add_infiniband(host, "c")
+    host.bind("0000:af:00.0", "mlx5_core")
+    put(host, "sys/bus/pci/devices/0000:af:00.0", **{"class": "0x020700"})
+    set_modules(host, MODULES + ["mlx5_ib"])
+    assert "dmesg" in advice_on(host, finding) and "rdma-stack load" not in advice_on(host, finding)
+    set_modules(host, ["ib_uverbs", "rdma_ucm", "ib_umad"])
+    assert f"{module} is not loaded. Run rdma-stack load" in advice_on(host, finding)
+    host.write("proc/sys/kernel/osrelease", "6.1.0-2\n")
+    put(host, "lib/modules/6.1.0-2", **{"modules.dep": "", "modules.dep.bin": ""})
+    assert f"this kernel has no {module}. Install" in advice_on(host, finding)
+    host.configure(f"[modules]\nskip = {module}")
+    assert f"not to load {module}" in advice_on(host, finding) and "rdma-stack load" not in advice_on(host, finding)
+
+
 @pytest.mark.parametrize("address, code, driver, wanted", [
     ("0000:af:00.0", "0x020700", None, "error"),
     ("0000:af:00.0", "0x0c0600", "ib_qib", "error"),
@@ -237,9 +266,93 @@ def test_a_down_port_is_an_error_only_if_selected(host):
 def test_a_poor_link(host, rate, finding, evidence):
     set_port(host, "b", rate=rate)
     expect(host, f"warning {finding} b:1", saying=evidence)
-    expect(host, f"warning {finding} b:1", select=["b"])
+    expect(host, f"warning {finding} b:1", select=["a", "b"])
     set_device(host, "b", board_id="another")
     expect(host, *(["warning link-1x b:1"] if finding == "link-1x" else []))
+
+
+def test_an_onboard_port_does_not_hide_the_fabrics_outage(host):
+    add_roce(host, "irdma0", "eno1")
+    for device in "ab":
+        set_port(host, device, **DOWN)
+    expect(host, "warning port-down a:1", "warning port-down b:1", saying="no infiniband port of this host has a link")
+
+
+def test_a_port_that_kept_its_lid_is_no_spare(host):
+    set_port(host, "b", state="1: DOWN", phys_state="2: Polling")
+    expect(host, "warning port-down b:1", saying="it has LID 17")
+    set_port(host, "b", lid="0x0")
+    expect(host, "info port-down b:1")
+
+
+def test_selected_ports_are_compared_only_with_each_other(host):
+    for device in "cd":
+        add_infiniband(host, device, f"ib_{device}")
+        set_port(host, device, rate="50 Gb/sec (2X EDR)")
+        set_device(host, device, fw_ver="20.30.1000")
+    expect(host, select=["c", "d"])
+    expect(host, "warning link-narrow c:1", "warning firmware-mismatch c", select=["a", "c"])
+
+
+def test_the_odd_firmware_is_named(host):
+    for device in "cdefgh":
+        add_infiniband(host, device, f"ib_{device}")
+    set_device(host, "e", fw_ver="20.41.1000")
+    expect(host, "warning firmware-mismatch e", saying="20.41.1000, but the identical a and 6 more have 20.39.1002")
+
+
+def test_a_roce_port_without_a_usable_gid(host):
+    add_roce(host, "c", "eth0")
+    expect(host)
+    expect(host, "warning gid-missing c:1", select=["c"], saying="only link-local")
+    set_gid(host, "c", 5, "0000:0000:0000:0000:0000:ffff:c000:0207")
+    expect(host, select=["c"])
+    set_port(host, "c", **{f"gids/{index}": ZERO_GID for index in [0, 1, 5]})
+    expect(host, "warning gid-missing c:1", saying="no GID")
+    make_virtual(host, "c")
+    expect(host, "info gid-missing c:1")
+
+
+@pytest.mark.parametrize("files", [dict(carrier=0), dict(carrier="", operstate="down")])
+def test_a_bond_with_a_link_down(host, files):
+    add_roce(host, "mlx5_bond_0", "eth0")
+    add_link(host, "eth1")
+    add_link(host, "bond0", lowers=["eth0", "eth1"], **{"bonding/slaves": "eth0 eth1"})
+    set_port(host, "mlx5_bond_0", **{"gid_attrs/ndevs/0": "bond0"})
+    expect(host)
+    set_link(host, "eth1", **files)
+    expect(host, "warning bond-degraded mlx5_bond_0:1", saying="eth1 is down")
+
+
+def test_rails_in_one_subnet(host):
+    def set_arp(link, **values):
+        put(host, f"proc/sys/net/ipv4/conf/{link}", **{"arp_ignore": 0, "arp_filter": 0, **values})
+
+    add_roce(host, "c", "eth0")
+    add_roce(host, "d", "eth1")
+    set_addresses(host, ("eth0", "10.1.0.7/24"), ("eth0", "10.1.0.9/24"), ("eth1", "10.1.0.8/24"))
+    expect(host, "info arp-flux c:1", saying="eth0, eth1 are in one subnet, and unless")
+    for link in ["all", "eth0", "eth1", "ib0", "ib1"]:
+        set_arp(link)
+    expect(host, "warning arp-flux c:1", saying="eth0, eth1 are in one subnet")
+    expect(host, select=["a"])
+    set_arp("eth0", arp_filter=1)
+    expect(host, "warning arp-flux c:1")
+    set_arp("all", arp_ignore=1)
+    expect(host)
+    set_arp("all")
+    host.link("sys/class/net/eth1/master", "sys/class/net/vrf1")
+    expect(host)
+    set_addresses(host, ("ib0", "10.1.0.7/24"), ("ib1", "10.1.0.8/24"), ("eth0", "10.2.0.7/24"))
+    expect(host, "info arp-flux a:1", saying="ib0, ib1")
+
+
+def test_two_adapters_with_one_description(host):
+    host.configure("[description]\nformat = %h")
+    host.run("describe")
+    expect(host, "warning description-duplicate b", saying='as a, "node07"')
+    host.configure("[description]\nformat = %h\n[device a]\nmanage = no")
+    expect(host)
 
 
 def test_links_that_only_look_poor(host):

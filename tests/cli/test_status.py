@@ -19,13 +19,16 @@ def test_json_has_every_field(host):
     add_infiniband(host, "mlx5_0", "ib0", pci="0000:3b:00.0", driver="mlx5_core")
     set_device(host, "mlx5_0", sys_image_guid="0002:c903:0000:0001")
     set_port(host, "mlx5_0", **{"pkeys/2": "0x8000", "pkeys/10": "0x0005"})
+    set_function(host, "mlx5_0", current_link_width=8)
     before = host.snapshot()
     assert host.json("status") == {"version": 1, "restart_pending": False, "devices": [{
         "name": "mlx5_0", "description": "node07 mlx5_0", "description_reason": "ours",
         "wanted_description": "node07 mlx5_0", "node_guid": "0x0002c90300000010",
         "system_image_guid": "0x0002c90300000001",
         "driver": "mlx5_core", "firmware": "20.39.1002", "board_id": "MT_0000000223", "pci_address": "0000:3b:00.0",
-        "numa_node": 0, "ports": [{
+        "numa_node": 0, "pcie_speed_gts": 16, "pcie_width": 8, "pcie_max_speed_gts": 16, "pcie_max_width": 16,
+        "netdevs": [], "ports": [{
+            "role": "data", "ipoib_mode": "datagram", "ipoib_mtu": 2044,
             "number": 1, "state": "active", "physical_state": "link_up", "link_layer": "InfiniBand",
             "protocol": "infiniband", "rate_gbps": 100, "width": 4, "speed": "EDR", "netdev": "ib0",
             "port_guid": "0x0002c90300000011", "lid": 17, "sm_lid": 1, "active_mtu": None, "max_mtu": None,
@@ -33,6 +36,14 @@ def test_json_has_every_field(host):
             "pkeys": [{"index": 0, "pkey": "0xffff", "membership": "full"},
                       {"index": 10, "pkey": "0x0005", "membership": "limited"}]}]}]}
     assert host.snapshot() == before
+
+
+def test_the_permissive_lid_is_none(host):
+    add_infiniband(host, "mlx5_0", "ib0")
+    set_port(host, "mlx5_0", state="2: INIT", lid="0xffff", sm_lid="0xffff")
+    port = host.json("status")["devices"][0]["ports"][0]
+    assert (port["lid"], port["sm_lid"]) == (None, None)
+    assert host.run("find", "ib0", "--print", "lid", code=1).stdout == ""
 
 
 def test_verbose_labels_the_guids_apart_and_lists_gids_past_a_gap(host):

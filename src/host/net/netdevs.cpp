@@ -1,5 +1,11 @@
 #include "host/net/netdevs.h"
 
+#include "base/error.h"
+#include "base/log.h"
+#include "host/rdma/rdma_netlink.h"
+
+#include <net/if.h>
+
 namespace rdma_stack {
 namespace {
 
@@ -49,6 +55,21 @@ bool is_ipoib_child(const Root& root, const std::string& link) {
     return (parent_index && own_index && parent_index != own_index) || root.exists(netdev_path(link, "parent"));
 }
 
+// Only for a device that exists, since asking loads ib_core.
+std::map<int, std::string> ask_netlink(const Root& root, const std::string& device) {
+    try {
+        if (root.live())
+            return RdmaNetlink().port_links(device);
+    } catch (const Error& error) {
+        log_debug(error.what());
+    }
+    return {};
+}
+
+bool meet(const Strings& one, const Strings& other) {
+    return std::ranges::find_first_of(one, other) != one.end();
+}
+
 } // namespace
 
 Strings list_netdevs(const Root& root) {
@@ -78,6 +99,35 @@ std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view 
         !pkey && address.size() == 59)
         pkey = parse_hex(address.substr(24, 2) + address.substr(27, 2));
     return pkey && *pkey <= 0xffff ? std::optional(static_cast<std::uint16_t>(*pkey)) : std::nullopt;
+}
+
+std::optional<bool> read_carrier(const Root& root, std::string_view link) {
+    const auto carrier = root.value(netdev_path(link, "carrier"));
+    const auto flags = parse_hex(root.value(netdev_path(link, "flags")).value_or(""));
+    if ((flags.value_or(IFF_UP) & IFF_UP) == 0 || (carrier != "0" && carrier != "1"))
+        return std::nullopt;
+    return carrier == "1";
+}
+
+bool is_link_down(const Root& root, std::string_view link) {
+    return root.value(netdev_path(link, "operstate")) == "down" || root.value(netdev_path(link, "carrier")) == "0";
+}
+
+bool udev_is_handling_link(const Root& root, std::string_view link) {
+    // udev stores a link's entry at the end of its event, or earlier with one of these marks.
+    const auto entry = root.read("/run/udev/data/n" + root.value(netdev_path(link, "ifindex")).value_or(""));
+    const bool done =
+        entry && !contains(words(*entry), "E:ID_RENAMING=1") && !contains(words(*entry), "E:ID_PROCESSING=1");
+    return !done && root.exists("/run/udev/queue");
+}
+
+ArpSettings read_arp_settings(const Root& root, std::string_view link) {
+    ArpSettings settings{.master = root.link_name(netdev_path(link, "master"))};
+    for (const std::string_view scope : {std::string_view("all"), link})
+        for (const char* key : {"arp_ignore", "arp_filter"})
+            if (const auto value = root.value(cat("/proc/sys/net/ipv4/conf/", scope, '/', key)))
+                settings.answers_for_others = settings.answers_for_others.value_or(true) && value == "0";
+    return settings;
 }
 
 const Netdevs::IpoibIndex& Netdevs::ipoib() {
@@ -155,19 +205,44 @@ std::optional<std::string> Netdevs::named_link(const PortId& port) const {
     return link ? link : root_.value(device_path(port.device, "parent"));
 }
 
+Netdevs::Function& Netdevs::function_of(const std::string& device) {
+    const auto [entry, is_new] = functions_.try_emplace(device);
+    Function& function = entry->second;
+    if (!is_new)
+        return function;
+    function.ports = list_ports(root_, device).size();
+    function.links = root_.list(device_path(device, "device/net"));
+    if (function.links.empty() && root_.value(port_path(device, 1, "link_layer")) != "Ethernet")
+        function.links =
+            values_at(ipoib().parents_by_hardware, root_.link_name(device_path(device, "device")).value_or(""));
+    if (function.links.size() > 1)
+        std::erase_if(function.links, [&](const std::string& link) { return is_ipoib_child(root_, link); });
+    if (function.ports > 1)
+        for (const std::string& link : function.links)
+            function.claimed.emplace(port_of_link(root_, link), link);
+    return function;
+}
+
 Strings Netdevs::hardware_links(const PortId& port) {
-    Strings links = root_.list(device_path(port.device, "device/net"));
-    const bool scan = links.empty() && root_.value(port_path(port.device, port.number, "link_layer")) != "Ethernet";
-    if (scan)
-        links =
-            values_at(ipoib().parents_by_hardware, root_.link_name(device_path(port.device, "device")).value_or(""));
+    Function& function = function_of(port.device);
+    const bool several_ports = function.ports > 1;
     // With a function for each port, some drivers count dev_port across the card.
-    const bool several_ports = !links.empty() && list_ports(root_, port.device).size() > 1;
-    std::erase_if(links, [&](const std::string& link) {
-        return (several_ports && port_of_link(root_, link) != port.number) ||
-               (links.size() > 1 && is_ipoib_child(root_, link));
-    });
-    if (scan && links.empty() && !ipoib().parents_by_guid.empty())
+    Strings links = several_ports ? values_at(function.claimed, port.number) : function.links;
+    if (root_.value(port_path(port.device, port.number, "link_layer")) == "Ethernet") {
+        if (!several_ports && links.size() <= 1)
+            return links;
+        if (!function.confirmed)
+            function.confirmed = ask_netlink(root_, port.device);
+        if (const auto found = function.confirmed->find(port.number); found != function.confirmed->end())
+            return {found->second};
+        // In switchdev mode every link claims the first port.
+        return links.empty() || role_of(port) == Role::data ? links : Strings();
+    }
+    // An SMI device shares its parent's function and GUID, and has no link.
+    if (several_ports && role_of(port) == Role::management)
+        return {};
+    std::erase_if(links, [&](const std::string& link) { return root_.value(netdev_path(link, "type")) == "1"; });
+    if (links.empty() && !ipoib().parents_by_guid.empty())
         return values_at(ipoib().parents_by_guid, read_port_guid(root_, port).value_or(0));
     return links;
 }
@@ -200,14 +275,33 @@ Strings Netdevs::links_above(const PortId& port) {
 std::vector<PortId> Netdevs::ports_beneath(const std::string& link) {
     const Strings below = beneath(link);
     std::vector<PortId> ports;
-    for (const std::string& device : list_devices(root_)) {
-        for (const int number : list_ports(root_, device)) {
-            const Strings own = links_of({device, number});
-            if (std::ranges::find_first_of(own, below) != own.end())
+    for (const std::string& device : list_devices(root_))
+        for (const int number : list_ports(root_, device))
+            if (meet(links_of({device, number}), below))
                 ports.push_back({device, number});
-        }
-    }
     return ports;
+}
+
+Strings Netdevs::device_links(const std::string& device) {
+    Strings links = function_of(device).links;
+    if (links.empty() || role_of({device, 1}) != Role::representor)
+        return {};
+    std::stable_partition(links.begin(), links.end(), [&](const std::string& link) {
+        return glob_matches("p[0-9]*", root_.value(netdev_path(link, "phys_port_name")).value_or(""));
+    });
+    return links;
+}
+
+Strings Netdevs::devices_beneath(const std::string& link) {
+    const Strings below = beneath(link);
+    Strings devices = list_devices(root_);
+    std::erase_if(devices, [&](const std::string& device) {
+        const std::vector<int> ports = list_ports(root_, device);
+        return !meet(device_links(device), below) && std::ranges::none_of(ports, [&](int number) {
+            return meet(links_of({device, number}), below);
+        });
+    });
+    return devices;
 }
 
 } // namespace rdma_stack

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/rdma/ports.h"
+#include "host/rdma/roles.h"
 
 #include <map>
 
@@ -17,12 +17,29 @@ bool is_ipoib(const Root& root, std::string_view link);
 bool is_bond(const Root& root, std::string_view link);
 // Nothing for a bond or an Ethernet link.
 std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link);
+// Nothing while the link is administratively down.
+std::optional<bool> read_carrier(const Root& root, std::string_view link);
+// Whether it is known to be down, or to have no carrier.
+bool is_link_down(const Root& root, std::string_view link);
+// Whether udev is still at work on it, and so may yet rename it.
+bool udev_is_handling_link(const Root& root, std::string_view link);
+
+struct ArpSettings {
+    // It answers for the addresses of the host's other links, as is the default.
+    std::optional<bool> answers_for_others;
+    // Links in different VRFs do not.
+    std::optional<std::string> master;
+};
+
+ArpSettings read_arp_settings(const Root& root, std::string_view link);
 
 // How network links stack on each other and on RDMA ports, from sysfs. It reads on demand and keeps some of what it
 // has read, so make a new one when links may have changed.
 class Netdevs {
 public:
-    explicit Netdevs(Root root) : root_(std::move(root)) {}
+    explicit Netdevs(Root root) : root_(root), roles_(std::move(root)) {}
+
+    Role role_of(const PortId& port) { return roles_.of(port); }
 
     // One step down: a bond's or bridge's members, the parent of a VLAN or an IPoIB child.
     Strings lowers(const std::string& link);
@@ -39,6 +56,10 @@ public:
     Strings links_above(const PortId& port);
     // The ports that carry a link's traffic, in natural order.
     std::vector<PortId> ports_beneath(const std::string& link);
+    // The links of a device with representors, whether or not their ports can be known. Uplinks come first.
+    Strings device_links(const std::string& device);
+    // The devices that carry a link's traffic, by a port or by one of those links.
+    Strings devices_beneath(const std::string& link);
 
 private:
     struct IpoibIndex {
@@ -48,13 +69,27 @@ private:
         std::multimap<std::uint64_t, std::string> parents_by_guid;
     };
 
+    // What the ports of a device share.
+    struct Function {
+        std::size_t ports = 0;
+        // On its PCI function, without IPoIB children.
+        Strings links;
+        // Those again, by the port that each claims.
+        std::multimap<int, std::string> claimed;
+        // What netlink says, once it has been asked.
+        std::optional<std::map<int, std::string>> confirmed;
+    };
+
     const IpoibIndex& ipoib();
+    Function& function_of(const std::string& device);
     Strings walk(Strings links, Strings (Netdevs::*step)(const std::string&));
     std::optional<std::string> named_link(const PortId& port) const;
     Strings hardware_links(const PortId& port);
 
     Root root_;
+    Roles roles_;
     std::optional<IpoibIndex> ipoib_;
+    std::map<std::string, Function> functions_;
 };
 
 } // namespace rdma_stack

@@ -1,6 +1,6 @@
 #include "host/pci/pci.h"
 
-#include "host/rdma/devices.h"
+#include "host/rdma/ports.h"
 
 namespace rdma_stack {
 namespace {
@@ -27,7 +27,12 @@ bool is_fabric_adapter(const Root& root, const std::string& directory) {
 
 } // namespace
 
-std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& directory) {
+std::string format_pcie(const PcieLink& link) {
+    return cat('x', link.lanes, " at ", format_gbps(link.speed), " GT/s");
+}
+
+std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& function) {
+    const std::string directory = root.exists(function + "/physfn") ? function + "/physfn" : function;
     const auto now = read_link(root, directory, "current");
     const auto card = now ? read_link(root, directory, "max") : std::nullopt;
     if (!now || !card)

@@ -28,8 +28,11 @@ struct PciFunction {
     bool virtual_function = false;
 };
 
-// Takes the function's directory in sysfs. Nothing where the link is hidden, as from a virtual function.
-std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& directory);
+// x16 at 32 GT/s
+std::string format_pcie(const PcieLink& link);
+// Takes the function's directory in sysfs. A virtual function has its physical function's link, which is hidden from a
+// virtual machine.
+std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& function);
 // These give addresses, in natural order.
 Strings list_pci_functions(const Root& root);
 Strings functions_bound_to(const Root& root, std::string_view driver);

@@ -1,6 +1,18 @@
 #include "host/rdma/devices.h"
 
 namespace rdma_stack {
+namespace {
+
+std::string parent_name(const Root& root, std::string_view device) {
+    return root.link_name(device_path(device, "device")).value_or("");
+}
+
+// As in mlx5_core.sf.2.
+bool is_sub_function(const std::string& name) {
+    return glob_matches("*.sf.[0-9]*", name);
+}
+
+} // namespace
 
 std::string_view protocol_name(Protocol protocol) {
     constexpr std::string_view names[] = {"unknown", "infiniband", "opa", "roce", "iwarp"};
@@ -50,8 +62,28 @@ std::optional<std::uint64_t> read_node_guid(const Root& root, std::string_view d
     return parse_guid(root.value(device_path(device, "node_guid")).value_or(""));
 }
 
+std::string function_directory(const Root& root, std::string_view device) {
+    return device_path(device, is_sub_function(parent_name(root, device)) ? "device/.." : "device");
+}
+
 std::optional<std::string> read_pci_address(const Root& root, std::string_view device) {
-    return parse_pci_address(root.link_name(device_path(device, "device")).value_or(""));
+    const std::string parent = parent_name(root, device);
+    if (!is_sub_function(parent))
+        return parse_pci_address(parent);
+    return parse_pci_address(base_name(root.resolve(device_path(device, "device/..")).value_or("")));
+}
+
+std::optional<std::string> read_driver(const Root& root, std::string_view device) {
+    return root.link_name(device_path(device, "device/driver"));
+}
+
+std::optional<int> read_numa_node(const Root& root, std::string_view device) {
+    // It reads -1 on a machine with one node.
+    return parse_number<std::uint16_t>(root.value(function_directory(root, device) + "/numa_node").value_or(""));
+}
+
+bool is_virtual_function(const Root& root, std::string_view device) {
+    return root.link_target(device_path(device, "device/physfn")) || is_sub_function(parent_name(root, device));
 }
 
 std::optional<std::uint64_t> parse_guid(std::string_view text) {

@@ -24,8 +24,14 @@ std::vector<int> list_ports(const Root& root, std::string_view device);
 Protocol read_protocol(const Root& root, std::string_view device, int port);
 // No unique key: virtual functions may all have zero.
 std::optional<std::uint64_t> read_node_guid(const Root& root, std::string_view device);
-// Nothing for a software device.
+// The directory of the device's PCI function. A sub-function's device is one level below that.
+std::string function_directory(const Root& root, std::string_view device);
+// These give nothing for a software device.
 std::optional<std::string> read_pci_address(const Root& root, std::string_view device);
+std::optional<std::string> read_driver(const Root& root, std::string_view device);
+std::optional<int> read_numa_node(const Root& root, std::string_view device);
+// A virtual function or a sub-function. Inside a virtual machine, nothing tells.
+bool is_virtual_function(const Root& root, std::string_view device);
 
 // 0x0002c90300a1b2c3, 0002c90300a1b2c3, 0002:c903:00a1:b2c3, 00:02:c9:03:00:a1:b2:c3, in either case.
 // Only with 0x may leading zeros be missing.

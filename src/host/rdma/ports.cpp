@@ -102,6 +102,29 @@ std::optional<std::uint64_t> read_port_guid(const Root& root, const PortId& port
     return gid ? std::optional(gid->low) : std::nullopt;
 }
 
+std::optional<std::uint32_t> read_lid(const Root& root, const PortId& port, std::string_view file) {
+    const auto lid = parse_hex(port_value(root, port, file).value_or(""));
+    return lid == 0xffffU || lid == 0xffffffffU ? std::nullopt : lid;
+}
+
+std::optional<std::uint64_t> read_counter(const Root& root, const PortId& port, std::string_view name) {
+    for (const char* directory : {"counters/", "hw_counters/"})
+        if (const auto text = port_value(root, port, cat(directory, name)))
+            return parse_number<std::uint64_t>(*text);
+    return std::nullopt;
+}
+
+std::optional<bool> has_gid(const Root& root, const PortId& port, bool routable) {
+    std::optional<bool> found;
+    for (const int index : table_slots(root, port, "gids")) {
+        if (const auto gid = parse_address(port_value(root, port, cat("gids/", index)).value_or("")))
+            found = gid->low != 0 && !(routable && gid->is_link_local());
+        if (found.value_or(false))
+            break;
+    }
+    return found;
+}
+
 std::vector<GidEntry> read_gids(const Root& root, const PortId& port) {
     const Protocol protocol = read_protocol(root, port.device, port.number);
     std::vector<GidEntry> gids;

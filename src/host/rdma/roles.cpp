@@ -14,12 +14,14 @@ bool is_infiniband(const Root& root, const std::string& device) {
     return read_protocol(root, device, 1) == Protocol::infiniband;
 }
 
-bool has_gid_table(const Root& root, const PortId& port) {
+bool has_gid_table(const Root& root, const PortId& port, Protocol protocol) {
     const auto path = [&](std::string_view file) { return port_path(port.device, port.number, file); };
     if (root.exists(path("gids/0")))
         return true;
-    // A copy may leave the tables out. A port without RoCE claims no capability.
-    return !root.exists(path("gids")) && parse_hex(root.value(path("cap_mask")).value_or("")).value_or(0) != 0;
+    if (root.exists(path("gids")))
+        return !root.entries(path("gids")).empty();
+    // A copy may leave the tables out. An Ethernet port without RoCE claims no capability.
+    return protocol != Protocol::roce || parse_hex(root.value(path("cap_mask")).value_or("")).value_or(0) != 0;
 }
 
 bool outnumbers_twin(const Root& root, const std::string& device) {
@@ -56,7 +58,7 @@ RoleEvidence read_planes(const Root& root, const std::string& device) {
 // The PCI address without its function. Nothing for a virtual function, whose VPD is not its own.
 std::optional<std::string> card_of(const Root& root, const std::string& device) {
     const auto address = read_pci_address(root, device);
-    if (!address || root.link_target(device_path(device, "device/physfn")))
+    if (!address || is_virtual_function(root, device))
         return std::nullopt;
     return address->substr(0, address->rfind('.'));
 }
@@ -96,24 +98,25 @@ std::string_view role_name(Role role) {
 }
 
 Role decide_role(const RoleEvidence& evidence) {
-    if (evidence.protocol == Protocol::roce && !evidence.has_gid_table)
-        return Role::representor;
-    if (evidence.protocol == Protocol::infiniband &&
-        (evidence.has_parent || evidence.outnumbers_twin || evidence.manages_switches))
+    if (evidence.has_parent || evidence.outnumbers_twin || evidence.manages_switches)
         return Role::management;
-    return Role::data;
+    // Early versions of mana leave their Ethernet ports claiming to be InfiniBand.
+    const bool needs_gids = evidence.protocol == Protocol::roce || evidence.protocol == Protocol::infiniband;
+    return needs_gids && !evidence.has_gid_table ? Role::representor : Role::data;
 }
 
 Role Roles::of(const PortId& port) {
-    const Protocol protocol = read_protocol(root_, port.device, port.number);
-    if (protocol != Protocol::infiniband)
-        return decide_role({.protocol = protocol, .has_gid_table = has_gid_table(root_, port)});
-    const auto [entry, is_new] = infiniband_devices_.try_emplace(port.device);
-    if (is_new) {
-        entry->second = read_planes(root_, port.device);
-        entry->second.manages_switches = manages_switches(root_, port.device);
+    RoleEvidence evidence{read_protocol(root_, port.device, port.number)};
+    if (evidence.protocol == Protocol::infiniband) {
+        const auto [entry, is_new] = infiniband_devices_.try_emplace(port.device);
+        if (is_new) {
+            entry->second = read_planes(root_, port.device);
+            entry->second.manages_switches = manages_switches(root_, port.device);
+        }
+        evidence = entry->second;
     }
-    return decide_role(entry->second);
+    evidence.has_gid_table = has_gid_table(root_, port, evidence.protocol);
+    return decide_role(evidence);
 }
 
 bool is_smi_device(const Root& root, const std::string& device) {
