@@ -7,6 +7,10 @@ plug_adapter
 add_soft_roce rxe0
 eventually is_active rdma-stack.service
 settle
+look_at_findings rxe0
+expect found warning gid-missing 'only link-local'
+ip address add 10.1.2.7/24 dev d-rxe0
+eventually rdma-stack find 10.1.2.7 --print gid-index
 
 step "A healthy host prints one line, also for a user, but the test adapter has no verbs provider"
 expect_exit 0 rdma-stack check --strict rxe0
@@ -29,7 +33,7 @@ expect found error port-init 'ibp0s6:1.*subnet manager'
 expect found warning link-1x '25 Gb/s'
 adapter_knob port_state 1
 look_at_findings
-expect found info port-down spare
+expect found warning port-down 'no infiniband port'
 expect not found_any link-1x
 expect_exit 1 rdma-stack check --quiet ibp0s6
 expect_output 'port is down.*\[port-down\]'
@@ -42,13 +46,31 @@ link set ibs6 up
 link add link ibs6 name inside type ipoib pkey 0x8001
 link add link ibs6 name outside type ipoib pkey 0x8002
 address add 10.1.0.7/16 dev ibs6
-address add 10.1.2.7/24 dev d-rxe0
 END
 look_at_findings
 expect found error ipoib-no-carrier ibs6
 expect found warning ipoib-pkey-missing 'outside uses P_Key 0x8002'
 expect not found warning ipoib-pkey-missing inside
 expect found warning subnet-overlap '10.1.0.7/16 on ibs6'
+
+step "RoCE: a bond has lost a link, and shares a subnet with another port"
+defer 'ip link delete bond5'
+ip -batch - <<'END'
+link add bond5 up type bond mode active-backup miimon 100
+link add d-left master bond5 type dummy
+link add d-right master bond5 type dummy
+link set d-right down
+address add 10.1.2.8/24 dev bond5
+END
+add_soft_roce rxe1 bond5
+look_at_findings
+expect found warning bond-degraded 'd-right is down'
+expect found warning arp-flux 'd-rxe0, bond5'
+ip link set d-right up
+echo 1 | tee /proc/sys/net/ipv4/conf/{d-rxe0,bond5}/arp_ignore
+look_at_findings
+expect not found_any bond-degraded
+expect not found_any arp-flux
 
 step "Descriptions, with no watcher to repair them"
 expect not found_any watcher-not-running

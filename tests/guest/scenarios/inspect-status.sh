@@ -46,8 +46,19 @@ step "The adapter has no verbs provider, and is listed all the same"
 expect not grep ibp0s6 <<<"$(ibv_devices)"
 expect grep -qx 'ibp0s6:1 active_mtu null' <<<"$ours"
 expect grep -qx 'ibp0s6 driver labhca' <<<"$ours"
+expect grep -qx 'ibp0s6:1 ipoib_mode datagram' <<<"$ours"
 expect_exit 0 as_nobody rdma-stack status
 expect_output 'ibp0s6:1 +active +100 Gb/s +infiniband +ibs6 +ours +node07 ibp0s6'
+
+step "Where sysfs looks like a switchdev device's, netlink ties the interface to its port"
+unshare --mount bash -ec '
+    cd /sys/class/infiniband/rxe2
+    mount --bind /dev/null parent
+    mount -t tmpfs none ports
+    mkdir ports/{1,2}
+    echo Ethernet | tee ports/{1,2}/link_layer >/dev/null
+    setpriv --reuid nobody rdma-stack status --json rxe2' >/run/ports.json
+expect prints '[["representor","d-rxe2"],["representor",null]]' jq -c '.devices[0].ports | map([.role, .netdev])' /run/ports.json
 
 step "Field by field again, with one port in INIT and one down"
 adapter_knob port_state 2

@@ -62,3 +62,14 @@ expect test ! -e /run/address-job.saw
 step "Its interface gets an address"
 ip address add 198.51.100.7/24 dev ibs6
 eventually prints '4: ACTIVE' cat /run/address-job.saw
+
+step "An active port is not ready until udev has given its interface its name"
+defer 'udevadm control --start-exec-queue'
+udevadm control --stop-exec-queue
+plug_card 7
+eventually rdma-stack find "$(pci_address 7),active" --print netdev
+expect_exit 1 rdma-stack wait --timeout 0 "$(pci_address 7)"
+expect_output 'udev has not finished with ib0'
+udevadm control --start-exec-queue
+rdma-stack wait "$(pci_address 7)"
+expect prints ibs7 rdma-stack find "$(pci_address 7)" --print netdev
