@@ -46,6 +46,13 @@ def test_the_permissive_lid_is_none(host):
     assert host.run("find", "ib0", "--print", "lid", code=1).stdout == ""
 
 
+def test_an_ethernet_port_has_no_lid_whatever_irdma_says(host):
+    add_roce(host, "irdma0", "eth0")
+    set_port(host, "irdma0", lid="0x1")
+    assert host.json("status")["devices"][0]["ports"][0]["lid"] == 0
+    host.run("find", "eth0", "--print", "lid", code=1)
+
+
 def test_verbose_labels_the_guids_apart_and_lists_gids_past_a_gap(host):
     add_roce(host, "mlx5_0", "eth0")
     set_port(host, "mlx5_0", **{"gids/2": ZERO_GID})

@@ -104,6 +104,9 @@ std::optional<std::uint64_t> read_port_guid(const Root& root, const PortId& port
 
 std::optional<std::uint32_t> read_lid(const Root& root, const PortId& port, std::string_view file) {
     const auto lid = parse_hex(port_value(root, port, file).value_or(""));
+    // irdma makes one up.
+    if (lid.value_or(0) != 0 && port_value(root, port, "link_layer") == "Ethernet")
+        return 0;
     return lid == 0xffffU || lid == 0xffffffffU ? std::nullopt : lid;
 }
 

@@ -9,9 +9,15 @@ namespace rdma_stack {
 namespace {
 
 constexpr int functions_on_a_card = 8;
+// In cap_mask. No SMI port has it.
+constexpr std::uint32_t connection_manager_bit = 0x10000;
 
 bool is_infiniband(const Root& root, const std::string& device) {
     return read_protocol(root, device, 1) == Protocol::infiniband;
+}
+
+std::uint32_t read_capabilities(const Root& root, const PortId& port) {
+    return parse_hex(root.value(port_path(port.device, port.number, "cap_mask")).value_or("")).value_or(0);
 }
 
 bool has_gid_table(const Root& root, const PortId& port, Protocol protocol) {
@@ -21,7 +27,7 @@ bool has_gid_table(const Root& root, const PortId& port, Protocol protocol) {
     if (root.exists(path("gids")))
         return !root.entries(path("gids")).empty();
     // A copy may leave the tables out. An Ethernet port without RoCE claims no capability.
-    return protocol != Protocol::roce || parse_hex(root.value(path("cap_mask")).value_or("")).value_or(0) != 0;
+    return protocol != Protocol::roce || read_capabilities(root, port) != 0;
 }
 
 bool outnumbers_twin(const Root& root, const std::string& device) {
@@ -50,7 +56,9 @@ RoleEvidence read_planes(const Root& root, const std::string& device) {
     RoleEvidence evidence{Protocol::infiniband};
     if (root.exists(port_path(device, 2, ""))) {
         evidence.outnumbers_twin = outnumbers_twin(root, device);
-        evidence.has_parent = !evidence.outnumbers_twin && has_parent(root, device);
+        evidence.has_parent = !evidence.outnumbers_twin &&
+                              (read_capabilities(root, {device, 1}) & connection_manager_bit) == 0 &&
+                              has_parent(root, device);
     }
     return evidence;
 }
