@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <array>
 
 namespace rdma_stack::audit {
 namespace {
@@ -33,9 +34,11 @@ void update_port(Node& node, const NodePort& seen) {
     }
 }
 
-// Only a switch shows one GUID or LID on several ports.
+// A switch shows one GUID or LID on several ports. So does a multi-plane adapter, with a narrow port for each plane.
 Kind guess_kind(const Node& node) {
-    if (node.ports.size() > 1 || node.first_port().number > max_adapter_ports)
+    const bool like_planes = std::ranges::all_of(node.ports, &NodePort::narrow);
+    if (!node.ports.empty() &&
+        (node.ports.back().number > max_adapter_ports || (node.ports.size() > 1 && !like_planes)))
         return Kind::fabric_switch;
     return kind_from_description(node.description);
 }
@@ -87,7 +90,12 @@ NodeId FabricBuilder::add(const Mention& mention, bool own_record) {
 }
 
 void FabricBuilder::add_port(NodeId node, const Mention& end, NodeId peer, std::uint8_t peer_port) {
-    NodePort port{.guid = end.port_guid, .peer = peer, .lid = end.lid, .number = end.port, .peer_port = peer_port};
+    NodePort port{.guid = end.port_guid,
+                  .peer = peer,
+                  .lid = end.lid,
+                  .number = end.port,
+                  .peer_port = peer_port,
+                  .narrow = end.narrow};
     if (nodes_[node].kind == Kind::fabric_switch)
         port = {.lid = end.lid}; // all that join_by_lid() needs of a switch
     if (port.number != 0 || port.guid != 0 || port.lid != 0)
@@ -191,7 +199,7 @@ void FabricBuilder::join_by_lid() {
     }
 }
 
-std::vector<Node> FabricBuilder::finish() {
+void FabricBuilder::finish(Fabric& fabric) {
     for (Node& node : nodes_)
         if (node.kind == Kind::unknown)
             node.kind = guess_kind(node);
@@ -205,7 +213,12 @@ std::vector<Node> FabricBuilder::finish() {
         for (NodePort& port : node.ports)
             port.peer = resolve(port.peer);
     }
-    return std::move(nodes_);
+    fabric.nodes = std::move(nodes_);
+
+    constexpr std::array names{"ibnetdiscover", "ibnetdiscover -p",  "ibnodes",
+                               "iblinkinfo",    "iblinkinfo --line", "saquery"};
+    for (const Format format : formats_)
+        fabric.formats.emplace_back(names.at(static_cast<std::size_t>(format)));
 }
 
 } // namespace rdma_stack::audit

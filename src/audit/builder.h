@@ -3,6 +3,7 @@
 #include "audit/fabric.h"
 
 #include <map>
+#include <set>
 
 namespace rdma_stack::audit {
 
@@ -13,8 +14,11 @@ struct Mention {
     std::uint64_t port_guid = 0;
     std::uint16_t lid = 0;
     std::uint8_t port = 0;
+    bool narrow = false;
     std::optional<std::string> description;
 };
+
+enum class Format : std::uint8_t { topology, ports, node_list, links, link_lines, node_records };
 
 // Joins the many mentions of each node into one.
 class FabricBuilder {
@@ -25,7 +29,10 @@ public:
 
     void add_port(NodeId node, const Mention& end, NodeId peer = no_node, std::uint8_t peer_port = 0);
 
-    std::vector<Node> finish();
+    void add_format(Format format) { formats_.insert(format); }
+
+    // Fills in the nodes and the formats.
+    void finish(Fabric& fabric);
 
 private:
     // Trees, as the input chooses the keys and could make them collide in a hash table.
@@ -46,6 +53,7 @@ private:
     ByGuid by_node_guid_;
     ByGuid by_port_guid_;
     ByLid by_lid_;
+    std::set<Format> formats_;
     std::uint32_t mentions_ = 0;
 };
 

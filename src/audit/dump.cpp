@@ -1,14 +1,20 @@
 #include "audit/dump.h"
 
+#include "audit/failed_queries.h"
 #include "audit/formats.h"
+#include "audit/prefix.h"
+#include "base/error.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 namespace rdma_stack::audit {
 namespace {
 
-constexpr std::size_t max_unreadable_listed = 1000;
-constexpr std::size_t max_excerpt = 80;
+constexpr std::size_t max_lines_listed = 1000;
+constexpr std::size_t max_labels = 100'000;
+constexpr std::size_t max_excerpt = 160;
 constexpr std::size_t max_record_line = 1024;
 constexpr std::string_view no_break_space = "\xc2\xa0";
 constexpr std::string_view end_of_grep_colour = "\x1b[m\x1b[K";
@@ -34,26 +40,45 @@ std::string without_decoration(std::string_view line) {
     return plain;
 }
 
-// Hands lines to the parser, repairs those that it cannot read, and reports what is beyond repair.
+void report(ReportedLines& lines, std::size_t number, std::string_view text) {
+    if (++lines.count <= max_lines_listed)
+        lines.first.push_back({number, std::string(Cursor(text).rest().substr(0, max_excerpt))});
+}
+
+// Hands one writer's lines to a parser, repairs those that it cannot read, and reports what is beyond repair.
 class DumpReader {
 public:
-    explicit DumpReader(Fabric& fabric) : fabric_(fabric) {}
+    DumpReader(FabricBuilder& builder, ReportedLines& unreadable) : parser_(builder), unreadable_(unreadable) {}
 
-    void read(const Line& line) {
-        if (!broken_line_.empty() && continue_broken_line(line))
-            return;
+    Outcome read(std::string_view text, std::size_t number) {
         give_up_on_broken_line();
-        if (parse(line.text, line.number) == Outcome::unreadable) {
-            broken_line_ = line.text;
-            broken_number_ = line.number;
+        const Outcome outcome = parse(text, number);
+        if (outcome == Outcome::unreadable) {
+            broken_line_ = text;
+            broken_number_ = number;
         }
+        return outcome;
+    }
+
+    // True if this is the rest of the last line.
+    bool continue_broken_line(const Line& line) {
+        if (broken_line_.empty() || !line.after_carriage_return ||
+            broken_line_.size() + line.text.size() > max_record_line ||
+            FormatParser::starts_record(split_prefix(line.text).text))
+            return false;
+        std::string joined = cat(broken_line_, line.text);
+        if (parse(joined, broken_number_) == Outcome::read)
+            joined.clear();
+        else if (line.number != broken_number_)
+            return false;
+        broken_line_ = std::move(joined);
+        return true;
     }
 
     void finish() {
         give_up_on_broken_line();
         if (parser_.in_node_record())
-            report(record_number_, cut_record);
-        parser_.finish(fabric_);
+            report(unreadable_, record_number_, cut_record);
     }
 
 private:
@@ -66,39 +91,21 @@ private:
             outcome = parser_.parse(without_decoration(text));
         const bool cut = parser_.take_cut_record();
         if (cut)
-            report(record_number_, cut_record);
+            report(unreadable_, record_number_, cut_record);
         if (cut || !was_in_record)
             record_number_ = number;
         return outcome;
     }
 
-    bool continue_broken_line(const Line& line) {
-        if (!line.after_carriage_return || broken_line_.size() + line.text.size() > max_record_line ||
-            FormatParser::starts_record(line.text))
-            return false;
-        std::string joined = cat(broken_line_, line.text);
-        if (parse(joined, broken_number_) == Outcome::read)
-            joined.clear();
-        else if (line.number != broken_number_)
-            return false;
-        broken_line_ = std::move(joined);
-        return true;
-    }
-
     void give_up_on_broken_line() {
         if (broken_line_.empty())
             return;
-        report(broken_number_, std::exchange(broken_line_, {}));
+        report(unreadable_, broken_number_, std::exchange(broken_line_, {}));
         parser_.leave_record();
     }
 
-    void report(std::size_t number, std::string_view text) {
-        if (++fabric_.unreadable_count <= max_unreadable_listed)
-            fabric_.unreadable.push_back({number, std::string(Cursor(text).rest().substr(0, max_excerpt))});
-    }
-
-    Fabric& fabric_;
     FormatParser parser_;
+    ReportedLines& unreadable_;
     std::string broken_line_; // unreadable so far; a stray CR may have cut it in two
     std::size_t broken_number_ = 0;
     std::size_t record_number_ = 0; // where the open saquery record began
@@ -108,9 +115,29 @@ private:
 
 Fabric read_dump(const Input& input) {
     Fabric fabric{.source = input.source};
-    DumpReader reader(fabric);
-    for_each_line(input, [&](const Line& line) { reader.read(line); });
-    reader.finish();
+    FabricBuilder builder;
+    // clush and pdsh mix the lines of their hosts, and a record may have several.
+    std::map<std::string, DumpReader> by_label;
+    DumpReader* reader = nullptr;
+    std::size_t last_number = 0;
+    for_each_line(input, [&](const Line& line) {
+        if (reader != nullptr && reader->continue_broken_line(line))
+            return;
+        // On a terminal, clush colours its label.
+        const std::string whole = line.text.starts_with('\x1b') ? without_decoration(line.text) : cat(line.text);
+        const auto [label, text] = split_prefix(whole);
+        // To clush and pdsh a CR ends no line, so what follows one has no label of its own.
+        if (std::exchange(last_number, line.number) != line.number || !label.empty())
+            reader = &by_label.try_emplace(cat(label), builder, fabric.unreadable).first->second;
+        if (by_label.size() > max_labels)
+            throw InputError(cat(input.source, " has lines from more than the limit of ", max_labels, " hosts"));
+        if (reader->read(text, line.number) != Outcome::read && tells_of_failed_query(whole))
+            report(fabric.failed_queries, line.number, whole);
+    });
+    for (auto& [label, unfinished] : by_label)
+        unfinished.finish();
+    std::ranges::sort(fabric.unreadable.first, {}, &ReportedLine::number);
+    builder.finish(fabric);
     return fabric;
 }
 

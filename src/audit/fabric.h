@@ -26,6 +26,7 @@ struct NodePort {
     std::uint16_t lid = 0;
     std::uint8_t number = 0;
     std::uint8_t peer_port = 0;
+    bool narrow = false; // its link is known to be 1X or 2X
 };
 
 struct Node {
@@ -41,18 +42,23 @@ struct Node {
     std::uint64_t best_guid() const { return guid != 0 ? guid : first_port().guid; }
 };
 
-struct UnreadableLine {
+struct ReportedLine {
     std::size_t number = 0;
     std::string excerpt;
+};
+
+struct ReportedLines {
+    std::size_t count = 0;
+    std::vector<ReportedLine> first;
 };
 
 struct Fabric {
     std::string source; // what messages call it
     std::vector<Node> nodes;
     std::vector<std::string> formats; // the programs whose output was recognised
-    std::size_t unreadable_count = 0;
-    std::vector<UnreadableLine> unreadable; // the first of them
-    bool manager_failed = false;            // so the texts cannot show that it is behind
+    ReportedLines unreadable;
+    ReportedLines failed_queries;
+    bool manager_failed = false; // so the texts cannot show that it is behind
 };
 
 } // namespace rdma_stack::audit

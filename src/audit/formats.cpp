@@ -71,8 +71,6 @@ bool has_record_marks(std::string_view line) {
 
 Outcome FormatParser::parse(std::string_view line) {
     Cursor cursor(line);
-    while (cursor.take('>')) { // quoted in a mail
-    }
     if (cursor.peek() == '\0' || cursor.peek() == '#')
         return Outcome::noise;
     // These announce the next record of a topology file, even if its heading is lost.
@@ -86,7 +84,8 @@ Outcome FormatParser::parse(std::string_view line) {
 }
 
 bool FormatParser::starts_record(std::string_view line) {
-    return FormatParser().parse(line) == Outcome::read;
+    FabricBuilder scratch;
+    return FormatParser(scratch).parse(line) == Outcome::read;
 }
 
 Outcome FormatParser::dispatch(Cursor cursor) {
@@ -278,17 +277,8 @@ void FormatParser::leave_record() {
 }
 
 Outcome FormatParser::seen(Format format) {
-    formats_ |= 1U << static_cast<unsigned>(format);
+    builder_.add_format(format);
     return Outcome::read;
-}
-
-void FormatParser::finish(Fabric& fabric) {
-    constexpr std::array names{"ibnetdiscover", "ibnetdiscover -p",  "ibnodes",
-                               "iblinkinfo",    "iblinkinfo --line", "saquery"};
-    fabric.nodes = builder_.finish();
-    for (std::size_t format = 0; format < names.size(); ++format)
-        if ((formats_ & (1U << format)) != 0)
-            fabric.formats.emplace_back(names.at(format));
 }
 
 } // namespace rdma_stack::audit

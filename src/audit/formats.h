@@ -12,6 +12,8 @@ enum class Outcome : std::uint8_t { noise, read, unreadable };
 // The line formats of infiniband-diags. Each line shows its own format, so one log may hold several.
 class FormatParser {
 public:
+    explicit FormatParser(FabricBuilder& builder) : builder_(builder) {}
+
     // An unreadable line changes nothing, so that the caller may repair it and try again.
     Outcome parse(std::string_view line);
 
@@ -26,11 +28,7 @@ public:
     // True when the last line began a record and so cut a saquery record short.
     bool take_cut_record() { return std::exchange(cut_record_, false); }
 
-    // Fills in the nodes and the formats.
-    void finish(Fabric& fabric);
-
 private:
-    enum class Format : std::uint8_t { topology, ports, node_list, links, link_lines, node_records };
     enum class Section : std::uint8_t { none, topology, links, node_record, other_record };
 
     Outcome dispatch(Cursor cursor);
@@ -49,8 +47,7 @@ private:
     void connect(NodeId near_id, const Mention& near, const Mention& far);
     Outcome seen(Format format);
 
-    FabricBuilder builder_;
-    unsigned formats_ = 0;
+    FabricBuilder& builder_;
     Section section_ = Section::none;
     bool cut_record_ = false;
     NodeId current_ = no_node;

@@ -1,20 +1,14 @@
 #include "audit/hosts.h"
 
+#include "audit/host_ranges.h"
 #include "base/error.h"
 #include "host/system/hostname.h"
 
 #include <set>
+#include <unistd.h>
 
 namespace rdma_stack::audit {
 namespace {
-
-constexpr std::size_t max_hosts = 1'000'000;
-
-// Sites have underscores in their names, whatever the RFC says.
-bool is_usable_name(std::string name) {
-    std::ranges::replace(name, '_', 'x');
-    return is_valid_hostname(name);
-}
 
 std::string comparable(std::string_view name) {
     return lower(name.substr(0, name.find_last_not_of('.') + 1));
@@ -22,19 +16,20 @@ std::string comparable(std::string_view name) {
 
 } // namespace
 
+Input host_list_input(const std::string& file_or_list) {
+    if (file_or_list.find_first_of("[,") != std::string::npos && access(file_or_list.c_str(), F_OK) != 0)
+        return {"--hosts", file_or_list};
+    return read_input(file_or_list);
+}
+
 Strings read_hosts(const Input& input) {
     Strings hosts;
     for_each_line(input, [&](const Line& line) {
-        const std::string name(trim(line.text.substr(0, line.text.find('#'))));
-        if (name.empty())
-            return;
-        if (!is_usable_name(name))
-            throw InputError(cat(input.source, ':', line.number, ": ", quote(name.substr(0, 80)),
-                                 " is not a host name; put one name on each line",
-                                 contains(name, '[') ? ", as 'scontrol show hostnames' prints them" : ""));
-        if (hosts.size() == max_hosts)
-            throw InputError(cat(input.source, " has more than the limit of ", max_hosts, " names"));
-        hosts.push_back(name);
+        try {
+            append_hosts(hosts, line.text.substr(0, line.text.find('#')));
+        } catch (const InputError& error) {
+            throw InputError(cat(input.source, ':', line.number, ": ", error.what()));
+        }
     });
     if (hosts.empty())
         throw InputError(cat(input.source, " has no host names; put one name on each line"));

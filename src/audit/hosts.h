@@ -6,7 +6,10 @@
 
 namespace rdma_stack::audit {
 
-// Reads a list of host names, one a line. Throws InputError.
+// A file, or the list itself where it has a range or a comma and no file is called so. Throws InputError.
+Input host_list_input(const std::string& file_or_list);
+
+// Reads names and ranges, one a line or between commas. Throws InputError.
 Strings read_hosts(const Input& input);
 
 // Those that are no word of any adapter's description: each once, in the order given.

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/program.h"
 #include "host/rdma/devices.h"
+#include "host/rdma/roles.h"
 
 #include <map>
 
@@ -33,6 +34,7 @@ public:
             return {.failure = cat(name_, " is not installed; it is in the package infiniband-diags")};
         const Milliseconds deadline = monotonic_now() + timeout_;
         Input output{.source = cat("the output of ", name_)};
+        std::string last_message;
         for (const Strings& arguments : runs) {
             Strings command{*path_};
             if (port_)
@@ -45,10 +47,13 @@ public:
             });
             if (!result.succeeded())
                 return {.failure = explain(result)};
+            append(output.bytes, '\n', result.messages, '\n');
             if (!trim(result.messages).empty())
-                log_warning(name_, " may have missed nodes; it ended with ", quote(last_line(result.messages)));
+                last_message = last_line(result.messages);
         }
         Fabric fabric = read_dump(output);
+        if (!last_message.empty() && fabric.failed_queries.count == 0)
+            log_warning(name_, " may have missed nodes; it ended with ", quote(last_message));
         if (fabric.nodes.empty())
             return {.failure = cat(name_, " printed no node", where())};
         return {.fabric = std::move(fabric)};
@@ -104,6 +109,11 @@ Answer ask_manager(const Tool& saquery, const std::optional<Fabric>& walk) {
     return runs.empty() ? std::move(table) : saquery.ask(runs);
 }
 
+void add_lines(ReportedLines& lines, const ReportedLines& more) {
+    lines.count += more.count;
+    lines.first.insert(lines.first.end(), more.first.begin(), more.first.end());
+}
+
 // The manager's text replaces what the walk found. Returns the number of adapters that the manager did not list.
 std::size_t lay_over(Fabric& fabric, Fabric manager) {
     std::map<std::uint64_t, Node*> unmatched;
@@ -129,8 +139,8 @@ std::size_t lay_over(Fabric& fabric, Fabric manager) {
         fabric.nodes.push_back(std::move(*node));
     }
     fabric.formats.insert(fabric.formats.end(), manager.formats.begin(), manager.formats.end());
-    fabric.unreadable_count += manager.unreadable_count;
-    fabric.unreadable.insert(fabric.unreadable.end(), manager.unreadable.begin(), manager.unreadable.end());
+    add_lines(fabric.unreadable, manager.unreadable);
+    add_lines(fabric.failed_queries, manager.failed_queries);
     return unlisted;
 }
 
@@ -146,7 +156,7 @@ void compare_with_sysfs(const Root& root, Fabric& fabric) {
         const std::uint64_t guid = read_node_guid(root, device).value_or(0);
         const auto node = std::ranges::find(fabric.nodes, guid, &Node::guid);
         const auto text = root.read(device_path(device, "node_desc"));
-        if (guid == 0 || node == fabric.nodes.end() || !text)
+        if (guid == 0 || node == fabric.nodes.end() || !text || is_smi_device(root, device))
             continue;
         node->current_description = as_on_the_fabric(*text);
         if (node->current_description == node->description)

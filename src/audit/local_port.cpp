@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "host/rdma/devices.h"
+#include "host/rdma/roles.h"
 
 namespace rdma_stack::audit {
 
@@ -14,6 +15,11 @@ std::optional<PortId> choose_local_port(const Root& root, std::span<const Select
         throw Error(no_match_message(root, via));
     if (matches.empty())
         return std::nullopt;
+    // NVLink's management functions are on another subnet, and the programs find a data port's SMI device themselves.
+    Roles roles(root);
+    const auto is_management = [&](const PortId& port) { return roles.of(port) == Role::management; };
+    if (!std::ranges::all_of(matches, is_management))
+        std::erase_if(matches, is_management);
 
     std::optional<PortId> waiting_for_manager;
     Strings unusable;

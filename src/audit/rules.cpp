@@ -60,8 +60,8 @@ Verdict judge(const Fabric& fabric, const Expectations& expected) {
         verdict.with_problem += adapter.problem != Problem::none ? 1 : 0;
     }
     verdict.absent_hosts = absent_hosts(expected.hosts, fabric);
-    verdict.clean = verdict.with_problem == 0 && verdict.absent_hosts.empty() && fabric.unreadable_count == 0 &&
-                    !fabric.manager_failed;
+    verdict.clean = verdict.with_problem == 0 && verdict.absent_hosts.empty() && fabric.unreadable.count == 0 &&
+                    fabric.failed_queries.count == 0 && !fabric.manager_failed;
     return verdict;
 }
 

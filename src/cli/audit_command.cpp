@@ -12,10 +12,10 @@ namespace {
 using namespace audit;
 
 constexpr Milliseconds default_timeout = 120'000;
-constexpr std::size_t unreadable_lines_shown = 10;
+constexpr std::size_t lines_shown = 10;
 
 constexpr Option options[] = {
-    {"hosts", "FILE", "Also list the hosts in FILE, one a line, that are absent"},
+    {"hosts", "FILE|LIST", "Also list absent hosts; LIST is like gpu[001-128]"},
     {"format", "text|json|csv", "JSON and CSV give every adapter"},
     {"via", "SELECTOR", "Ask the live fabric through this local port"},
     {"timeout", "SECONDS", "Give each fabric program this long (default 120)"},
@@ -38,13 +38,12 @@ void check_usage(const Invocation& invocation) {
         throw InputError("the dump and --hosts cannot both come from standard input");
 }
 
-void report_unreadable(const Fabric& fabric) {
-    const std::size_t shown = std::min(fabric.unreadable.size(), unreadable_lines_shown);
-    for (const UnreadableLine& line : std::span(fabric.unreadable).first(shown))
-        log_warning(fabric.source, ": line ", line.number,
-                    " looks like a record but cannot be read: ", printable(line.excerpt));
-    if (fabric.unreadable_count > shown)
-        log_warning(fabric.source, ": ", fabric.unreadable_count - shown, " more lines cannot be read");
+void warn_of(const ReportedLines& lines, const std::string& source, std::string_view one, std::string_view more) {
+    const std::size_t shown = std::min(lines.first.size(), lines_shown);
+    for (const ReportedLine& line : std::span(lines.first).first(shown))
+        log_warning(source, ": line ", line.number, ' ', one, ": ", printable(line.excerpt));
+    if (lines.count > shown)
+        log_warning(source, ": ", lines.count - shown, " more lines ", more);
 }
 
 Fabric read_fabric(const Invocation& invocation) {
@@ -61,10 +60,12 @@ int run(const Invocation& invocation) {
     const auto print_result = choose_printer(invocation);
     const Config config = read_config(invocation.root);
     Expectations expected{.placeholders = config.placeholders.value};
-    if (const auto path = invocation.value("hosts"))
-        expected.hosts = read_hosts(read_input(*path));
+    if (const auto hosts = invocation.value("hosts"))
+        expected.hosts = read_hosts(host_list_input(*hosts));
     const Fabric fabric = read_fabric(invocation);
-    report_unreadable(fabric);
+    warn_of(fabric.unreadable, fabric.source, "looks like a record but cannot be read", "cannot be read");
+    warn_of(fabric.failed_queries, fabric.source, "says that a query failed, so nodes may be missing",
+            "say that a query failed");
 
     const Verdict verdict = judge(fabric, expected);
     if (verdict.adapters.empty())

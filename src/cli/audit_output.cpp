@@ -123,6 +123,13 @@ Json json_number(int number) {
     return number != 0 ? Json(number) : Json();
 }
 
+Json json_numbers(const ReportedLines& lines) {
+    Json numbers = Json::array();
+    for (const ReportedLine& line : lines.first)
+        numbers.push(line.number);
+    return numbers;
+}
+
 void set_place(Json& object, const Place& place) {
     object.set("switch", place.name);
     object.set("switch_guid", json_guid(place.guid)).set("switch_port", json_number(place.port));
@@ -159,9 +166,12 @@ void print_audit_text(const Fabric& fabric, const Verdict& verdict) {
                counted(verdict.routers, "router", "routers"), ", ",
                counted(verdict.aggregation_nodes, "aggregation node", "aggregation nodes"),
                ". Format: ", join(fabric.formats, ", "), '.');
-    if (fabric.unreadable_count > 0)
-        print_line(counted(fabric.unreadable_count, "line", "lines"),
+    if (fabric.unreadable.count > 0)
+        print_line(counted(fabric.unreadable.count, "line", "lines"),
                    " could not be read, so adapters may be missing.");
+    if (fabric.failed_queries.count > 0)
+        print_line("Nodes may be missing: ", counted(fabric.failed_queries.count, "line says", "lines say"),
+                   " that a query failed.");
 
     for (const Problem problem : all_problems) {
         std::vector<Listed> group;
@@ -182,9 +192,6 @@ void print_audit_text(const Fabric& fabric, const Verdict& verdict) {
 }
 
 void print_audit_json(const Fabric& fabric, const Verdict& verdict) {
-    Json unreadable = Json::array();
-    for (const UnreadableLine& line : fabric.unreadable)
-        unreadable.push(line.number);
     Json result = json_result();
     result.set("formats", fabric.formats);
     result.set("summary", Json::object({{"adapters", verdict.adapters.size()},
@@ -192,8 +199,10 @@ void print_audit_json(const Fabric& fabric, const Verdict& verdict) {
                                         {"switches", verdict.switches},
                                         {"routers", verdict.routers},
                                         {"aggregation_nodes", verdict.aggregation_nodes},
-                                        {"unreadable_lines", fabric.unreadable_count}}));
-    result.set("absent_hosts", verdict.absent_hosts).set("unreadable_lines", unreadable);
+                                        {"unreadable_lines", fabric.unreadable.count},
+                                        {"failed_queries", fabric.failed_queries.count}}));
+    result.set("absent_hosts", verdict.absent_hosts).set("unreadable_lines", json_numbers(fabric.unreadable));
+    result.set("failed_queries", json_numbers(fabric.failed_queries));
     const std::vector<Adapter> adapters = in_guid_order(verdict);
     print_json_rows(result, "adapters", adapters.size(),
                     [&](std::size_t i) { return json_adapter(fabric, adapters[i]); });

@@ -15,6 +15,7 @@ class Node:
     problem: str = None  # what an audit should find
     links: dict = field(default_factory=dict)  # own port: (node, its port)
     lids: dict = field(default_factory=dict)
+    has_planes: bool = False  # its ports are the planes of one port, and share its GUID and LID
 
     @property
     def is_switch(self):
@@ -25,10 +26,10 @@ class Node:
         return self.kind == "adapter" and "Aggregation" not in self.text
 
     def port_guid(self, port):
-        return self.guid if self.is_switch else self.guid + port
+        return self.guid if self.is_switch or self.has_planes else self.guid + port
 
     def lid(self, port):
-        return self.lids[0 if self.is_switch else port]
+        return self.lids[0 if self.is_switch else 1 if self.has_planes else port]
 
     def listed_ports(self):
         return list(range(1, self.port_count + 1)) if self.is_switch else sorted(self.links)
@@ -55,9 +56,10 @@ class Fabric:
         self.nodes.append(node)
         return node
 
-    def adapter(self, text, *switches, problem=None, kind="adapter"):
+    def adapter(self, text, *switches, problem=None, kind="adapter", has_planes=False):
         """Plugs one port into each switch given."""
         node = Node(kind, 0x0002C90300000000 + 16 * len(self.nodes), text, len(switches), problem)
+        node.has_planes = has_planes
         self.nodes.append(node)
         for switch in switches:
             node.lids[len(node.links) + 1] = self.next_lid()
@@ -151,7 +153,8 @@ def _link(node, port, with_peer_guid):
         return near + '==(                Down/ Polling)==>             [  ] "" ( )'
     peer, peer_port = node.links[port]
     guid = f"{peer.port_guid(peer_port):#018x} " if with_peer_guid else ""
-    return (f"{near}==( 4X           2.5 Gbps Active/  LinkUp)==>  "
+    rate = "1X         212.5" if node.has_planes or peer.has_planes else "4X           2.5"
+    return (f"{near}==( {rate} Gbps Active/  LinkUp)==>  "
             f'{guid}{peer.lid(peer_port):6} {peer_port:4}[  ] "{peer.text}" ( )')
 
 

@@ -41,6 +41,7 @@ SAVED_AS = {
     "short GUIDs": lambda text: re.sub(r"(0x|(?<=[HSR]-))000(?=2c9)", "", text),
     "upper-case GUIDs": lambda text: re.sub(r"2c90[0-9a-f]{9}", lambda guid: guid[0].upper(), text),
     "coloured by grep": lambda text: re.sub("localhost|Ca|SW", "\x1b[01;31m\x1b[K\\g<0>\x1b[m\x1b[K", text),
+    "from clush": lambda text: re.sub(r"(?m)^", "sm1: ", text),
     "run twice": lambda text: text + "\n" + text,
     "no final newline": lambda text: text.rstrip("\n"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -66,7 +67,8 @@ def test_each_format_reads_the_same_however_it_was_saved(host, program, saved_as
     assert report["formats"] == ["ibnodes" if program == "ibhosts" else program]
     assert report["summary"] == {
         "adapters": 14, "problems": 9, "switches": 0 if program == "ibhosts" else 2,
-        "routers": 0 if program in ("ibhosts", "ibnodes") else 1, "aggregation_nodes": 1, "unreadable_lines": 0}
+        "routers": 0 if program in ("ibhosts", "ibnodes") else 1, "aggregation_nodes": 1, "unreadable_lines": 0,
+        "failed_queries": with_warnings(fabrics.dump(PLANTED, program)).count("timed out") * (saved_as == "warnings")}
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -182,9 +184,130 @@ def test_expected_hosts(host, tmp_path):
     assert as_csv.endswith("\n,node3,absent,,,,\n")
     hosts.write_text("node1\n")
     assert audit(host, dump, "--hosts", hosts, code=0)["absent_hosts"] == []
-    for text, message in [("a\nnode[1-4]\n", 'hosts:2: "node[1-4]" is not a host name'), ("# none\n", "no host names")]:
+    for text, message in [("a\nnode 4\n", 'hosts:2: "node 4" is not a host name'), ("# none\n", "no host names")]:
         hosts.write_text(text)
         assert message in host.run("audit", "-", "--hosts", hosts, input=dump, code=2).stderr
+
+
+@pytest.mark.parametrize("hosts, names", [
+    ("gpu[0001-2000]", [f"gpu{number:04}" for number in range(1, 2001)]),
+    ("n[8-10,007],login1, n[9, 12]-ib.lab,", ["n8", "n9", "n10", "n007", "login1", "n9-ib.lab", "n12-ib.lab"]),
+    ("r[1-2]n[09-10]", ["r1n09", "r1n10", "r2n09", "r2n10"]),
+    ("n[1-6/2]", ["n1", "n3", "n5"]),
+    ("x,y", ["x", "y"]),
+])
+def test_host_ranges_are_expanded_in_a_file_or_in_its_place(host, tmp_path, hosts, names):
+    (tmp_path / "hosts[1]").write_text(f"a\n{hosts} # note\n")
+    assert audit(host, ibhosts("a"), "--hosts", tmp_path / "hosts[1]")["absent_hosts"] == names
+    assert audit(host, ibhosts("a"), "--hosts", hosts)["absent_hosts"] == names
+
+
+@pytest.mark.parametrize("hosts, message", [
+    ("n[1-4", "lacks a ']'"),
+    ("n1],n2", '"n1]" is not a host name'),
+    *((f"n[{text}]", f'"{text}" is not a range') for text in ("", "4-1", "a-c", "1-", "1-2-3", "1-4/0")),
+    (f"n[{'0' * 9999}-999999]", "is not a range"),
+    ("n[1-9]!n3", "nodeset -f"),
+    ("n[0-1000000]", "limit of 1000000 names"),
+    ("n[0-4294967295]", "limit of 1000000 names"),
+    ("a,r[1-1000]n[1-1000]", "limit of 1000000 names"),
+    ("n" + "[0-255]" * 8, "limit of 1000000 names"),
+], ids=lambda value: value[:20])
+def test_a_bad_host_range_is_named(host, hosts, message):
+    assert message in host.run("audit", "-", "--hosts", hosts, input=ibhosts("a"), code=2).stderr
+
+
+@pytest.mark.parametrize("message", [
+    WARNINGS[0], WARNINGS[1],
+    "./libibnetdisc/query_smp.c:193; mad (DR path slid 0; dlid 0; 0,2,2 Attr 0x15:3) bad status 0x1c",
+    "src/ibnetdisc.c:134; add port 3 to DR path failed; DR path slid 0; dlid 0; 0,1",
+    "ibwarn: [77] discover: NodeInfo on DR path slid 0; dlid 0; 0,1,4 port 4 failed, skipping port",
+    "ibwarn: [77] sa_get_handle: No SM/SA found on port :0",
+    "ibpanic: [77] madrpc_init: can't open UMAD port (mlx5_0:1): Permission denied",
+    "/usr/sbin/ibnetdiscover: iberror: failed: discover failed",
+    "discover failed",
+    "Query SA failed: Connection timed out",
+    "ERROR: Query result returned 0x0100, SA(SA_ERR_NO_RESOURCES)",
+    "sm2: ibwarn: [77] mad_rpc: _do_madrpc failed; dport (Lid 4)",
+    "clush: sm2: exited with exit code 255",
+])
+def test_a_failed_query_is_never_a_clean_result(host, message):
+    dump = ibhosts("a") + message + "\n"
+    result = host.run("audit", "--quiet", "-", input=dump, code=1)
+    assert "Nodes may be missing: 1 line says that a query failed.\n" in result.stdout
+    assert f"line 2 says that a query failed, so nodes may be missing: {message}\n" in result.stderr
+    report = audit(host, dump)
+    assert (report["failed_queries"], report["summary"]["failed_queries"], report["unreadable_lines"]) == ([2], 1, [])
+
+
+def test_a_message_that_costs_no_node_is_passed_over(host):
+    harmless = ("src/query_smp.c:193; mad (DR path slid 0; dlid 0; 0,1 Attr 0xff90:2) bad status 0xc\n"
+                "src/query_smp.c:186; umad (DR path slid 0; dlid 0; 0,1 Attr 0x12:0) bad status 110; timed out\n"
+                "ibwarn: [77] main: Partial fabric scan failed; attempting full scan\n"
+                "ibwarn: [77] umad_init: umad_init\nLast failed login: Mon Jan  5 09:14:02\n")
+    assert audit(host, harmless + ibhosts("iberror: discover failed"), code=0)["failed_queries"] == []
+
+
+@pytest.mark.parametrize("prefix", [
+    "sw1.example: ", "\x1b[34msm1: \x1b[0m", "sm[1-2,4]: ", " 0: ", "dumps/monday.txt:", "> sm1: ",
+    "09:14:{:02} ", "Jan 05 09:14:{:02} ", "2026-01-05T09:14:{:02}.123456Z ", "2026-01-05 09:14:{:02},120 +0100 | ",
+    "01/05/2026 9:14:{:02} AM\t", "Mon Jan  5 09:14:{:02} UTC 2026: ", "[2026-01-05 09:14:{:02}] ", "[  12.0000{:02}]",
+    "17676044{:02} ", "Jan  5 09:14:02 sm1 fabric[42{}]: ", "09:14:{:02} sm1: ", "sm1: 09:14:{:02} ",
+])
+def test_what_stands_before_every_line_is_passed_over(host, prefix):
+    fabric = fabrics.planted()
+    fabric.nodes[0].lids[0] = 2026
+    fabric.adapter("rack4: 09:14:02 a", fabric.nodes[1])
+    for program in fabrics.WRITERS:
+        clean = fabrics.dump(fabric, program)
+        logged = "".join(prefix.format(index % 60) + line for index, line in enumerate(clean.splitlines(True)))
+        report = audit(host, logged)
+        assert report == audit(host, clean), program
+        assert fabrics.found_rows(report) == fabrics.expected_rows(fabric, program), program
+
+
+@pytest.mark.parametrize("program", fabrics.WRITERS)
+def test_the_mixed_lines_of_two_hosts_are_kept_apart(host, program):
+    other = fabrics.Fabric()
+    leaf = other.switch("other leaf")
+    for index in range(9):
+        other.adapter(f"other{index} mlx5_0", leaf)
+    for node in other.nodes:
+        node.guid += 1 << 48
+    lines = {"sm1": fabrics.dump(PLANTED, program).splitlines(), "sm2": fabrics.dump(other, program).splitlines()}
+    turns = [name for name in lines for _ in lines[name]]
+    random.Random(1).shuffle(turns)
+    report = audit(host, "".join(f"{name}: {lines[name].pop(0)}\n" for name in turns))
+    expected = fabrics.expected_rows(PLANTED, program) + fabrics.expected_rows(other, program)
+    assert fabrics.found_rows(report) == expected
+    assert report["unreadable_lines"] == []
+
+
+def test_too_many_labels_are_refused(host):
+    dump = "".join(f"n{index}:\n" for index in range(100_001))
+    assert "limit of 100000 hosts" in host.run("audit", "-", input=dump, code=2).stderr
+
+
+def multi_plane_fabric():
+    fabric = fabrics.Fabric()
+    planes = [fabric.switch(f"MF0;leaf1:Q3400_RA/U{plane}", 145) for plane in range(1, 5)]
+    for text, problem in [("gpu1 mlx5_0", None), ("gpu2 mlx5_0", "duplicate"), ("gpu2 mlx5_0", "duplicate"),
+                          ("MT4131 ConnectX8   Mellanox Technologies", "firmware")]:
+        fabric.adapter(text, *planes, problem=problem, has_planes=True)
+    return fabric
+
+
+@pytest.mark.parametrize("program", fabrics.WRITERS)
+def test_the_planes_of_an_adapter_are_one_adapter(host, program):
+    fabric = multi_plane_fabric()
+    assert fabrics.found_rows(audit(host, fabrics.dump(fabric, program))) == fabrics.expected_rows(fabric, program)
+
+
+def test_planes_that_are_seen_only_from_their_switches_are_one_adapter(host):
+    fabric = multi_plane_fabric()
+    report = audit(host, fabrics.dump(fabric, "iblinkinfo").split("CA: ")[0])
+    assert [row[1:] for row in fabrics.found_rows(report)] == [
+        row[1:] for row in fabrics.expected_rows(fabric, "iblinkinfo")]
 
 
 def test_unreadable_lines_are_counted_and_never_a_clean_result(host):

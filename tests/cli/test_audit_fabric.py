@@ -20,12 +20,12 @@ OWN = PLANTED.host_adapters()[0]
 class Simulation:
     """ibsim listens on abstract sockets, so a network namespace keeps it apart from everything else."""
 
-    def __init__(self, directory, stack):
+    def __init__(self, directory, stack, commands=""):
         self.directory, self.stack = directory, stack
         self.environment = {
             **os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin", "SIM_HOST": OWN.id.strip('"'),
             "OSM_CACHE_DIR": str(directory), "OSM_TMP_DIR": str(directory)}
-        (directory / "net").write_text(fabrics.dump(PLANTED, "ibnetdiscover"))
+        (directory / "net").write_text(fabrics.dump(PLANTED, "ibnetdiscover") + commands)
         ibsim = self.start("ibsim", "unshare", "--map-root-user", "--net", "stdbuf", "-oL", "ibsim", "-s", "-n", "net")
         self.wait_for("ibsim", ibsim, "simulator ready")
         self.inside = ["nsenter", f"--target={ibsim.pid}", "--user", "--net", "--preserve-credentials"]
@@ -119,6 +119,16 @@ def test_the_made_up_dumps_have_the_real_programs_lines(managed, program):
         return sorted(re.sub(r" *\d+", "0", line) for line in lines)
 
     assert shapes(fabrics.dump(PLANTED, program)) == shapes(managed.saved(program))
+
+
+def test_an_adapter_that_does_not_answer_is_missed_and_that_is_said(tmp_path):
+    silent = PLANTED.host_adapters()[1]
+    with contextlib.ExitStack() as stack:
+        simulation = Simulation(tmp_path, stack, f"\ndo Error {silent.id}[1] 100\n")
+        for program in ("ibnetdiscover", "ibhosts", "iblinkinfo"):
+            result = simulation.run("ibsim-run", program)
+            report = simulation.host.json("audit", "-", input=result.stderr + result.stdout, code=1)
+            assert (report["summary"]["adapters"], report["failed_queries"]) == (13, [1]), result.stderr
 
 
 def test_a_fabric_without_a_manager_is_named_as_such(tmp_path):

@@ -1,6 +1,7 @@
 """audit with no FILE, against stand-ins for the programs of infiniband-diags."""
 import json
 import os
+import shutil
 
 import pytest
 
@@ -99,6 +100,24 @@ def test_without_a_manager_the_result_is_shown_and_is_not_clean(live):
     assert result.stdout.startswith("0 of 1") and "no subnet manager answers on mlx5_0:1" in result.stderr
 
 
+def test_a_query_that_fails_during_the_walk_is_not_a_clean_result(live):
+    for name in ("saquery", "ibnetdiscover"):
+        live.answer(name, small_fabric("node01 mlx5_0"))
+    live.install("ibnetdiscover", 'echo "something new" >&2; cat "$0.out"')
+    assert 'may have missed nodes; it ended with "something new"' in live.audit(code=0).stderr
+    live.install("ibnetdiscover", 'echo "query_smp.c:186; umad (0,1,7 Attr 0x11:0) bad status 110" >&2; cat "$0.out"')
+    assert "Nodes may be missing" in live.audit().stdout
+
+
+def test_an_smi_device_is_not_compared_with_the_fabric(host, live):
+    smi = "sys/devices/pci0000:00/0000:01:00.0/infiniband/smi0"
+    shutil.copytree(host.root / "sys/class/infiniband/mlx5_0", host.root / smi, symlinks=True)
+    shutil.copytree(host.root / smi / "ports/1", host.root / smi / "ports/2")
+    host.link("sys/class/infiniband/smi0", smi)
+    host.set_text("smi0", "as it was at boot")
+    assert fabrics.found_rows(live.report()) == fabrics.expected_rows(fabrics.planted(), "ibnetdiscover")
+
+
 def test_half_a_walk_is_not_used(live):
     live.install("ibnetdiscover", 'head -n 20 "$0.out"; kill -KILL $$')
     result = live.audit("--json")
@@ -122,6 +141,16 @@ def test_the_port_is_an_active_infiniband_one_unless_chosen(host, live):
     assert live.calls("ibnetdiscover") == ["-C mlx5_2 -P 1", "-C mlx5_2 -P 2", "-C mlx5_0 -P 1"]
     assert "no InfiniBand port is up (mlx5_1:1 is roce)" in live.audit("--via", "mlx5_1").stderr
     assert "mlx5_9" in live.audit("--via", "mlx5_9").stderr
+
+
+def test_a_function_that_manages_nvlink_is_asked_only_by_name(host, live):
+    host.write("sys/devices/pci0000:00/0000:01:00.0/vpd", "SMDL=SW_MNG")
+    host.add_device("mlx5_1")
+    for selector in ([], ["--via", "infiniband"], ["--via", "mlx5_0"]):
+        live.audit(*selector)
+    assert live.calls("ibnetdiscover") == ["-C mlx5_1 -P 1", "-C mlx5_1 -P 1", "-C mlx5_0 -P 1"]
+    host.write("sys/class/infiniband/mlx5_1/ports/1/state", "1: DOWN\n")
+    assert "no InfiniBand port is up (mlx5_1:1 is down)" in live.audit().stderr
 
 
 def test_what_is_missing_is_named(host, programs):

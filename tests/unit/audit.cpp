@@ -27,7 +27,7 @@ Strings audit_of(std::string_view dump, const Expectations& expected = {}) {
         rows.push_back(cat(hex(adapter.node->best_guid(), 2), '|', adapter.node->description, '|',
                            to_string(adapter.problem), '|', join(places, " ")));
     }
-    for (const UnreadableLine& line : fabric.unreadable)
+    for (const ReportedLine& line : fabric.unreadable.first)
         rows.push_back(cat("line ", line.number));
     return rows;
 }
@@ -183,7 +183,7 @@ TEST_CASE("a damaged record is reported, and other text is not") {
          {"Ca : 0x10 ports 1 \"cut", "Ca : 0xZZ ports 1 \"a\"", "Ca : 0x11112222333344445 ports 1 \"a\"", "Ca : 0x0002",
           "Ca 2 \"H-10\"", "Ca 2 \"H-1", "a 2 \"H-10\" # \"a\"", "[1] \"H-10\"[1](11)", "[999] \"H-10\"[1] # \"a\"",
           "CA 2 1 0x11 4x FDR - SW 1 1 0xa0 ( 'a' - ", "CA 2 1", "1 1[ ] ==( 4X", "NodeRecord dump:",
-          "NodeDescription.........a", "node_guid...............0x1g", "sm1: Ca : 0x10 ports 1 \"a\""}) {
+          "NodeDescription.........a", "node_guid...............0x1g", "on sm1 Ca : 0x10 ports 1 \"a\""}) {
         CAPTURE(line);
         CHECK(audit_of(cat("banner\n", line, "\n")) == Strings{"line 2"});
     }
