@@ -85,14 +85,14 @@ void narrow(const Root& root, const Config& config, const DescribeRequest& reque
     }
 }
 
-struct DeviceSettings {
+struct DescriptionKeys {
     std::string_view format;
     bool manage = true;
 };
 
-std::vector<DeviceSettings> settings_for(const Root& root, const Config& config,
-                                         const std::vector<DeviceEntry>& devices) {
-    std::vector<DeviceSettings> settings(devices.size(), {config.format.value});
+std::vector<DescriptionKeys> settings_for(const Root& root, const Config& config,
+                                          const std::vector<DeviceEntry>& devices) {
+    std::vector<DescriptionKeys> settings(devices.size(), {config.format.value});
     for (const DeviceSection& section : config.devices) {
         const auto selected = matching(root, devices, {&section.selector, 1});
         for (std::size_t i = 0; i < devices.size(); ++i) {
@@ -158,7 +158,7 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
                                    std::vector<DeviceEntry> devices, State& state) {
     Circumstances circumstances = read_circumstances(root, config, request, state);
     narrow(root, config, request, devices);
-    const std::vector<DeviceSettings> settings = settings_for(root, config, devices);
+    const std::vector<DescriptionKeys> settings = settings_for(root, config, devices);
     // Even where %n widens the pass, --force is for the selected devices alone.
     const auto forced = request.force ? matching(root, devices, request.selectors) : std::unordered_set<std::string>();
 
