@@ -12,14 +12,22 @@ _rdma_stack_selectors() {
         done
     done
     printf '%s\n' active infiniband roce iwarp opa
+    cat "$1"/etc/rdma/rdma-stack.conf{,.d/*.conf} 2>/dev/null | sed -n 's/^\s*\[group\s\+\([[:alnum:]_.-]*\).*/@\1/p'
+}
+
+# Puts what has been typed up to the last comma before each line.
+_rdma_stack_after_commas() {
+    while IFS= read -r word; do
+        printf '%s\n' "${current%"${current##*,}"}$word"
+    done
 }
 
 # Prints what may stand for a word of --help, such as DIR or SELECTOR. Uses the caller's variables.
 _rdma_stack_values() {
     case $1 in
-    *SELECTOR*) _rdma_stack_selectors "$root" "$current" | while IFS= read -r word; do
-        printf '%s\n' "${current%"${current##*,}"}$word"
-    done ;;
+    *SELECTOR*) _rdma_stack_selectors "$root" "$current" | _rdma_stack_after_commas ;;
+    OBSTACLE) printf '%s\n' process service storage kernel-user outside-module busy-module virtual-functions ssh \
+        default-route cannot-restore | _rdma_stack_after_commas ;;
     *DIR*) compgen -d -- "$current" ;;
     *FILE*) compgen -f -- "$current" ;;
     *'|'*) printf '%s\n' "${1//|/$'\n'}" ;;
@@ -49,6 +57,8 @@ _rdma_stack() {
 
     if [[ $previous == --* && $help =~ $'\n  '"$previous "([^ ]+) ]]; then
         kind=${BASH_REMATCH[1]}
+    elif [[ $previous == --force && $line == *--force=$current ]]; then
+        kind=OBSTACLE
     elif [[ $current == -* ]]; then
         offers=$(sed -n 's/^  \(--[a-z-]*\)[[ ].*/\1/p' <<<"$help")
     elif [[ $commands && ! $command ]]; then
@@ -64,7 +74,7 @@ _rdma_stack() {
     while IFS= read -r word; do
         [[ $word && $word == "$current"* ]] || continue
         [[ $current != *:* ]] || word=${word#"${current%:*}:"}
-        [[ $kind != *SELECTOR* || $word != *[^[:alnum:]_,.:-]* ]] || printf -v word %q "$word"
+        [[ $kind != *SELECTOR* || $word != *[^[:alnum:]_,.:@-]* ]] || printf -v word %q "$word"
         COMPREPLY+=("$word")
     done <<<"$offers"
 }

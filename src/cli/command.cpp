@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "config/groups.h"
 
 namespace rdma_stack {
 namespace {
@@ -22,9 +23,13 @@ const Command& command_named(std::string_view name) {
     for (const Command* command : commands) {
         if (command->name == name)
             return *command;
-        names.push_back(command->name);
+        // Whoever types "start" must not be led to take the stack down.
+        if (command != &restart_command || name.starts_with("re"))
+            names.push_back(command->name);
     }
-    throw InputError(cat("unknown command ", quote(name), suggestion(name, names), "\nSee rdma-stack --help."));
+    const std::string hint = name == "start" ? "; udev starts all that is needed, and rdma-stack apply does it by hand"
+                                             : suggestion(name, names);
+    throw InputError(cat("unknown command ", quote(name), hint, "\nSee rdma-stack --help."));
 }
 
 // Options may stand before the command, and their values must not be taken for it.
@@ -85,6 +90,8 @@ Milliseconds Invocation::seconds(std::string_view option, Milliseconds fallback)
     const auto text = value(option);
     if (!text)
         return fallback;
+    if (text == "infinity")
+        return Milliseconds{UINT32_MAX} * 1000;
     const auto parts = split(*text, '.');
     const auto whole = parse_number<std::uint32_t>(parts[0]);
     const auto thousandths = parse_number<std::uint32_t>(cat(parts.size() > 1 ? parts[1] : "", "000").substr(0, 3));
@@ -108,6 +115,7 @@ std::vector<Selector> Invocation::selectors() const {
     std::vector<Selector> parsed;
     for (const std::string& operand : operands)
         parsed.push_back(parse_selector(operand));
+    bind_groups(root, parsed);
     return parsed;
 }
 

@@ -1,44 +1,118 @@
+#include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "config/devices.h"
+#include "config/groups.h"
+#include "config/values.h"
+#include "inspect/from_host.h"
 
 namespace rdma_stack {
 namespace {
 
+constexpr Option options[] = {
+    {"from-host", "", "Print groups that describe this host instead"},
+};
+
 struct Entry {
-    std::string_view key;
+    std::string key;
     std::string text;
     Json value;
     std::string origin;
 };
+using Entries = std::vector<Entry>;
 
 struct Section {
     std::string header;
-    std::vector<Entry> entries;
+    Entries entries;
+    bool applies = true;
 };
 
-Entry entry(std::string_view key, const Setting<std::string>& setting) {
+Entry entry(const char* key, const Setting<std::string>& setting) {
     return {key, setting.value, text_or_null(setting.value), setting.origin};
 }
 
-Entry entry(std::string_view key, const Setting<Strings>& setting) {
+Entry entry(const char* key, const Setting<Strings>& setting) {
     return {key, join(setting.value, " "), setting.value, setting.origin};
 }
 
-Entry entry(std::string_view key, std::optional<bool> value, const std::string& origin) {
+Entry entry(const char* key, std::optional<bool> value, const std::string& origin) {
     return {key, value ? (*value ? "yes" : "no") : "auto", value, origin};
+}
+
+void add_settings(Entries& entries, const DeviceSettings& settings, const Origins& origins) {
+    const auto add = [&](const char* key, const std::string& text, const std::optional<Json>& value = std::nullopt) {
+        entries.push_back({key, text, value.value_or(Json(text)), origins.at(key)});
+    };
+    if (settings.name)
+        add("name", *settings.name);
+    if (settings.roce_mode)
+        add("roce-mode", settings.roce_mode == RoceMode::v1 ? "v1" : "v2");
+    if (settings.roce_tos)
+        add("roce-tos", cat(*settings.roce_tos), Json(*settings.roce_tos));
+    if (settings.traffic_class)
+        add("traffic-class", cat(*settings.traffic_class), Json(*settings.traffic_class));
+    if (settings.trust)
+        add("trust", settings.trust == Trust::dscp ? "dscp" : "pcp");
+    if (settings.pfc) {
+        std::vector<int> priorities;
+        for (int priority = 0; priority < 8; ++priority)
+            if ((*settings.pfc >> priority & 1) != 0)
+                priorities.push_back(priority);
+        add("pfc", priorities.empty() ? "none" : join(priorities, " "), Json(priorities));
+    }
+}
+
+Entries entries_of(const Group& group) {
+    Entries entries;
+    if (group.machine)
+        entries.push_back(entry("machine", *group.machine));
+    if (group.ports) {
+        Setting<Strings> ports{{}, group.ports->origin};
+        for (const Selector& selector : group.ports->value)
+            ports.value.push_back(selector.text);
+        entries.push_back(entry("ports", ports));
+    }
+    if (group.count)
+        entries.push_back({"count", cat(group.count->value), group.count->value, group.count->origin});
+    if (group.rate)
+        entries.push_back({"rate", format_gbps(group.rate->value), group.rate->value, group.rate->origin});
+    if (group.firmware)
+        entries.push_back(entry("firmware", *group.firmware));
+    if (group.pcie)
+        entries.push_back(entry("pcie", Setting<std::string>{pcie_text(group.pcie->value), group.pcie->origin}));
+    if (group.limits) {
+        Setting<Strings> limits{{}, group.limits->origin};
+        for (const CounterLimit& limit : group.limits->value)
+            limits.value.push_back(cat(limit.counter, ':', limit.most));
+        entries.push_back(entry("limits", limits));
+    }
+    return entries;
+}
+
+Section section_of(const DeviceSection& device, const Config& config) {
+    Section section{"device " + device.selector.text};
+    if (device.group) {
+        const Group& group = config.group_sections[*device.group];
+        section = {"group " + group.name, entries_of(group), is_for_this_machine(group, config)};
+    }
+    if (device.format)
+        section.entries.push_back(entry("format", *device.format));
+    if (device.manage)
+        section.entries.push_back(entry("manage", device.manage->value, device.manage->origin));
+    add_settings(section.entries, device.settings, device.origins);
+    return section;
 }
 
 std::vector<Section> sections_of(const Config& config) {
     std::vector<Section> sections{{"description",
                                    {entry("format", config.format), entry("hostname", config.hostname),
                                     entry("placeholders", config.placeholders)}}};
-    for (const DeviceSection& device : config.devices) {
-        Section& section = sections.emplace_back(Section{"device " + device.selector.text});
-        if (device.format)
-            section.entries.push_back(entry("format", *device.format));
-        if (device.manage)
-            section.entries.push_back(entry("manage", device.manage->value, device.manage->origin));
-    }
+    for (const DeviceSection& device : config.devices)
+        sections.push_back(section_of(device, config));
+    for (SoftDevice soft : config.soft_devices)
+        sections.push_back({"soft " + soft.name,
+                            {entry("netdev", Setting<std::string>{soft.netdev, soft.origins["netdev"]}),
+                             entry("type", Setting<std::string>{soft.type, soft.origins["type"]})}});
     sections.push_back({"modules",
                         {entry("manage", config.manage_modules.value, config.manage_modules.origin),
                          entry("extra", config.extra_modules), entry("skip", config.skip_modules)}});
@@ -46,43 +120,120 @@ std::vector<Section> sections_of(const Config& config) {
     return sections;
 }
 
+// What the sections come to for one device.
+struct Outcome {
+    std::string device;
+    Strings groups;
+    Entries entries;
+    Origins overruled;
+};
+
+Outcome outcome_of(const std::string& name, const DeviceConfig& device) {
+    Outcome outcome{name, device.groups, {}, device.overruled};
+    if (device.origins.contains("format"))
+        outcome.entries.push_back(entry("format", Setting<std::string>{device.format, device.origins.at("format")}));
+    if (device.origins.contains("manage"))
+        outcome.entries.push_back(entry("manage", device.manage, device.origins.at("manage")));
+    add_settings(outcome.entries, device.settings, device.origins);
+    return outcome;
+}
+
 // The output is itself a configuration file, with the same meaning.
 void print_sections(const std::vector<Section>& sections) {
     std::string_view gap;
     for (const Section& section : sections) {
-        print_line(std::exchange(gap, "\n"), '[', printable(section.header), ']');
+        print_line(std::exchange(gap, "\n"), '[', printable(section.header), ']',
+                   section.applies ? "" : "  # not for this machine");
         std::vector<Row> rows;
         for (const Entry& e : section.entries) {
             const std::string_view mark = e.text.find_first_of("#;'") == std::string::npos ? "" : "\"";
             rows.push_back({cat(e.key, " = ", mark, e.text, mark), cat("# ", e.origin.empty() ? "default" : e.origin)});
         }
-        print_table(rows);
+        // A long list would push every other origin off the screen.
+        if (section.header.starts_with("group "))
+            for (const Row& row : rows)
+                print_table({row});
+        else
+            print_table(rows);
     }
 }
 
-Json as_json(const std::vector<Section>& sections, const Strings& errors) {
+// Without groups or overlaps, the sections say it all.
+void print_outcomes(const std::vector<Outcome>& outcomes) {
+    std::vector<Row> rows;
+    for (const Outcome& outcome : outcomes) {
+        if (outcome.groups.empty() && outcome.overruled.empty())
+            continue;
+        if (!outcome.groups.empty())
+            rows.push_back({"# " + outcome.device, "in @" + join(outcome.groups, " @")});
+        for (const Entry& e : outcome.entries) {
+            const auto loser = outcome.overruled.find(e.key);
+            rows.push_back({"# " + outcome.device, cat(e.key, " = ", e.text),
+                            loser == outcome.overruled.end() ? e.origin : cat(e.origin, " wins over ", loser->second)});
+        }
+    }
+    if (!rows.empty())
+        print_line("\n# On this host. Where several sections match a device, the line that is read last wins.");
+    print_table(rows);
+}
+
+Json as_json(const std::vector<Section>& sections, const std::vector<Outcome>& outcomes) {
+    const auto object_of = [](const Entry& e) {
+        return Json::object({{"key", e.key}, {"value", e.value}, {"origin", e.origin.empty() ? "default" : e.origin}});
+    };
     Json settings = Json::array();
     for (const Section& section : sections)
         for (const Entry& e : section.entries)
-            settings.push(Json::object({{"section", section.header},
-                                        {"key", e.key},
-                                        {"value", e.value},
-                                        {"origin", e.origin.empty() ? "default" : e.origin}}));
-    return json_result().set("settings", settings).set("errors", errors);
+            settings.push(object_of(e).set("section", section.header).set("applies", section.applies));
+    Json devices = Json::array();
+    for (Outcome outcome : outcomes) {
+        Json own = Json::array();
+        for (const Entry& e : outcome.entries)
+            own.push(object_of(e).set("wins_over", text_or_null(outcome.overruled[e.key])));
+        devices.push(Json::object({{"device", outcome.device}, {"groups", outcome.groups}, {"settings", own}}));
+    }
+    return json_result().set("settings", settings).set("devices", devices);
+}
+
+int print_from_host(const Invocation& invocation) {
+    const std::string text = config_from_host(invocation.root);
+    if (invocation.has("json"))
+        print_json(json_result().set("configuration", text));
+    else if (!invocation.has("quiet"))
+        print(text);
+    return exit_done;
 }
 
 int run(const Invocation& invocation) {
-    const Config config = read_config(invocation.root);
-    if (invocation.has("json"))
-        print_json(as_json(sections_of(config), config.errors));
-    else if (!invocation.has("quiet"))
+    if (invocation.has("from-host"))
+        return print_from_host(invocation);
+    Config config = read_config(invocation.root);
+    const Strings devices = list_devices(invocation.root);
+    const DeviceConfigs configured = configure_devices(invocation.root, config, devices);
+    std::vector<Outcome> outcomes;
+    for (std::size_t i = 0; i < devices.size(); ++i)
+        outcomes.push_back(outcome_of(devices[i], configured.devices[i]));
+    for (const std::string& error : configured.errors)
+        config.add_error(error, {});
+    for (const UnusedSection& section : unused_sections(invocation.root, config))
+        config.add_warning(cat(section.origin, ": [", printable(section.header), "] matches no device on this host",
+                               section.hint.empty() ? "" : "; ", section.hint, " [section-unused]"));
+
+    if (invocation.has("json")) {
+        print_json(
+            as_json(sections_of(config), outcomes).set("errors", config.errors).set("warnings", config.warnings));
+    } else if (!invocation.has("quiet")) {
         print_sections(sections_of(config));
+        print_outcomes(outcomes);
+    }
+    for (const std::string& warning : config.warnings)
+        log_warning(warning);
     return report_config_errors(config, exit_done);
 }
 
 } // namespace
 
 constinit const Command config_command{
-    "config", "", "Check the configuration, and print it with the origin of each value", {}, run};
+    "config", "", "Check the configuration, and print it with the origin of each value", options, run};
 
 } // namespace rdma_stack

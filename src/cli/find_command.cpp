@@ -8,6 +8,7 @@ namespace {
 
 constexpr Option options[] = {
     {"first", "", "Print only the first match"},
+    {"each", "", "Fail unless every selector, and every entry of a group, gives a port"},
     {"print", "FIELD,...", "Print device, port, netdev, ip, port-guid, node-guid, gid, gid-index, lid, pci or others"},
     {"join", "SEPARATOR", "Print the matches on one line"},
 };
@@ -37,8 +38,15 @@ int run(const Invocation& invocation) {
     const auto fields = parse_fields(invocation.value("print").value_or("device:port"));
     const auto selectors = invocation.selectors();
     std::vector<Match> matches = find_ports(invocation.root, selectors);
-    if (matches.empty())
+    const auto unmatched =
+        invocation.has("each") ? unmatched_entries(invocation.root, selectors) : std::vector<Selector>();
+    for (const Selector& selector : unmatched)
+        log_error(no_match_message(invocation.root, {&selector, 1}));
+    if (matches.empty() && unmatched.empty())
         log_error(no_match_message(invocation.root, selectors));
+    // A script that ignores the exit code must not start a job on part of its rails.
+    if (!unmatched.empty())
+        matches.clear();
     if (invocation.has("first") && !matches.empty())
         matches.resize(1);
 

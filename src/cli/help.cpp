@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::string_view selector_help = R"(
 A SELECTOR is a device name or glob, DEVICE:PORT, a GUID, a GID, a PCI address, a network
-interface, an IP address, prefix=PREFIX, pkey=KEY, port=N, active, infiniband, roce, iwarp or opa.
+interface, an IP address, @GROUP, active, infiniband, roce, iwarp, opa, KEY=VALUE or KEY!=VALUE.
+The keys include port, prefix, pkey, rate, driver, board, numa, role, near and gpu.
 Commas join conditions: infiniband,active,port=1. Several selectors are alternatives;
 for wait, check and restart, each must match.
 )";

@@ -2,166 +2,298 @@
 
 #include "base/error.h"
 #include "config/files.h"
-#include "config/format.h"
+#include "config/groups.h"
 #include "config/ini.h"
-#include "host/modules/modules.h"
-#include "host/system/hostname.h"
+#include "config/values.h"
 
 namespace rdma_stack {
 namespace {
 
 // A wrong file in the configuration's place must not flood the log from every hook.
 constexpr std::size_t max_errors = 20;
+constexpr std::size_t max_named_sections = 1000;
+constexpr std::size_t max_group_name_size = 64;
+constexpr std::size_t max_link_name_size = 15;
 
-std::string parse_format(const std::string& value) {
-    if (const auto cause = format_error(value))
-        throw InputError(*cause);
-    return value;
-}
+// What is unknown when a key's line is bad.
+enum class Stake { itself, descriptions, members, expectation, soft_device };
 
-std::string parse_hostname(const std::string& value) {
-    if (!value.empty() && !is_valid_hostname(value))
-        throw InputError(cat(quote(value), " is no host name; use letters, digits, hyphens and dots"));
-    if (!value.empty() && is_placeholder(value))
-        throw InputError(cat(quote(value), " is never published; leave hostname out to use the host's own name"));
-    return value;
-}
+// One line, and the sections that were opened last.
+struct Line {
+    Config& config;
+    const std::string& key;
+    const std::string& value;
+    const std::string& origin;
 
-bool parse_boolean(const std::string& value, std::string_view expected = "yes or no") {
-    if (contains(words("yes true on 1"), lower(value)))
-        return true;
-    if (contains(words("no false off 0"), lower(value)))
-        return false;
-    throw InputError(cat("expected ", expected, ", found ", quote(value)));
-}
+    DeviceSection& device() const { return config.devices.back(); }
+    Group& group() const { return config.group_sections.back(); }
+    SoftDevice& soft() const { return config.soft_devices.back(); }
+    bool in_group() const { return device().group.has_value(); }
 
-std::optional<bool> parse_boolean_or_auto(const std::string& value) {
-    return lower(value) == "auto" ? std::nullopt : std::optional(parse_boolean(value, "yes, no or auto"));
-}
-
-// Words of letters, digits and the given punctuation.
-Strings parse_list(const std::string& value, std::string_view punctuation, std::string_view what) {
-    const std::string allowed = cat("abcdefghijklmnopqrstuvwxyz0123456789", punctuation);
-    Strings list;
-    for (const std::string_view word : words(value, " \t,")) {
-        if (word.starts_with('-') || lower(word).find_first_not_of(allowed) != std::string::npos)
-            throw InputError(
-                cat(quote(word.substr(0, 60)), " is no ", what, "; use letters, digits and ", punctuation));
-        list.emplace_back(word);
+    template <class T>
+    Setting<T> with_origin(T parsed) const {
+        return {std::move(parsed), origin};
     }
-    return list;
-}
-
-Strings parse_modules(const std::string& value) {
-    Strings modules = parse_list(value, "_-", "module name");
-    for (std::string& name : modules)
-        name = module_name(name);
-    return modules;
-}
-
-using Text = const std::string&;
+    template <class T>
+    void set(std::optional<T> DeviceSettings::*member, T parsed) const {
+        device().settings.*member = std::move(parsed);
+        device().origins[key] = origin;
+    }
+    void set(std::string SoftDevice::*member, std::string parsed) const {
+        soft().*member = std::move(parsed);
+        soft().origins[key] = origin;
+    }
+};
 
 struct Key {
+    // The keys of [device] are those of [group] too.
     std::string_view section;
     std::string_view name;
-    void (*set)(Config& config, Text value, Text origin);
+    Stake stake;
+    void (*set)(const Line& line);
 };
+
+using L = const Line&;
 
 // clang-format off
 constexpr Key keys[] = {
-    {"description", "format", [](Config& c, Text value, Text origin) { c.format = {parse_format(value), origin}; }},
-    {"description", "hostname", [](Config& c, Text value, Text origin) {
-        c.hostname = {parse_hostname(value), origin}; }},
-    {"description", "placeholders", [](Config& c, Text value, Text origin) {
-        c.placeholders = {parse_list(value, "_-.*?[]()", "host name or glob"), origin}; }},
-    {"device", "format", [](Config& c, Text value, Text origin) {
-        c.devices.back().format = {parse_format(value), origin}; }},
-    {"device", "manage", [](Config& c, Text value, Text origin) {
-        c.devices.back().manage = {parse_boolean(value), origin}; }},
-    {"modules", "extra", [](Config& c, Text value, Text origin) { c.extra_modules = {parse_modules(value), origin}; }},
-    {"modules", "skip", [](Config& c, Text value, Text origin) { c.skip_modules = {parse_modules(value), origin}; }},
-    {"modules", "manage", [](Config& c, Text value, Text origin) {
-        c.manage_modules = {parse_boolean_or_auto(value), origin}; }},
-    {"restart", "services", [](Config& c, Text value, Text origin) {
-        c.restart_services = {parse_list(value, "_-.:@\\", "unit name"), origin}; }},
+    {"description", "format", Stake::descriptions, [](L l) {
+        l.config.format = l.with_origin(parse_format(l.value, false)); }},
+    {"description", "hostname", Stake::descriptions, [](L l) {
+        l.config.hostname = l.with_origin(parse_hostname(l.value)); }},
+    {"description", "placeholders", Stake::descriptions, [](L l) {
+        l.config.placeholders = l.with_origin(parse_list(l.value, "_-.*?[]()", "host name or glob")); }},
+
+    {"device", "format", Stake::descriptions, [](L l) {
+        l.device().format = l.with_origin(parse_format(l.value, l.in_group())); }},
+    {"device", "manage", Stake::descriptions, [](L l) { l.device().manage = l.with_origin(parse_boolean(l.value)); }},
+    {"device", "name", Stake::itself, [](L l) {
+        l.set(&DeviceSettings::name, parse_device_name(l.value, l.in_group())); }},
+    {"device", "roce-mode", Stake::itself, [](L l) { l.set(&DeviceSettings::roce_mode, parse_roce_mode(l.value)); }},
+    {"device", "roce-tos", Stake::itself, [](L l) { l.set(&DeviceSettings::roce_tos, parse_byte(l.value)); }},
+    {"device", "traffic-class", Stake::itself, [](L l) { l.set(&DeviceSettings::traffic_class, parse_byte(l.value)); }},
+    {"device", "trust", Stake::itself, [](L l) { l.set(&DeviceSettings::trust, parse_trust(l.value)); }},
+    {"device", "pfc", Stake::itself, [](L l) { l.set(&DeviceSettings::pfc, parse_priorities(l.value)); }},
+
+    {"group", "machine", Stake::members, [](L l) { l.group().machine = l.with_origin(parse_machine(l.value)); }},
+    {"group", "ports", Stake::members, [](L l) {
+        // Taken for the last value, it would leave rails unchecked in silence.
+        if (l.group().ports)
+            throw InputError("this section has ports already; a list goes on in indented lines");
+        l.group().ports = l.with_origin(parse_entries(l.value)); }},
+    {"group", "count", Stake::expectation, [](L l) { l.group().count = l.with_origin(parse_count(l.value)); }},
+    {"group", "rate", Stake::expectation, [](L l) { l.group().rate = l.with_origin(parse_least_rate(l.value)); }},
+    {"group", "firmware", Stake::expectation, [](L l) { l.group().firmware = l.with_origin(parse_firmware(l.value)); }},
+    {"group", "pcie", Stake::expectation, [](L l) { l.group().pcie = l.with_origin(parse_pcie(l.value)); }},
+    {"group", "limits", Stake::expectation, [](L l) { l.group().limits = l.with_origin(parse_limits(l.value)); }},
+
+    {"soft", "netdev", Stake::soft_device, [](L l) {
+        l.set(&SoftDevice::netdev, parse_word(l.value, "an interface name", max_link_name_size)); }},
+    {"soft", "type", Stake::soft_device, [](L l) { l.set(&SoftDevice::type, parse_soft_type(l.value)); }},
+
+    {"modules", "extra", Stake::itself, [](L l) { l.config.extra_modules = l.with_origin(parse_modules(l.value)); }},
+    {"modules", "skip", Stake::itself, [](L l) { l.config.skip_modules = l.with_origin(parse_modules(l.value)); }},
+    {"modules", "manage", Stake::itself, [](L l) {
+        l.config.manage_modules = l.with_origin(parse_boolean_or_auto(l.value)); }},
+
+    {"restart", "services", Stake::itself, [](L l) {
+        l.config.restart_services = l.with_origin(parse_list(l.value, "_-.:@\\", "unit name")); }},
 };
 // clang-format on
 
-// Returns the section's kind.
-std::string open_section(std::string_view header, Config& config) {
-    const std::size_t end = std::min(header.find_first_of(whitespace), header.size());
-    std::string kind = lower(header.substr(0, end));
-    std::string_view argument = trim(header.substr(end));
-    const auto kinds = words("description device modules restart");
-    if (!contains(kinds, kind)) {
-        const std::string hint = suggestion(kind, kinds);
-        throw InputError(cat("unknown section ", quote(kind.substr(0, 60)),
-                             hint.empty() ? "; the sections are " + join(kinds, ", ") : hint));
-    }
-    if (argument.size() >= 2 && contains(std::string_view("\"'"), argument[0]) && argument.ends_with(argument[0]))
-        argument = argument.substr(1, argument.size() - 2);
-    if (kind == "device" && argument.empty())
-        throw InputError("[device] needs a selector, as in [device mlx5_0]");
-    if (kind == "device")
-        config.devices.push_back({parse_device_selector(argument)});
-    else if (!argument.empty())
-        throw InputError(cat('[', kind, "] takes no selector, found ", quote(argument.substr(0, 60))));
-    return kind;
+constexpr std::string_view section_kinds = "description device group soft modules restart";
+constexpr std::string_view list_keys = "placeholders ports firmware limits extra skip services";
+
+// With no section, every key does.
+bool belongs(const Key& key, std::string_view section) {
+    return section.empty() || key.section == section || (key.section == "device" && section == "group");
 }
 
-void set_key(const std::string& section, const IniLine& line, const std::string& origin, Config& config) {
-    std::vector<std::string_view> known;
-    std::string home;
-    for (const Key& key : keys) {
-        if (key.section == section && key.name == line.name)
-            return key.set(config, line.value, origin);
-        if (key.section == section)
-            known.push_back(key.name);
-        else if (key.name == line.name && home.empty())
-            home = cat("; it belongs in [", key.section, key.section == "device" ? " SELECTOR]" : "]");
-    }
-    if (section.empty())
-        throw InputError(cat("key ", quote(line.name), " stands before any section", home));
-    const std::string hint = home.empty() ? suggestion(line.name, known) : home;
-    throw InputError(cat("unknown key ", quote(line.name), " in [", section, ']',
-                         hint.empty() ? "; its keys are " + join(known, ", ") : hint));
+std::vector<std::string_view> keys_of(std::string_view section) {
+    std::vector<std::string_view> names;
+    for (const Key& key : keys)
+        if (belongs(key, section))
+            names.push_back(key.name);
+    return names;
 }
 
-void add_error(Config& config, const std::string& error) {
-    if (config.errors.size() <= max_errors)
-        config.errors.push_back(config.errors.size() < max_errors ? error : "too many errors; the rest are not shown");
+const Key* find_key(std::string_view section, std::string_view name) {
+    for (const Key& key : keys)
+        if (key.name == name && belongs(key, section))
+            return &key;
+    return nullptr;
+}
+
+// The known word that suggestion() takes this one for, or else nothing.
+std::string closest(std::string_view word, const std::vector<std::string_view>& known) {
+    const std::string hint = suggestion(word, known);
+    return hint.empty() ? "" : std::string(split(hint, '"')[1]);
+}
+
+// Lays the lines of one file over the configuration.
+class FileParser {
+public:
+    explicit FileParser(Config& config) : config_(config) {}
+
+    void take(const IniLine& line, const std::string& origin) {
+        using Kind = IniLine::Kind;
+        const bool is_header = line.kind == Kind::section || line.kind == Kind::bad_section;
+        if (is_header) {
+            const auto parts = words(line.name);
+            kind_ = closest(lower(parts.empty() ? "" : parts[0]), words(section_kinds));
+            open_ = false;
+        }
+        try {
+            if (line.kind == Kind::section)
+                open_section(line.name, origin);
+            else if (line.kind != Kind::setting)
+                throw InputError(line.value);
+            else if (open_)
+                set_key(line, origin);
+            else if (stake_of(line) == Stake::descriptions)
+                config_.descriptions_in_doubt = true;
+        } catch (const InputError& error) {
+            const ErrorCost cost =
+                is_header ? ErrorCost{line.kind == Kind::bad_section, kind_ == "group"} : spoil(line);
+            config_.add_error(cat(origin, ": ", error.what()), cost);
+        }
+    }
+
+private:
+    void open_section(std::string_view header, const std::string& origin) {
+        const std::size_t end = std::min(header.find_first_of(whitespace), header.size());
+        const std::string kind = lower(header.substr(0, end));
+        const std::string_view argument = without_quotes(trim(header.substr(end)));
+        if (kind != kind_ || kind.empty())
+            throw InputError(cat("unknown section ", quote(kind.substr(0, 60)),
+                                 kind_.empty() ? "; the sections are " + join(words(section_kinds), ", ")
+                                               : suggestion(kind, words(section_kinds))));
+        if (kind == "device")
+            open_device(argument, origin);
+        else if (kind == "group")
+            open_group(argument, origin);
+        else if (kind == "soft")
+            open_soft(argument, origin);
+        else if (!argument.empty())
+            throw InputError(cat('[', kind, "] takes no selector, found ", quote(argument.substr(0, 60))));
+        open_ = true;
+    }
+
+    void open_device(std::string_view selector, const std::string& origin) {
+        if (selector.empty())
+            throw InputError("[device] needs a selector, as in [device mlx5_0]");
+        config_.devices.push_back({.selector = parse_device_selector(selector), .origin = origin});
+        if (is_comma_list(config_.devices.back().selector))
+            config_.add_warning(cat(origin, ": ", quote(selector.substr(0, 60)),
+                                    " can never match, as commas join conditions; use a glob, or a section for each"));
+    }
+
+    void open_group(std::string_view name, const std::string& origin) {
+        if (name.empty())
+            throw InputError("[group] needs a name, as in [group compute]");
+        if (config_.group_sections.size() == max_named_sections)
+            throw InputError(cat("more than the limit of ", max_named_sections, " [group] sections"));
+        config_.group_sections.push_back({parse_word(name, "a group's name", max_group_name_size), origin});
+        config_.devices.push_back({.group = config_.group_sections.size() - 1, .origin = origin});
+    }
+
+    void open_soft(std::string_view name, const std::string& origin) {
+        if (name.empty())
+            throw InputError("[soft] needs a device name, as in [soft rxe0]");
+        std::vector<SoftDevice>& all = config_.soft_devices;
+        const auto known = std::find_if(all.begin(), all.end(), [&](const auto& soft) { return soft.name == name; });
+        if (known != all.end())
+            std::rotate(known, known + 1, all.end());
+        else if (all.size() == max_named_sections)
+            throw InputError(cat("more than the limit of ", max_named_sections, " [soft] sections"));
+        else
+            all.push_back({.name = parse_device_name(name, false), .origin = origin});
+    }
+
+    void set_key(const IniLine& line, const std::string& origin) {
+        if (const Key* key = kind_.empty() ? nullptr : find_key(kind_, line.name))
+            return key->set({config_, line.name, line.value, origin});
+        std::string hint;
+        if (const Key* key = find_key("", line.name))
+            hint = cat("; it belongs in [", key->section, key->section == "device" ? " SELECTOR" : "",
+                       key->section == "group" || key->section == "soft" ? " NAME]" : "]");
+        if (kind_.empty())
+            throw InputError(cat("key ", quote(line.name), " stands before any section", hint));
+        if (hint.empty())
+            hint = suggestion(line.name, keys_of(kind_));
+        if (hint.empty() && kind_ == "group" && !line.name.empty() && is_digit(line.name[0]))
+            hint = "; indent the line if it goes on with a list";
+        throw InputError(cat("unknown key ", quote(line.name), " in [", kind_, ']',
+                             hint.empty() ? "; its keys are " + join(keys_of(kind_), ", ") : hint));
+    }
+
+    // A misspelled or misplaced key counts as the one that was meant.
+    Stake stake_of(const IniLine& line) const {
+        for (const std::string_view section : {std::string_view(kind_), std::string_view()})
+            if (const Key* key = find_key(section, line.name))
+                return key->stake;
+        if (const Key* key = find_key(kind_, closest(line.name, keys_of(kind_))))
+            return key->stake;
+        if (kind_ == "group")
+            return Stake::members;
+        // What is no setting at all may be a header that lost its bracket.
+        const bool harmless = line.kind == IniLine::Kind::setting && contains(words("soft modules restart"), kind_);
+        return harmless ? Stake::itself : Stake::descriptions;
+    }
+
+    ErrorCost spoil(const IniLine& line) {
+        const Stake stake = stake_of(line);
+        if (open_ && kind_ == "group" && stake == Stake::members)
+            config_.group_sections.back().broken = true;
+        if (open_ && kind_ == "soft")
+            config_.soft_devices.back().broken = true;
+        return {stake == Stake::descriptions, kind_ == "group" && stake != Stake::itself};
+    }
+
+    Config& config_;
+    // Of a misspelled header, the kind that was meant.
+    std::string kind_;
+    // Not after a bad header, whose keys must not land in the section before it.
+    bool open_ = true;
+};
+
+void add_message(Strings& messages, const std::string& message, std::string_view what) {
+    if (messages.size() < max_errors)
+        messages.push_back(message);
+    else if (messages.size() == max_errors)
+        messages.push_back(cat("too many ", what, "; the rest are not shown"));
 }
 
 } // namespace
 
+void Config::add_error(const std::string& error, ErrorCost cost) {
+    add_message(errors, error, "errors");
+    if (cost.groups)
+        add_message(group_errors, error, "errors");
+    descriptions_in_doubt = descriptions_in_doubt || cost.descriptions;
+}
+
+void Config::add_warning(const std::string& warning) {
+    add_message(warnings, warning, "warnings");
+}
+
 void parse_config(std::string_view text, const std::string& file, Config& config) {
-    using Kind = IniLine::Kind;
-    // Nothing after a bad header, whose keys must not land in the section before it.
-    std::optional<std::string> section = "";
-    for (const IniLine& line : parse_ini(text)) {
-        const std::string origin = cat(file, ':', line.number);
-        try {
-            if (line.kind == Kind::section || line.kind == Kind::bad_section)
-                section.reset();
-            if (line.kind == Kind::section)
-                section = open_section(line.name, config);
-            else if (line.kind != Kind::setting)
-                throw InputError(line.value);
-            else if (section)
-                set_key(*section, line, origin, config);
-        } catch (const InputError& error) {
-            add_error(config, cat(origin, ": ", error.what()));
-        }
-    }
+    FileParser parser(config);
+    for (const IniLine& line : parse_ini(text, keys_of(""), words(list_keys)))
+        parser.take(line, cat(file, ':', line.number));
 }
 
 Config read_config(const Root& root) {
     Config config;
     for (const ConfigFile& file : read_config_files(root)) {
         if (file.error)
-            add_error(config, *file.error);
+            config.add_error(*file.error, {.descriptions = true});
         parse_config(file.text, file.name, config);
     }
+    const auto& sections = config.group_sections;
+    if (std::any_of(sections.begin(), sections.end(), [](const Group& group) { return group.machine.has_value(); }))
+        config.machine = read_machine(root);
+    resolve_config(config);
     return config;
 }
 

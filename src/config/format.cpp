@@ -74,7 +74,8 @@ std::optional<std::string> format_error(std::string_view format) {
         if (!is_allowed(format[i]))
             return cat("the format has ", quote(format.substr(i, 1)), "; use printable ASCII without double quotes");
         if (format[i] == '%' && (++i == format.size() || !contains(codes, format[i])))
-            return cat("unknown code ", quote(format.substr(i - 1, 2)), "; the codes are %h %H %d %p %g %n and %%");
+            return cat("unknown code ", quote(format.substr(i - 1, 2)),
+                       "; the codes are %h %H %d %p %g %n and %%, and %i in a group");
     }
     if (least_size > max_description_size)
         return cat("the format is longer than the ", max_description_size, " bytes that a description can hold");
@@ -86,6 +87,16 @@ bool format_uses(std::string_view format, char code) {
         if (format[i] == '%' && format[++i] == code)
             return true;
     return false;
+}
+
+std::string with_entry(std::string_view format, std::size_t entry) {
+    std::string text;
+    for (std::size_t i = 0; i < format.size(); ++i) {
+        const std::string_view part = format.substr(i, format[i] == '%' ? 2 : 1);
+        text += part == "%i" ? cat(entry) : std::string(part);
+        i += part.size() - 1;
+    }
+    return text;
 }
 
 Formatted expand_format(std::string_view format, const FormatFields& fields) {

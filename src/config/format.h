@@ -24,6 +24,8 @@ struct Formatted {
 // The cause, or nothing for a good format.
 std::optional<std::string> format_error(std::string_view format);
 bool format_uses(std::string_view format, char code);
+// Replaces %i, which only a group's format or name may hold.
+std::string with_entry(std::string_view format, std::size_t entry);
 // For a good format. The text is printable ASCII without a double quote, and fits.
 Formatted expand_format(std::string_view format, const FormatFields& fields);
 

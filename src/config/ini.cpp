@@ -1,14 +1,9 @@
 #include "config/ini.h"
 
-#include <ini.h>
-
 namespace rdma_stack {
 namespace {
 
 using Kind = IniLine::Kind;
-
-// Less than inih's line buffer as any distro builds it.
-constexpr std::size_t inih_line_size = 180;
 
 // A comment starts at " ;" or " #", but not at the number sign in "%h #%n" or "%h #1".
 std::string_view without_comment(std::string_view text) {
@@ -27,28 +22,48 @@ IniLine parse_section(std::string_view line) {
     // The last bracket, since a glob may have some of its own.
     const std::size_t close = without_comment(line).rfind(']');
     if (close == std::string_view::npos || !is_blank_or_comment(trim(line.substr(close + 1))))
-        return {.kind = Kind::bad_section, .value = cat("expected [section], found ", quote(line.substr(0, 60)))};
+        return {.kind = Kind::bad_section,
+                .name = std::string(line.substr(1, 60)),
+                .value = cat("expected [section], found ", quote(line.substr(0, 60)))};
     return {.kind = Kind::section, .name = std::string(trim(line.substr(1, close - 1)))};
 }
 
-// inih finds the key. The value comes from the line itself, since inih cuts long ones and knows no quotes.
-IniLine parse_setting(std::string_view line) {
-    std::string key;
-    const auto keep_key = [](void* target, const char*, const char* name, const char*) noexcept {
-        *static_cast<std::string*>(target) = name;
-        return 1;
-    };
-    if (ini_parse_string(std::string(line.substr(0, inih_line_size)).c_str(), keep_key, &key) != 0 || key.empty())
-        return {.value = cat("expected key = value, found ", quote(line.substr(0, 60)))};
+std::string key_name(std::string_view key) {
+    return join(split(lower(key), '_'), "-");
+}
 
-    const std::string_view rest = line.substr(line.find_first_of("=:") + 1);
+std::string_view first_word(std::string_view line) {
+    return line.substr(0, line.find_first_of(" \t=:"));
+}
+
+IniLine parse_setting(std::string_view line) {
+    const std::size_t mark = line.find_first_of("=:");
+    const std::string_view key = trim(line.substr(0, mark)).substr(0, 60);
+    if (mark == std::string_view::npos || key.empty())
+        return {.name = key_name(first_word(line).substr(0, 60)),
+                .value = cat("expected key = value, found ", quote(line.substr(0, 60)))};
+
+    const std::string_view rest = line.substr(mark + 1);
     const std::string_view value = trim(rest);
     if (!value.starts_with('"') && !value.starts_with('\''))
-        return {.kind = Kind::setting, .name = lower(key), .value = std::string(without_comment(rest))};
+        return {.kind = Kind::setting, .name = key_name(key), .value = std::string(without_comment(rest))};
     const std::size_t close = value.find(value.front(), 1);
     if (close == std::string_view::npos || !is_blank_or_comment(trim(value.substr(close + 1))))
-        return {.value = cat("the quotes must enclose the whole value of ", quote(key))};
-    return {.kind = Kind::setting, .name = lower(key), .value = std::string(trim(value.substr(1, close - 1)))};
+        return {.name = key_name(key), .value = cat("the quotes must enclose the whole value of ", quote(key))};
+    return {.kind = Kind::setting, .name = key_name(key), .value = std::string(trim(value.substr(1, close - 1)))};
+}
+
+// Selectors and limits have colons and equals signs too, but no space before them.
+bool sets_a_key(std::string_view line, const std::vector<std::string_view>& keys) {
+    const std::string_view rest = line.substr(first_word(line).size());
+    if (rest.starts_with('=') || rest.starts_with(':'))
+        return contains(keys, key_name(first_word(line)));
+    return trim(rest).starts_with('=') || (trim(rest).starts_with(':') && contains(keys, key_name(first_word(line))));
+}
+
+// In a list, no number sign is part of a value.
+std::string_view list_part(std::string_view text) {
+    return trim(without_comment(text).substr(0, text.find('#')));
 }
 
 void replace_all(std::string& text, std::string_view old_part, char replacement) {
@@ -71,21 +86,43 @@ std::string normalised(std::string text) {
 
 } // namespace
 
-std::vector<IniLine> parse_ini(std::string_view text) {
+std::vector<IniLine> parse_ini(std::string_view text, const std::vector<std::string_view>& keys,
+                               const std::vector<std::string_view>& lists) {
     if (text.find('\0') != std::string_view::npos)
         return {{.number = 1, .value = "the file has NUL bytes, as UTF-16 does; save it as UTF-8"}};
     const std::string plain = normalised(std::string(text));
     std::vector<IniLine> lines;
     int number = 0;
+    // Of the last setting, while its list may go on.
+    std::optional<std::size_t> list_indent;
+    bool after_backslash = false;
     for (const std::string_view raw : split(plain, '\n')) {
         ++number;
         const std::string_view line = trim(without_bom(raw));
         if (is_blank_or_comment(line))
             continue;
-        lines.push_back(line.starts_with('[') ? parse_section(line) : parse_setting(line));
-        lines.back().number = number;
+        const std::size_t indent = without_bom(raw).find_first_not_of(whitespace);
+        if (list_indent && !line.starts_with('[') &&
+            (after_backslash ? !sets_a_key(line, {}) : indent > *list_indent && !sets_a_key(line, keys))) {
+            append(lines.back().value, ' ', list_part(line));
+        } else {
+            IniLine& parsed = lines.emplace_back(line.starts_with('[') ? parse_section(line) : parse_setting(line));
+            parsed.number = number;
+            const bool is_list = parsed.kind == Kind::setting && contains(lists, parsed.name);
+            list_indent = is_list ? std::optional(indent) : std::nullopt;
+            if (is_list)
+                parsed.value = std::string(list_part(parsed.value));
+        }
+        after_backslash = list_indent && lines.back().value.ends_with('\\');
+        if (after_backslash)
+            lines.back().value.pop_back();
     }
     return lines;
+}
+
+std::string_view without_quotes(std::string_view word) {
+    const bool quoted = word.size() >= 2 && (word[0] == '"' || word[0] == '\'') && word.back() == word[0];
+    return quoted ? word.substr(1, word.size() - 2) : word;
 }
 
 } // namespace rdma_stack

@@ -1,6 +1,7 @@
 #include "inspect/fields.h"
 
 #include "base/error.h"
+#include "host/pci/topology.h"
 
 namespace rdma_stack {
 namespace {
@@ -9,24 +10,19 @@ using Kind = Condition::Kind;
 using Value = std::optional<std::string>;
 
 bool allows(const Condition& condition, const GidEntry& entry) {
-    switch (condition.kind) {
-    case Kind::gid:
+    if (condition.is(Kind::gid))
         return condition.subnet.holds(entry.gid);
-    case Kind::prefix:
+    if (condition.is(Kind::prefix))
         return entry.gid.high == condition.number;
-    case Kind::address:
-        // Only RoCE makes GIDs of IP addresses.
-        return entry.type == "ib" || entry.type == "iwarp" ||
-               (entry.type != "roce-v1" && condition.subnet.holds(entry.gid));
-    default:
-        return true;
-    }
+    // Only RoCE makes GIDs of IP addresses.
+    return !condition.is(Kind::address) || entry.type == "ib" || entry.type == "iwarp" ||
+           (entry.type != "roce-v1" && condition.subnet.holds(entry.gid));
 }
 
 bool names(const Condition& condition, const GidEntry& entry) {
-    if (condition.kind == Kind::word || condition.kind == Kind::netdev)
+    if (condition.is(Kind::word) || condition.is(Kind::netdev))
         return entry.netdev && glob_matches(condition.text, *entry.netdev);
-    return condition.kind == Kind::address && condition.subnet.holds(entry.gid);
+    return condition.is(Kind::address) && condition.subnet.holds(entry.gid);
 }
 
 // The GID that a job should use: one that the selector names, RoCE v2 before v1, IPv4 before IPv6 before link-local.
@@ -50,21 +46,16 @@ std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& gids, const Sele
     return best;
 }
 
-// The slot of a partition, as a full member if possible.
-std::optional<PkeyEntry> choose_pkey(const std::vector<PkeyEntry>& pkeys, std::uint16_t wanted) {
-    std::optional<PkeyEntry> best;
-    for (const PkeyEntry& entry : pkeys)
-        if (same_partition(entry.pkey, wanted) && (!best || entry.pkey > best->pkey))
-            best = entry;
-    return best;
-}
-
-DeviceStatus device_of(const FoundPort& port) {
-    return read_device(port.root, port.netdevs, {port.id.device}, Detail::identity);
-}
-
-PortStatus status_of(const FoundPort& port) {
-    return read_port(port.root, port.netdevs, port.id, Detail::identity);
+// The slot of a partition, as a full member if possible. With none wanted, the default partition, unless the port is
+// a full member only of others: two limited members cannot talk to each other.
+std::optional<PkeyEntry> choose_pkey(std::vector<PkeyEntry> pkeys, std::optional<std::uint16_t> wanted) {
+    std::erase_if(pkeys, [&](PkeyEntry entry) { return wanted && !same_partition(entry.pkey, *wanted); });
+    const auto rank = [](PkeyEntry entry) {
+        return std::pair(entry.pkey >= full_member_bit, same_partition(entry.pkey, 0xffff));
+    };
+    const auto best =
+        std::max_element(pkeys.begin(), pkeys.end(), [&](PkeyEntry a, PkeyEntry b) { return rank(a) < rank(b); });
+    return best == pkeys.end() ? std::nullopt : std::optional(*best);
 }
 
 Value port_guid(const FoundPort& port) {
@@ -78,17 +69,19 @@ std::optional<GidEntry> gid_of(const FoundPort& port) {
     return choose_gid(gids, port.selector);
 }
 
-// The selector's, else that of the IPoIB link that it names or of the first beneath it, else the default.
-std::uint16_t partition_of(const FoundPort& port) {
-    for (const Condition& condition : port.selector.conditions)
-        if (condition.kind == Kind::pkey)
-            return static_cast<std::uint16_t>(condition.number);
+// The selector's, else that of the IPoIB link that it names or of the first beneath it, else that of the port's own.
+std::optional<std::uint16_t> partition_of(const FoundPort& port) {
+    if (const Condition* condition = port.selector.find(Kind::pkey))
+        return static_cast<std::uint16_t>(condition->number);
     const Strings own = port.netdevs.links_above(port.id);
-    for (const std::string& named : named_links(port.root, port.selector))
+    Strings links = named_links(port.root, port.selector);
+    if (!own.empty())
+        links.push_back(own[0]);
+    for (const std::string& named : links)
         for (const std::string& link : port.netdevs.beneath(named))
             if (const auto pkey = contains(own, link) ? read_ipoib_pkey(port.root, link) : std::nullopt)
-                return *pkey;
-    return 0xffff;
+                return pkey;
+    return std::nullopt;
 }
 
 Value gid(const FoundPort& port) {
@@ -106,20 +99,44 @@ Value pkey_index(const FoundPort& port) {
     return entry ? Value(cat(entry->index)) : std::nullopt;
 }
 
+// Ethernet ports, and those that no subnet manager has reached, read zero.
 Value lid(const FoundPort& port) {
-    const auto number = status_of(port).lid;
+    const auto number = read_lid(port.root, port.id, "lid");
     return number == 0U ? std::nullopt : text_of(number);
 }
 
 Value ip(const FoundPort& port) {
+    const std::vector<LinkAddress> all = read_link_addresses(port.root);
+    // An address that was asked for counts even if it is link-local, or known only as a RoCE GID.
+    if (const Condition* asked = port.selector.find(Kind::address)) {
+        const Strings links = port.netdevs.links_above(port.id);
+        for (const LinkAddress& address : all)
+            if (contains(links, address.link) && asked->subnet.holds(address.subnet.address))
+                return format_address(address.subnet.address);
+        for (const GidEntry& entry : read_gids(port.root, port.id))
+            if (entry.type.value_or("").starts_with("roce") && asked->subnet.holds(entry.gid))
+                return format_address(entry.gid);
+    }
     const LinkScope scope(port.root, port.netdevs, port.selector);
-    auto addresses = addresses_of(port.netdevs, port.id, read_link_addresses(port.root));
+    auto addresses = addresses_of(port.netdevs, port.id, all);
     std::erase_if(addresses, [&](const LinkAddress& address) { return !scope.covers(address.link); });
     for (const LinkAddress& address : addresses)
         for (const Condition& condition : port.selector.conditions)
             if (names(condition, {.gid = address.subnet.address, .netdev = address.link}))
                 return format_address(address.subnet.address);
     return addresses.empty() ? std::nullopt : Value(format_address(addresses[0].subnet.address));
+}
+
+Value distance(const FoundPort& port) {
+    const Condition* from = port.selector.find(Kind::gpu);
+    if (from == nullptr)
+        from = port.selector.find(Kind::near);
+    if (from == nullptr)
+        throw InputError(cat("a distance needs near= or gpu= in the selector, as in ",
+                             quote(port.selector.text + ",near=0000:1b:00.0")));
+    const auto found =
+        PciTree(port.root).distance(from->text, read_pci_address(port.root, port.id.device).value_or(""));
+    return found ? Value(distance_name(*found)) : std::nullopt;
 }
 
 constexpr Field fields[] = {
@@ -130,15 +147,22 @@ constexpr Field fields[] = {
     {"ip", false, false, ip},
     {"guid", false, false, port_guid},
     {"port-guid", false, false, port_guid},
-    {"node-guid", false, true, [](const FoundPort& port) { return guid_text(device_of(port).node_guid); }},
+    {"node-guid", false, true,
+     [](const FoundPort& port) { return guid_text(read_node_guid(port.root, port.id.device)); }},
     {"gid", false, false, gid},
     {"gid-index", true, false, gid_index},
     {"pkey-index", true, false, pkey_index},
     {"lid", true, false, lid},
-    {"state", false, false, [](const FoundPort& port) { return known(state_name(status_of(port).state)); }},
-    {"protocol", false, false, [](const FoundPort& port) { return known(protocol_name(status_of(port).protocol)); }},
-    {"pci", false, true, [](const FoundPort& port) { return device_of(port).pci_address; }},
-    {"numa-node", true, true, [](const FoundPort& port) { return text_of(device_of(port).numa_node); }},
+    {"state", false, false,
+     [](const FoundPort& port) { return known(state_name(read_port_state(port.root, port.id))); }},
+    {"protocol", false, false,
+     [](const FoundPort& port) {
+         return known(protocol_name(read_protocol(port.root, port.id.device, port.id.number)));
+     }},
+    {"pci", false, true, [](const FoundPort& port) { return read_pci_address(port.root, port.id.device); }},
+    {"numa-node", true, true, [](const FoundPort& port) { return text_of(read_numa_node(port.root, port.id.device)); }},
+    {"role", false, false, [](const FoundPort& port) { return Value(role_name(port.netdevs.role_of(port.id))); }},
+    {"distance", false, false, distance},
 };
 
 Field field_named(std::string_view spelled) {

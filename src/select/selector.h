@@ -2,16 +2,24 @@
 
 #include "host/rdma/ports.h"
 
+#include <memory>
 #include <span>
 
 namespace rdma_stack {
 
+struct Selector;
+
 struct Condition {
+    // Those that need the fewest reads come first.
     enum class Kind {
         // A bare word: the device of that name, else the network interface.
         word,
         name,
+        group,
         pci,
+        driver,
+        board,
+        numa,
         node_guid,
         // The node's or the port's.
         guid,
@@ -19,12 +27,17 @@ struct Condition {
         port,
         protocol,
         state,
+        rate,
+        role,
         gid,
         prefix,
         pkey,
         netdev,
         // An IP address or subnet. A GID matches too, since it is spelled like an IPv6 address.
         address,
+        // These two choose among the ports that meet all the others.
+        near,
+        gpu,
     };
 
     Kind kind = Kind::word;
@@ -32,33 +45,58 @@ struct Condition {
     std::string text;
     std::uint64_t number = 0;
     Subnet subnet;
+    // A group's, once the configuration has been asked. Null for a group of another kind of machine.
+    std::shared_ptr<const std::vector<Selector>> entries;
+    bool negated = false;
+
+    bool is(Kind wanted) const { return kind == wanted && !negated; }
 };
 
 struct Selector {
     std::string text;
     // All must hold for one port.
     std::vector<Condition> conditions;
+    // What was probably meant, where only the configuration can tell.
+    std::string hint;
+
+    // The first of this kind that is not negated, or null.
+    const Condition* find(Condition::Kind kind) const;
 };
 
 // Throws InputError.
 Selector parse_selector(std::string_view text);
 // For a [device] section: also refuses conditions that do not hold from the moment that a device appears.
 Selector parse_device_selector(std::string_view text);
+// "400", "400G" or "400 Gb/s".
+std::optional<double> parse_gbps(std::string_view text);
 
+bool is_glob(std::string_view text);
+// Whether the condition holds or fails from the moment that a device appears, and stays so.
+bool is_lasting(const Condition& condition);
 // The address, if the selector is a PCI address and nothing else.
 std::optional<std::string> pci_address_of(const Selector& selector);
+Strings named_groups(const Selector& selector);
+// If it names a group, a selector for each entry, with the other conditions. Else the selector itself.
+std::vector<Selector> each_entry(const Selector& selector);
 
 // Those of `devices` that any selector matches, in the same order. With no selector, all of them.
 Strings select_devices(const Root& root, const Strings& devices, std::span<const Selector> selectors);
 
 struct SelectedDevice {
     std::string name;
-    // Empty if it has no readable port.
+    // Empty if it has no readable port, or was chosen by an interface that leads to none of its ports.
     std::vector<int> ports;
 };
 
+enum class Ports {
+    all,
+    // Ports of other roles match only a selector that has role= or their device's exact name.
+    data,
+};
+
 // The same among all devices, with the ports that match. In natural order.
-std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selector> selectors);
+std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selector> selectors,
+                                         Ports which = Ports::all);
 
 struct Match {
     PortId port;
@@ -66,13 +104,20 @@ struct Match {
     const Selector* selector;
 };
 
-// Each port once, in natural order.
+// As with Ports::data, each port once. In natural order, or if a group is named, in that of the selectors and groups.
 std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors);
+
+// Of each_entry() of each selector, those that find no port.
+std::vector<Selector> unmatched_entries(const Root& root, std::span<const Selector> selectors);
 
 // The network interfaces that a selector names, by name, glob or IP address.
 Strings named_links(const Root& root, const Selector& selector);
 
-// Says that nothing matched, and lists what exists.
+// Whether it lists alternatives with commas, as in mlx5_0,mlx5_1.
+bool is_comma_list(const Selector& selector);
+// Why the selector can never match, and what was probably meant. Nothing if it matches, or yet may.
+std::optional<std::string> selector_hint(const Root& root, const Selector& selector);
+// One line that fits a drain reason: what was not found, then the hint or what exists.
 std::string no_match_message(const Root& root, std::span<const Selector> selectors);
 
 } // namespace rdma_stack

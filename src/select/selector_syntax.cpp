@@ -1,5 +1,8 @@
 #include "base/error.h"
+#include "host/rdma/roles.h"
 #include "select/selector.h"
+
+#include <cmath>
 
 namespace rdma_stack {
 namespace {
@@ -17,11 +20,10 @@ A selector is one or more of these, joined by commas:
   0000:3b:00.0                     pci=
   ib0  192.0.2.7  192.0.2.0/24     netdev=  ip=
   active                           state=
-  infiniband  roce  iwarp  opa     protocol=)";
-
-bool is_glob(std::string_view text) {
-    return text.find_first_of("*?[") != std::string_view::npos;
-}
+  infiniband  roce  iwarp  opa     protocol=
+  @compute                         group=
+                                   rate=  driver=  board=  numa=  role=  near=  gpu=
+KEY!=VALUE is the opposite of KEY=VALUE.)";
 
 template <class Number>
 Parsed numeric(Kind kind, const std::optional<Number>& number) {
@@ -40,9 +42,39 @@ Parsed guid_value(std::string_view text) {
     return numeric(kind, parse_guid(text));
 }
 
+template <Kind kind>
+Parsed any_case_value(std::string_view text) {
+    return name_value<kind>(lower(text));
+}
+
+template <Kind kind>
 Parsed pci_value(std::string_view text) {
+    // nvidia-smi prints the domain with eight digits.
+    while (text.size() > std::string_view("0000:3b:00.0").size() && text.starts_with('0'))
+        text.remove_prefix(1);
     const auto address = parse_pci_address(text);
-    return address ? Parsed({Kind::pci, *address}) : std::nullopt;
+    return address ? Parsed({kind, *address}) : std::nullopt;
+}
+
+Parsed numa_value(std::string_view text) {
+    return numeric(Kind::numa, parse_number<std::uint16_t>(text));
+}
+
+// In tenths.
+Parsed rate_value(std::string_view text) {
+    const auto gbps = parse_gbps(text);
+    return gbps ? numeric(Kind::rate, std::optional(std::lround(*gbps * 10))) : std::nullopt;
+}
+
+Parsed role_value(std::string_view text) {
+    for (const Role role : all_roles)
+        if (glob_matches(lower(text), std::string(role_name(role))))
+            return any_case_value<Kind::role>(text);
+    return std::nullopt;
+}
+
+Parsed group_value(std::string_view text) {
+    return name_value<Kind::group>(text.substr(text.starts_with('@') ? 1 : 0));
 }
 
 // Port 0 is a switch's own.
@@ -94,6 +126,7 @@ struct Key {
 
 constexpr std::string_view a_name = "a name or a glob";
 constexpr std::string_view a_guid = "a GUID, such as 0x0002c90300a1b2c3 or 0002:c903:00a1:b2c3";
+constexpr std::string_view a_function = "a PCI address, such as 0000:3b:00.0";
 constexpr std::string_view an_address = "an IP address or subnet, such as 192.0.2.7 or 192.0.2.0/24";
 
 constexpr Key keys[] = {
@@ -106,13 +139,21 @@ constexpr Key keys[] = {
     {"gid", gid_value, "a GID, such as fe80::2:c903:a1:b2c3"},
     {"prefix", prefix_value, "a subnet prefix, such as fe80:: or 0xfe80000000000000"},
     {"pkey", pkey_value, "a P_Key in hex that is not zero, such as 0x8001"},
-    {"pci", pci_value, "a PCI address, such as 0000:3b:00.0"},
+    {"pci", pci_value<Kind::pci>, a_function},
     {"netdev", name_value<Kind::netdev>, a_name},
     {"interface", name_value<Kind::netdev>, a_name},
     {"ip", address_value, an_address},
     {"address", address_value, an_address},
     {"state", state_value, "active, armed, init or down"},
     {"protocol", protocol_value, "infiniband, roce, iwarp or opa"},
+    {"group", group_value, "the name of a group"},
+    {"rate", rate_value, "a rate in Gb/s, such as 400"},
+    {"driver", any_case_value<Kind::driver>, a_name},
+    {"board", any_case_value<Kind::board>, a_name},
+    {"numa", numa_value, "the number of a NUMA node"},
+    {"role", role_value, "data, management or representor"},
+    {"near", pci_value<Kind::near>, a_function},
+    {"gpu", pci_value<Kind::gpu>, "the GPU's PCI address, as nvidia-smi or lspci prints it"},
 };
 
 [[noreturn]] void refuse(std::string_view selector, std::string_view cause) {
@@ -149,6 +190,17 @@ void add_keyed(Selector& selector, std::string_view spelled, std::string_view va
     refuse(selector.text, cat("unknown key ", quote(spelled), suggestion(name, known)));
 }
 
+void add_negated(Selector& selector, std::string_view spelled, std::string_view value) {
+    Selector positive{selector.text};
+    add_keyed(positive, spelled, value);
+    Condition condition = positive.conditions[0];
+    // NAME:PORT is two conditions, of which only one need fail. So it is a group with no name.
+    if (positive.conditions.size() > 1)
+        condition = {.kind = Kind::group, .entries = std::make_shared<const std::vector<Selector>>(1, positive)};
+    condition.negated = true;
+    selector.conditions.push_back(condition);
+}
+
 // Such a word is a mistyped number or address. Taken for a name, it would only match nothing.
 bool looks_numeric(std::string_view text) {
     return lower(text).starts_with("0x") ||
@@ -158,10 +210,12 @@ bool looks_numeric(std::string_view text) {
 void add_bare(Selector& selector, std::string_view text) {
     if (lower(text) == "active")
         return add_keyed(selector, "state", text);
+    if (text.starts_with('@'))
+        return add_keyed(selector, "group", text);
     if (const Parsed prefix = prefix_value(text); prefix && text.ends_with("::"))
         return selector.conditions.push_back(*prefix);
     // A GUID in eight groups is a valid IPv6 address too, so the order matters.
-    for (const auto parse : {protocol_value, pci_value, guid_value<Kind::guid>, address_value})
+    for (const auto parse : {protocol_value, pci_value<Kind::pci>, guid_value<Kind::guid>, address_value})
         if (const Parsed condition = parse(text))
             return selector.conditions.push_back(*condition);
     if (!looks_numeric(text) && add_name_and_port(selector, text))
@@ -181,20 +235,22 @@ Selector parse_selector(std::string_view text) {
     for (const std::string_view part : split(text, ',')) {
         if (trim(part).empty())
             refuse(text, "a condition is empty");
-        if (const std::size_t equals = part.find('='); equals != std::string_view::npos)
-            add_keyed(selector, trim(part.substr(0, equals)), trim(part.substr(equals + 1)));
-        else
+        const std::size_t equals = part.find('=');
+        if (equals == std::string_view::npos)
             add_bare(selector, trim(part));
+        else if (part.substr(0, equals).ends_with('!'))
+            add_negated(selector, trim(part.substr(0, equals - 1)), trim(part.substr(equals + 1)));
+        else
+            add_keyed(selector, trim(part.substr(0, equals)), trim(part.substr(equals + 1)));
     }
-    // The conditions that need the fewest reads come first.
     std::stable_sort(selector.conditions.begin(), selector.conditions.end(),
                      [](const Condition& one, const Condition& other) { return one.kind < other.kind; });
     return selector;
 }
 
 Selector parse_device_selector(std::string_view text) {
-    constexpr std::string_view allowed = "a [device] section takes a PCI address, a GUID, a protocol, a name or a glob";
-    constexpr Kind lasting[] = {Kind::name, Kind::pci, Kind::node_guid, Kind::guid, Kind::port_guid, Kind::protocol};
+    constexpr std::string_view allowed =
+        "a [device] section takes a PCI address, a GUID, a protocol, a name, a glob, driver=, board=, numa= or role=";
     Selector selector;
     try {
         selector = parse_selector(text);
@@ -205,17 +261,28 @@ Selector parse_device_selector(std::string_view text) {
     for (Condition& condition : selector.conditions) {
         if (condition.kind == Kind::word)
             condition.kind = Kind::name;
-        if (!contains(lasting, condition.kind))
+        if (condition.is(Kind::group))
+            throw InputError(
+                cat("put the keys for a group in its own section, [group ", printable(condition.text), ']'));
+        if (!is_lasting(condition))
             throw InputError(
                 cat(quote(text), " does not identify a device from the moment that it appears; ", allowed));
     }
     return selector;
 }
 
-std::optional<std::string> pci_address_of(const Selector& selector) {
-    if (selector.conditions.size() != 1 || selector.conditions[0].kind != Kind::pci)
-        return std::nullopt;
-    return selector.conditions[0].text;
+std::optional<double> parse_gbps(std::string_view text) {
+    // sysfs and status follow the rate with its width and speed.
+    const std::string plain = lower(trim(text.substr(0, text.find('('))));
+    const std::size_t end = std::min(plain.find_first_not_of("0123456789."), plain.size());
+    const std::string_view unit = trim(std::string_view(plain).substr(end));
+    const auto gbps = parse_decimal(plain.substr(0, end));
+    const bool known_unit = unit.empty() || contains(words("g gb gbit gbe gbps gb/s gb/sec gbit/s"), unit);
+    return known_unit && gbps > 0 ? gbps : std::nullopt;
+}
+
+bool is_glob(std::string_view text) {
+    return text.find_first_of("*?[") != std::string_view::npos;
 }
 
 } // namespace rdma_stack

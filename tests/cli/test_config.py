@@ -59,7 +59,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(host, saved):
     ("[description\nformat = %d", ":1: expected [section]"),
     ("format = %d", ':1: key "format" stands before any section; it belongs in [description]'),
     ("[modules]\nib_srp", ":2: expected key = value"),
-    ("[foobar]", ':1: unknown section "foobar"; the sections are description, device, modules, restart'),
+    ("[foobar]", ':1: unknown section "foobar"; the sections are description, device, group, soft, modules, restart'),
     ("[modules]\nextra = ../evil", ':2: "../evil" is no module name'),
     ("[modules]\nmanage = maybe", ":2: expected yes, no or auto"),
     ("[device]\nmanage = no", ":1: [device] needs a selector"),

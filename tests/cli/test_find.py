@@ -1,11 +1,13 @@
 """Selectors, through find, and wait."""
+import os
 import subprocess
 import time
 
 import pytest
-from adapters import (ZERO_GID, add_infiniband, add_ipoib_child, add_link, add_roce, remove, set_addresses, set_device,
-                      set_gid, set_link, set_port)
+from adapters import (SHAPES, ZERO_GID, add_infiniband, add_ipoib_child, add_link, add_roce, make_sample, remove,
+                      set_addresses, set_device, set_function, set_gid, set_link, set_port)
 from conftest import BINARY
+from sample_hosts import CONNECTX_8, ETHERNET, Sample
 
 V4 = "0000:0000:0000:0000:0000:ffff:"
 
@@ -66,11 +68,84 @@ def test_every_form_of_selector(mixed):
 
 
 def test_no_match_lists_what_exists(mixed):
-    for selector in ["mlx5_1", "lan0", "10.9.0.7", "10.1.0.8", "mlx4_0:3", "active,port=2", "roce,infiniband", "pkey=3",
-                     "node-guid=0x2c90300000011", "port-guid=0x2c90300000010", "name=ib0", "netdev=mlx4_0"]:
+    for selector in ["mlx5_1", "lan0", "10.9.0.7", "10.1.0.8", "active,port=2", "pkey=3", "ib9", "rxe0", "opa0",
+                     "node-guid=0x2c90300000011", "port-guid=0x2c90300000010", "mlx5_2,ib9", "0002:c903:0000:0099"]:
         result = mixed.run("find", selector, code=1)
         assert result.stdout == ""
-        assert f'"{selector}"' in result.stderr and "mlx4_0:2 (infiniband, down, ib1)" in result.stderr
+        assert result.stderr.startswith(f'rdma-stack: nothing matches "{selector}"; this host has: mlx4_0:2 (infini')
+        assert result.stderr.endswith(" more\n") and len(result.stderr) <= len("rdma-stack: \n") + 200
+
+
+@pytest.mark.parametrize("selector, hint", [
+    ("mlx5_2,mlx5_10", "use spaces between selectors: mlx5_2 mlx5_10"), ("mlx5_2,mlx5_7", "use spaces"),
+    ("mlx4_0,mlx5_2", "use spaces"), ("mlx5_2:1,mlx5_10:1", "use spaces"), ("ib0,ib1", "use spaces"),
+    ("roce,infiniband", "use spaces"), ("3b:00.0,5e:00.0", "use spaces"),
+    ("infinband", 'did you mean "infiniband"?'), ("roce,actve", 'did you mean "active"?'),
+    ("IB", 'did you mean "infiniband"?'), ("down", 'did you mean "state=down"?'),
+    ("MLX5-2", 'did you mean "mlx5_2"?'), ("ib*", 'did you mean "netdev=ib*"?'),
+    ("name=ib0", 'did you mean "netdev=ib0"?'), ("netdev=mlx4_0", 'did you mean "name=mlx4_0"?'),
+    ("mlx5_2:0", 'mlx5_2 has no port 0; did you mean "mlx5_2:1"?'),
+])
+def test_a_selector_that_can_never_match_is_told_so(mixed, selector, hint):
+    error = mixed.run("find", selector, code=1).stderr
+    assert hint in error and len(error) < 200
+
+
+def test_conditions_on_values_and_their_opposites(mixed):
+    set_port(mixed, "mlx5_2", rate="2.5 Gb/sec (1X SDR)")
+    set_device(mixed, "mlx5_10", board_id="MT_0000000838")
+    set_function(mixed, "mlx5_10", numa_node=1)
+    set_function(mixed, "mlx5_2", numa_node=-1)
+    expected = {
+        # A port that is down has no rate, whatever its file says.
+        "rate=100": "mlx4_0:1 mlx5_10:1", "rate=100G": "mlx4_0:1 mlx5_10:1", "rate=2.5 Gb/s": "mlx5_2:1",
+        "mlx4_0,rate!=100": "mlx4_0:2", "board=mt_*838": "mlx5_10:1", "roce,board!=MT_0000000838": "mlx5_2:1",
+        "numa=0": BOTH, "numa=1": "mlx5_10:1", "roce,numa!=1": "mlx5_2:1", "roce,driver=exam*": ROCE,
+        "roce,role=data": ROCE, "infiniband,name!=mlx4_0:1": "mlx4_0:2", "infiniband,state != active": "mlx4_0:2",
+        "roce,netdev!=eth0": "mlx5_10:1", "roce,netdev!=absent": ROCE, "infiniband,pkey!=2": "mlx4_0:2",
+        "00000000:3B:00.0": BOTH,
+    }
+    assert {selector: found(mixed, selector) for selector in expected} == expected
+    assert found(mixed, "mlx5_2,ip!=10.1.0.7", "--print", "gid-index") == "10"
+    for selector in ["rate=fast", "numa=-1", "role=boss", "@"]:
+        mixed.run("find", selector, code=2)
+    mixed.run("find", "driver!=example", code=1)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_only_ports_that_a_job_can_use_are_found(host, shape):
+    for protocol, ports in make_sample(shape, host.root).data_ports.items():
+        assert sorted(host.run("find", f"{protocol},active", code=0 if ports else 1).stdout.split()) == sorted(ports)
+
+
+def test_other_ports_are_found_by_role_or_by_exact_name(host):
+    make_sample("xdr-tray", host.root)
+    planes = "smi0:1 smi0:2 smi0:3 smi0:4"
+    assert [found(host, each) for each in ["smi0", "name=smi0", "03:00.0,role=management", "03:00.0,role!=data"]] == [
+        planes] * 4
+    assert found(host, "03:00.0") == "mlx5_0:1"
+    assert found(host, "03:00.0,role=*", "--print", "role") == "data" + " management" * 4
+    assert "smi0:1 is a management port, which takes role=management" in host.run("find", "smi*", code=1).stderr
+
+
+def test_a_switchdev_uplink_leads_to_its_device_but_to_no_port(host):
+    make_sample("switchdev-tray", host.root)
+    assert [device["name"] for device in host.json("status", "uplink1")["devices"]] == ["mlx5_1"]
+    assert "mlx5_1 has no port for it that a job can use" in host.run("find", "uplink1", code=1).stderr
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("arguments", [["role=*", "--print", "state,netdev,role,lid"], ["active"], ["uplink"]])
+def test_find_is_linear_in_the_ports_of_one_device(tmp_path, arguments):
+    def calls(ports):
+        sample = Sample(tmp_path / str(ports))
+        sample.switchdev(sample.function("", "0000:03:00.0", ETHERNET, 0), "mlx5_0", CONNECTX_8, "400 Gb/sec (4X NDR)",
+                         ports, uplink="p0", **{f"rep{number}": f"pf0vf{number}" for number in range(ports // 4)})
+        subprocess.run(["strace", "-o", tmp_path / "calls", BINARY, "--root", sample.root, "find", *arguments],
+                       capture_output=True, env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"))
+        return len((tmp_path / "calls").read_text().splitlines())
+
+    assert 512 < calls(512) < 11 * calls(51)
 
 
 @pytest.mark.parametrize("command", ["status", "find", "wait", "check", "apply", "describe", "load"])
@@ -129,6 +204,35 @@ def test_a_missing_field_is_a_failure_not_a_wrong_value(mixed):
     result = mixed.run("find", "203.0.113.7", "--print", "gid-index", code=1)
     assert result.stdout == "" and "mlx5_2:1 has no gid-index" in result.stderr
     assert mixed.run("find", "ib0", "opa", "--print", "netdev", code=1).stdout == "ib0\n"
+
+
+@pytest.mark.parametrize("field, files", [
+    ("lid", dict(state="2: INIT", lid="0xffff")), ("lid", dict(lid="0x0")), ("state", dict(state="0: NOP")),
+    ("port-guid", {"gids/0": "fe80:0000:0000:0000:0000:0000:0000:0000"}), ("gid", {"gids/0": ZERO_GID}),
+    ("gid-index", {"gids/0": ZERO_GID}), ("pkey-index", {"pkeys/0": "0x8000"}),
+    ("protocol", dict(link_layer="Unknown")),
+    ("numa-node", {"../../device/numa_node": -1}), ("node-guid", {"../../node_guid": "0000:0000:0000:0000"}),
+])
+def test_a_value_that_means_none_is_not_printed(host, field, files):
+    add_infiniband(host, "mlx5_0", "ib0")
+    set_port(host, "mlx5_0", **files)
+    result = host.run("find", "mlx5_0", "--print", field, code=1)
+    assert result.stdout == "" and f"has no {field}" in result.stderr
+
+
+def test_an_address_that_is_asked_for_is_printed(mixed):
+    set_addresses(mixed, ("ib0", "10.2.0.7/16"), ("ib0", "169.254.0.7/16"))
+    assert [found(mixed, each, "--print", "ip") for each in ["169.254.0.7", "192.0.2.0/24"]] == [
+        "169.254.0.7", "192.0.2.7"]
+
+
+def test_the_pkey_index_is_that_of_the_ports_own_interface(host):
+    add_infiniband(host, "mlx5_0", "ib0")
+    set_port(host, "mlx5_0", **{"pkeys/0": "0x8042", "pkeys/1": "0x7fff"})
+    assert [found(host, each, "--print", "pkey-index") for each in ["mlx5_0", "pkey=0xffff"]] == ["0", "1"]
+    set_port(host, "mlx5_0", **{"pkeys/1": "0xffff"})
+    set_link(host, "ib0", pkey="0x8042")
+    assert found(host, "mlx5_0", "--print", "pkey-index") == "0"
 
 
 def test_ipv6_addresses_come_from_proc_without_a_sosreport(host):

@@ -12,6 +12,9 @@ def test_version_is_the_one_in_the_source():
 @pytest.mark.parametrize("arguments, message", [
     (["aply"], 'did you mean "apply"?'),
     (["describe", "--froce"], 'did you mean "--force"?'),
+    (["restrat"], 'did you mean "restart"?'),
+    (["start"], '"start"; udev starts all that is needed'),
+    (["strat"], 'unknown command "strat"\n'),
     (["list"], 'unknown command "list"\n'),
     (["load", "--force"], 'load has no option "--force"'),
     (["config", "--dry-run"], 'config has no option "--dry-run"'),

@@ -1,0 +1,259 @@
+#include "config/values.h"
+
+#include "base/error.h"
+#include "config/format.h"
+#include "config/ini.h"
+#include "host/modules/modules.h"
+#include "host/system/hostname.h"
+
+namespace rdma_stack {
+namespace {
+
+// libibumad skips a device with a longer name.
+constexpr std::size_t max_name_size = 19;
+
+// The error counters that every InfiniBand port has, then those of mlx5 for RoCE.
+constexpr std::string_view counters =
+    "symbol_error link_downed link_error_recovery port_rcv_errors port_rcv_remote_physical_errors "
+    "port_rcv_switch_relay_errors port_rcv_constraint_errors port_xmit_constraint_errors port_xmit_discards "
+    "port_xmit_wait local_link_integrity_errors excessive_buffer_overrun_errors VL15_dropped "
+    "out_of_buffer out_of_sequence packet_seq_err implied_nak_seq_err local_ack_timeout_err rnr_nak_retry_err "
+    "duplicate_request req_cqe_error resp_cqe_error rx_icrc_encapsulated roce_adp_retrans";
+
+[[noreturn]] void refuse(std::string_view expected, std::string_view found) {
+    throw InputError(cat("expected ", expected, ", found ", found.empty() ? "nothing" : quote(found.substr(0, 60))));
+}
+
+bool has_only(std::string_view word, std::string_view punctuation) {
+    return lower(word).find_first_not_of(cat("abcdefghijklmnopqrstuvwxyz0123456789", punctuation)) == std::string::npos;
+}
+
+void refuse_entry_code(std::string_view value) {
+    if (format_uses(value, 'i'))
+        throw InputError("%i is an entry's place in a group, so it can stand only in a [group] section");
+}
+
+// Also in perfquery's spelling, such as LinkDownedCounter.
+std::string counter_named(std::string_view name) {
+    const auto bare = [](std::string_view text) { return join(words(lower(text), "_-"), ""); };
+    for (const std::string_view counter : words(counters))
+        if (bare(name) == bare(counter) || bare(name) == bare(counter) + "counter")
+            return std::string(counter);
+    const std::string hint = suggestion(lower(name), words(counters));
+    throw InputError(
+        cat("unknown counter ", quote(name.substr(0, 60)), hint.empty() ? cat("; the counters are ", counters) : hint));
+}
+
+Selector parse_entry(std::string_view text) {
+    try {
+        return parse_selector(text);
+    } catch (const InputError& error) {
+        // Without the list of forms.
+        throw InputError(std::string(split(error.what(), '\n')[0]));
+    }
+}
+
+} // namespace
+
+std::string parse_format(const std::string& value, bool in_group) {
+    if (!in_group)
+        refuse_entry_code(value);
+    if (const auto cause = format_error(with_entry(value, 0)))
+        throw InputError(*cause);
+    return value;
+}
+
+std::string parse_hostname(const std::string& value) {
+    if (!value.empty() && !is_valid_hostname(value))
+        throw InputError(cat(quote(value), " is no host name; use letters, digits, hyphens and dots"));
+    if (!value.empty() && is_placeholder(value))
+        throw InputError(cat(quote(value), " is never published; leave hostname out to use the host's own name"));
+    return value;
+}
+
+bool parse_boolean(const std::string& value, std::string_view expected) {
+    if (contains(words("yes true on 1"), lower(value)))
+        return true;
+    if (contains(words("no false off 0"), lower(value)))
+        return false;
+    throw InputError(cat("expected ", expected, ", found ", quote(value)));
+}
+
+std::optional<bool> parse_boolean_or_auto(const std::string& value) {
+    return lower(value) == "auto" ? std::nullopt : std::optional(parse_boolean(value, "yes, no or auto"));
+}
+
+Strings parse_list(const std::string& value, std::string_view punctuation, std::string_view what) {
+    Strings list;
+    for (const std::string_view word : words(value, " \t,")) {
+        if (word.starts_with('-') || !has_only(word, punctuation))
+            throw InputError(
+                cat(quote(word.substr(0, 60)), " is no ", what, "; use letters, digits and ", punctuation));
+        list.emplace_back(word);
+    }
+    return list;
+}
+
+Strings parse_modules(const std::string& value) {
+    Strings modules = parse_list(value, "_-", "module name");
+    for (std::string& name : modules)
+        name = module_name(name);
+    return modules;
+}
+
+std::string parse_word(std::string_view value, std::string_view what, std::size_t most_size) {
+    if (value.empty() || !has_only(value, "_-.") || !has_only(value.substr(0, 1), "_"))
+        refuse(cat(what, " of letters, digits and _-."), value);
+    if (value.size() > most_size)
+        throw InputError(cat(quote(value.substr(0, 60)), " is longer than the ", most_size, " characters of ", what));
+    return std::string(value);
+}
+
+std::string parse_device_name(std::string_view value, bool in_group) {
+    if (!in_group)
+        refuse_entry_code(value);
+    parse_word(with_entry(value, 0), "a device name", max_name_size);
+    return std::string(value);
+}
+
+std::string parse_soft_type(const std::string& value) {
+    if (lower(value) != "rxe" && lower(value) != "siw")
+        refuse("rxe or siw", value);
+    return lower(value);
+}
+
+// Also as configfs and cma_roce_mode spell it.
+RoceMode parse_roce_mode(const std::string& value) {
+    const std::string mode = join(words(lower(value)), "");
+    if (contains(words("v1 1 rocev1 ib/rocev1"), mode))
+        return RoceMode::v1;
+    if (!contains(words("v2 2 rocev2"), mode))
+        refuse("v1 or v2", value);
+    return RoceMode::v2;
+}
+
+Trust parse_trust(const std::string& value) {
+    if (lower(value) != "dscp" && lower(value) != "pcp")
+        refuse("dscp or pcp", value);
+    return lower(value) == "dscp" ? Trust::dscp : Trust::pcp;
+}
+
+int parse_byte(const std::string& value) {
+    const auto number = lower(value).starts_with("0x") ? parse_hex(value) : parse_number<std::uint32_t>(value);
+    if (!number || *number > 255)
+        refuse("a number from 0 to 255", value);
+    return static_cast<int>(*number);
+}
+
+std::uint8_t parse_priorities(const std::string& value) {
+    constexpr std::string_view expected = "priorities from 0 to 7, such as 3 or 3 4, or none";
+    const auto list = words(value, " \t,");
+    if (lower(value) == "none")
+        return 0;
+    if (list.empty())
+        refuse(expected, value);
+    unsigned mask = 0;
+    for (const std::string_view word : list) {
+        const auto priority = parse_number<std::uint8_t>(word);
+        if (!priority || *priority > 7)
+            refuse(expected, word);
+        if ((mask >> *priority & 1) != 0)
+            throw InputError(cat("priority ", word, " is listed twice; mlnx_qos's 0,0,0,1,0,0,0,0 is pfc = 3 here"));
+        mask |= 1U << *priority;
+    }
+    return static_cast<std::uint8_t>(mask);
+}
+
+std::string parse_machine(const std::string& value) {
+    if (value.empty())
+        refuse("a glob for /sys/class/dmi/id/product_name", value);
+    return value;
+}
+
+std::vector<Selector> parse_entries(const std::string& value) {
+    std::vector<Selector> entries;
+    for (std::string_view word : words(value)) {
+        // A comma before a space only separates.
+        word = without_quotes(word.substr(0, word.find_last_not_of(',') + 1));
+        if (!word.empty() && is_comma_list(entries.emplace_back(parse_entry(word))))
+            throw InputError(cat(quote(word.substr(0, 60)), " can never match, as commas join conditions for one port; "
+                                                            "use spaces between the entries"));
+    }
+    if (entries.empty())
+        throw InputError("ports is empty; list a selector for each rail, as in ports = 0000:18:00.0 0000:40:00.0");
+    return entries;
+}
+
+std::size_t parse_count(const std::string& value) {
+    const auto count = parse_number<std::uint16_t>(value);
+    if (!count || *count == 0)
+        refuse("a number of ports", value);
+    return *count;
+}
+
+double parse_least_rate(const std::string& value) {
+    const auto gbps = parse_gbps(value);
+    if (!gbps)
+        refuse("a rate in Gb/s, such as 400", value);
+    return *gbps;
+}
+
+Strings parse_firmware(const std::string& value) {
+    Strings globs;
+    for (const std::string_view word : words(value, " \t,"))
+        globs.emplace_back(without_quotes(word));
+    if (globs.empty())
+        refuse("versions or globs, such as 28.39.* 28.41.*", value);
+    return globs;
+}
+
+// Also as sysfs, lspci and check print it, and as a generation.
+PcieLink parse_pcie(const std::string& value) {
+    constexpr std::string_view expected = "a PCIe speed and width, such as 32GT/s x16";
+    constexpr double speeds[] = {2.5, 5, 8, 16, 32, 64, 128};
+    constexpr int widths[] = {1, 2, 4, 8, 12, 16, 32};
+    const std::string plain = lower(value);
+    auto parts = words(plain, " \t,");
+    std::erase_if(parts, [](std::string_view word) { return contains(words("pcie speed width at"), word); });
+    PcieLink link;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        std::string word(parts[i]);
+        if (i + 1 < parts.size() && (parts[i + 1] == "gt/s" || word == "gen" || word == "x"))
+            word += parts[++i];
+        const int lanes = word.starts_with('x') ? parse_number<int>(word.substr(1)).value_or(0) : 0;
+        double speed = word.ends_with("gt/s") ? parse_decimal(word.substr(0, word.size() - 4)).value_or(0) : 0;
+        if (const auto generation = parse_number<std::size_t>(word.starts_with("gen") ? word.substr(3) : ""))
+            speed = *generation - 1 < std::size(speeds) ? speeds[*generation - 1] : 0;
+        if (contains(widths, lanes) && link.lanes == 0)
+            link.lanes = lanes;
+        else if (contains(speeds, speed) && link.speed == 0)
+            link.speed = speed;
+        else
+            refuse(expected, value);
+    }
+    if (parts.empty())
+        refuse(expected, value);
+    return link;
+}
+
+std::vector<CounterLimit> parse_limits(const std::string& value) {
+    constexpr std::string_view expected = "COUNTER:LIMIT, such as link_downed:2 symbol_error:100";
+    const auto parts = words(value, " \t,:=");
+    if (parts.empty() || parts.size() % 2 != 0)
+        refuse(expected, value);
+    std::vector<CounterLimit> limits;
+    for (std::size_t i = 0; i < parts.size(); i += 2) {
+        const auto most = parse_number<std::uint64_t>(parts[i + 1]);
+        if (!most)
+            refuse(expected, cat(parts[i], ':', parts[i + 1]));
+        limits.push_back({counter_named(parts[i]), *most});
+    }
+    return limits;
+}
+
+std::string pcie_text(const PcieLink& link) {
+    const std::string speed = link.speed == 0 ? "" : format_gbps(link.speed) + "GT/s";
+    return std::string(trim(link.lanes == 0 ? speed : cat(speed, " x", link.lanes)));
+}
+
+} // namespace rdma_stack

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "base/root.h"
+
+#include <map>
+
+namespace rdma_stack {
+
+// What lies between two PCI functions: one PCIe switch, several, a host bridge, a NUMA node, or more.
+enum class Distance { pix, pxb, phb, node, sys };
+
+// In capitals, as nvidia-smi and NCCL print it.
+std::string_view distance_name(Distance distance);
+
+struct PciPlace {
+    // The directory of the host bridge in sysfs.
+    std::string host_bridge;
+    // The bridges from the root port down to the function.
+    Strings bridges;
+    std::optional<int> numa_node;
+};
+
+Distance distance_between(const PciPlace& one, const PciPlace& other);
+
+struct Gpu {
+    std::string address;
+    std::string vendor;
+    bool virtual_function = false;
+};
+
+// It keeps what it has read.
+class PciTree {
+public:
+    explicit PciTree(Root root) : root_(std::move(root)) {}
+
+    // Nothing if there is no such function.
+    const std::optional<PciPlace>& place(const std::string& address);
+    std::optional<Distance> distance(const std::string& one, const std::string& other);
+    // In PCI order. Other accelerators count too.
+    const std::vector<Gpu>& gpus();
+    // The GPUs that one job may use together with this one, and itself. Empty if it is no GPU.
+    Strings gpus_like(const std::string& address);
+
+private:
+    Root root_;
+    std::map<std::string, std::optional<PciPlace>> places_;
+    std::optional<std::vector<Gpu>> gpus_;
+};
+
+// For full addresses, whose domains may differ in length.
+bool pci_less(const std::string& one, const std::string& other);
+
+} // namespace rdma_stack

@@ -1,0 +1,154 @@
+#include "inspect/from_host.h"
+
+#include "base/error.h"
+#include "config/groups.h"
+#include "config/values.h"
+#include "inspect/inventory.h"
+#include "select/matcher.h"
+
+namespace rdma_stack {
+namespace {
+
+// Ports that are alike in all of this form a group.
+struct PortKind {
+    Protocol protocol = Protocol::unknown;
+    std::optional<std::string> board;
+    std::optional<double> gbps;
+    // It tells compute rails from storage ports on the same model of card.
+    bool beside_gpu = false;
+
+    bool operator==(const PortKind&) const = default;
+};
+
+struct Rail {
+    PortId port;
+    std::string entry;
+    std::optional<std::string> firmware;
+    std::optional<PcieStatus> pcie;
+};
+
+struct Draft {
+    PortKind kind;
+    std::vector<Rail> rails;
+};
+
+// A glob that fits the text, and that no rule of the file's syntax can take for something else.
+std::string as_glob(std::string text, std::string_view also_unsafe = "") {
+    for (char& c : text)
+        if (!is_printable(c) || contains(std::string_view("*[]\\\"'#;"), c) || contains(also_unsafe, c))
+            c = '?';
+    return text;
+}
+
+// The plainest selector that finds just this port. An address outlasts a rename, and the loss of another card.
+std::string entry_for(Matcher& matcher, const PortId& port) {
+    const std::string address = matcher.pci_address(port.device);
+    const std::string name = "name=" + as_glob(port.device, " ,:=");
+    if (!address.empty())
+        for (const std::string& entry : {address, cat(address, ",port=", port.number)})
+            if (matcher.ports(parse_selector(entry)) == std::vector{port})
+                return entry;
+    return cat(name, ':', port.number);
+}
+
+bool is_beside_gpu(PciTree& tree, const std::string& address) {
+    return std::any_of(tree.gpus().begin(), tree.gpus().end(), [&](const Gpu& gpu) {
+        return tree.distance(gpu.address, address).value_or(Distance::sys) <= Distance::pxb;
+    });
+}
+
+std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
+    Matcher matcher(root, list_devices(root));
+    std::vector<PortId> ports = matcher.ports({});
+    matcher.sort_by_address(ports);
+    Netdevs netdevs(root);
+    PciTree tree(root);
+    std::vector<Draft> drafts;
+    for (const PortId& id : ports) {
+        const DeviceStatus device = read_device(root, netdevs, {id.device, {id.number}}, Detail::identity);
+        const PortStatus& port = device.ports[0];
+        if (!is_active(port.state)) {
+            left_out.push_back(cat(port_name(id), " (", state_name(port.state), ')'));
+            continue;
+        }
+        const PortKind kind{port.protocol, device.board_id, port.rate ? std::optional(port.rate->gbps) : std::nullopt,
+                            is_beside_gpu(tree, device.pci_address.value_or(""))};
+        auto draft = std::find_if(drafts.begin(), drafts.end(), [&](const Draft& each) { return each.kind == kind; });
+        if (draft == drafts.end())
+            draft = drafts.insert(draft, {kind});
+        draft->rails.push_back({id, entry_for(matcher, id), device.firmware, device.pcie});
+    }
+    return drafts;
+}
+
+// These give nothing unless every rail shows a value, since check does not pass an unknown one.
+std::optional<std::string> all_firmware(const std::vector<Rail>& rails) {
+    Strings versions;
+    for (const Rail& rail : rails) {
+        if (!rail.firmware)
+            return std::nullopt;
+        if (const std::string version = as_glob(*rail.firmware, " ,"); !contains(versions, version))
+            versions.push_back(version);
+    }
+    return join(versions, " ");
+}
+
+std::optional<std::string> least_pcie(const std::vector<Rail>& rails) {
+    std::optional<PcieLink> least;
+    for (const Rail& rail : rails) {
+        if (!rail.pcie)
+            return std::nullopt;
+        const PcieLink now = rail.pcie->now;
+        least = {std::min(now.lanes, least.value_or(now).lanes), std::min(now.speed, least.value_or(now).speed)};
+    }
+    return least ? std::optional(pcie_text(*least)) : std::nullopt;
+}
+
+std::string group_text(const Draft& draft, const std::string& name, const std::optional<std::string>& machine) {
+    Strings ports;
+    Strings entries;
+    for (const Rail& rail : draft.rails) {
+        ports.push_back(printable(port_name(rail.port)));
+        entries.push_back(rail.entry);
+    }
+    std::string text =
+        cat("\n# ", join(ports, " "), draft.kind.board ? ", on board " : "", printable(draft.kind.board.value_or("")),
+            draft.kind.beside_gpu ? ", each beside a GPU" : "", "\n[group ", name, "]\n");
+    const auto add = [&](std::string_view key, const std::optional<std::string>& value, std::string_view comment) {
+        if (value)
+            append(text, "# ", comment, '\n', key, " = ", *value, '\n');
+    };
+    add("machine", machine ? std::optional(as_glob(*machine)) : std::nullopt,
+        "Only on this kind of machine. Loosen it with a glob, or remove it to hold every node to the group.");
+    add("ports", join(entries, " "), "In PCI order. Reorder them to match your rails, and remove any that is a spare.");
+    add("rate", draft.kind.gbps ? std::optional(format_gbps(*draft.kind.gbps)) : std::nullopt,
+        "At least this many Gb/s. Loosen it if some nodes have slower links by design.");
+    add("firmware", all_firmware(draft.rails), "Loosen it with globs or more versions before you update the firmware.");
+    add("pcie", least_pcie(draft.rails), "At least this speed and width. Loosen it if some nodes have slower slots.");
+    return text + "# The counters run from boot, so choose limits that suit your uptimes.\n"
+                  "#limits = link_downed:2 symbol_error:100\n";
+}
+
+} // namespace
+
+std::string config_from_host(const Root& root) {
+    Strings left_out;
+    const std::vector<Draft> drafts = read_drafts(root, left_out);
+    if (drafts.empty())
+        throw Error(blind_copy_message(root).value_or("this host has no active data port; run this on a healthy node"));
+    std::string text =
+        "# What this node looks like now. Save it in /etc/rdma/rdma-stack.conf.d/ as a .conf file, and\n"
+        "# rdma-stack check holds each node to it. Rename the groups as you like. See rdma-stack.conf(5).\n";
+    if (!left_out.empty())
+        append(text, "# Left out, as they are not active: ", printable(join(left_out, ", ")), '\n');
+    std::map<std::string, int> uses;
+    for (const Draft& draft : drafts) {
+        const std::string name = cat(known(protocol_name(draft.kind.protocol)).value_or("rdma"),
+                                     draft.kind.gbps ? format_gbps(*draft.kind.gbps) : "");
+        const int use = ++uses[name];
+        text += group_text(draft, use == 1 ? name : cat(name, '_', use), read_machine(root));
+    }
+    return text;
+}
+
+} // namespace rdma_stack

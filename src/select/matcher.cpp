@@ -1,0 +1,301 @@
+#include "select/matcher.h"
+
+#include <cmath>
+
+namespace rdma_stack {
+namespace {
+
+using Kind = Condition::Kind;
+
+bool is_device(const Root& root, const std::string& name) {
+    return root.exists(device_path(name, ""));
+}
+
+bool fits(const std::string& pattern, const std::optional<std::string>& value) {
+    return value && glob_matches(pattern, lower(*value));
+}
+
+bool share_a_link(const Strings& one, const Strings& other) {
+    return std::find_first_of(one.begin(), one.end(), other.begin(), other.end()) != one.end();
+}
+
+bool has_gid_in(const Root& root, const PortId& port, const Subnet& subnet) {
+    const auto gids = read_gids(root, port);
+    return std::any_of(gids.begin(), gids.end(), [&](const GidEntry& entry) { return subnet.holds(entry.gid); });
+}
+
+bool has_pkey(const Root& root, const PortId& port, std::uint16_t pkey) {
+    const auto table = read_pkeys(root, port);
+    return std::any_of(table.begin(), table.end(), [&](PkeyEntry entry) { return same_partition(entry.pkey, pkey); });
+}
+
+// The rate of a port with no link is only a default.
+bool has_rate(const Root& root, const PortId& port, std::uint64_t tenths) {
+    const auto rate = read_port_state(root, port) > PortState::down ? read_rate(root, port) : std::nullopt;
+    return rate && std::lround(rate->gbps * 10) == static_cast<long>(tenths);
+}
+
+bool chooses_by_distance(const Condition& condition) {
+    return condition.kind == Kind::near || condition.kind == Kind::gpu;
+}
+
+// A group's entries have each been judged by this rule already.
+bool asks_for_any_role(const Condition& condition) {
+    return condition.kind == Kind::role || condition.is(Kind::word) || condition.is(Kind::group) ||
+           (condition.is(Kind::name) && !is_glob(condition.text));
+}
+
+std::vector<PortId> port_by_port(const std::vector<SelectedDevice>& devices) {
+    std::vector<PortId> ports;
+    for (const SelectedDevice& device : devices)
+        for (const int number : device.ports)
+            ports.push_back({device.name, number});
+    return ports;
+}
+
+} // namespace
+
+struct Matcher::Test : Condition {
+    // For an interface or an address: the links that carry it.
+    Strings links;
+    const Members* members = nullptr;
+};
+
+Matcher::Matcher(const Root& root, Strings devices)
+    : root_(root), devices_(std::move(devices)), netdevs_(root), tree_(root) {}
+
+std::vector<SelectedDevice> Matcher::match(const Selector& selector, Ports which) {
+    return run(selector, which, true);
+}
+
+std::vector<PortId> Matcher::ports(const Selector& selector) {
+    return port_by_port(match(selector, Ports::data));
+}
+
+std::set<std::string> Matcher::devices(const Selector& selector) {
+    std::set<std::string> names;
+    for (SelectedDevice& device : run(selector, Ports::all, false))
+        names.insert(std::move(device.name));
+    return names;
+}
+
+const std::string& Matcher::pci_address(const std::string& device) {
+    const auto [entry, is_new] = pci_addresses_.try_emplace(device);
+    if (is_new)
+        entry->second = read_pci_address(root_, device).value_or("");
+    return entry->second;
+}
+
+void Matcher::sort_by_address(std::vector<PortId>& ports) {
+    std::stable_sort(ports.begin(), ports.end(), [&](const PortId& a, const PortId& b) {
+        return pci_less(pci_address(a.device), pci_address(b.device));
+    });
+}
+
+std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, bool with_ports) {
+    std::vector<Test> tests;
+    for (const Condition& condition : selector.conditions)
+        if (!chooses_by_distance(condition))
+            tests.push_back(prepare(condition));
+    // Every command must agree on which ports are the nearest.
+    const bool by_distance = tests.size() < selector.conditions.size();
+    const bool data_only =
+        (which == Ports::data || by_distance) && std::none_of(tests.begin(), tests.end(), asks_for_any_role);
+
+    const Condition* group = selector.find(Kind::group);
+    std::vector<SelectedDevice> candidates;
+    if (group != nullptr)
+        candidates = members_of(*group).in_order;
+    else
+        for (const std::string& name : devices_)
+            candidates.push_back({name});
+    std::vector<SelectedDevice> found;
+    for (SelectedDevice& device : candidates)
+        if (narrow(device, tests, data_only, with_ports || by_distance))
+            found.push_back(std::move(device));
+    for (const Condition& condition : selector.conditions)
+        if (chooses_by_distance(condition))
+            keep_nearest(found, condition, group != nullptr);
+    return found;
+}
+
+Matcher::Test Matcher::prepare(const Condition& condition) {
+    Test test{condition};
+    if (test.kind == Kind::group)
+        test.members = &members_of(condition);
+    if (test.kind == Kind::word && (contains(devices_, test.text) || is_device(root_, test.text)))
+        return test;
+    if (test.kind == Kind::word)
+        test.kind = Kind::netdev;
+    for (const std::string& top : links_named_by(root_, condition))
+        for (std::string& link : netdevs_.beneath(top))
+            test.links.push_back(std::move(link));
+    return test;
+}
+
+const Matcher::Members& Matcher::members_of(const Condition& group) {
+    const auto [known, is_new] = groups_.try_emplace(group.entries);
+    Members& members = known->second;
+    if (!is_new || !group.entries)
+        return members;
+    for (const Selector& entry : *group.entries) {
+        for (SelectedDevice& device : match(entry, Ports::data)) {
+            const bool is_first = !members.by_device.contains(device.name);
+            std::set<int>& seen = members.by_device[device.name];
+            std::erase_if(device.ports, [&](int number) { return !seen.insert(number).second; });
+            if (is_first || !device.ports.empty())
+                members.in_order.push_back(std::move(device));
+        }
+    }
+    return members;
+}
+
+// Leaves the ports that pass. Returns whether the device matches.
+bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, bool data_only, bool with_ports) {
+    std::vector<const Test*> open;
+    for (const Test& test : tests) {
+        const std::optional<bool> verdict = decide_for_device(test, device.name);
+        if (!verdict)
+            open.push_back(&test);
+        else if (*verdict == test.negated)
+            return false;
+    }
+    if (open.empty() && !with_ports)
+        return true;
+    // A group brings its own ports.
+    if (std::none_of(tests.begin(), tests.end(), [](const Test& test) { return test.is(Kind::group); }))
+        device.ports = list_ports(root_, device.name);
+    if (device.ports.empty())
+        return open.empty();
+    std::erase_if(device.ports, [&](int number) {
+        const PortId port{device.name, number};
+        const auto fails = [&](const Test* test) { return holds(*test, port) == test->negated; };
+        return std::any_of(open.begin(), open.end(), fails) || (data_only && netdevs_.role_of(port) != Role::data);
+    });
+    // The uplink of a card in switchdev mode belongs to the device, but to no port that a job can use.
+    const auto names_own_link = [&](const Test* test) {
+        return !test->negated && !test->links.empty() && share_a_link(test->links, netdevs_.device_links(device.name));
+    };
+    return !device.ports.empty() || (!open.empty() && std::all_of(open.begin(), open.end(), names_own_link));
+}
+
+// Nothing if it depends on the port.
+std::optional<bool> Matcher::decide_for_device(const Test& test, const std::string& device) {
+    switch (test.kind) {
+    case Kind::word:
+        return test.text == device;
+    case Kind::name:
+        return test.text == device || glob_matches(test.text, device);
+    case Kind::group:
+        if (const auto member = test.members->by_device.find(device); member != test.members->by_device.end())
+            return member->second.empty() ? std::optional(true) : std::nullopt;
+        return false;
+    case Kind::pci:
+        return pci_address(device) == test.text;
+    case Kind::driver:
+        return fits(test.text, read_driver(root_, device));
+    case Kind::board:
+        return fits(test.text, root_.value(device_path(device, "board_id")));
+    case Kind::numa:
+        return read_numa_node(root_, device) == static_cast<int>(test.number);
+    case Kind::node_guid:
+        return read_node_guid(root_, device) == test.number;
+    case Kind::guid:
+        return read_node_guid(root_, device) == test.number ? std::optional(true) : std::nullopt;
+    case Kind::netdev:
+        return test.links.empty() ? std::optional(false) : std::nullopt;
+    default:
+        return std::nullopt;
+    }
+}
+
+bool Matcher::holds(const Test& test, const PortId& port) {
+    const auto carries_link = [&] { return !test.links.empty() && share_a_link(netdevs_.links_of(port), test.links); };
+    switch (test.kind) {
+    case Kind::group:
+        return test.members->by_device.at(port.device).contains(port.number);
+    case Kind::guid:
+    case Kind::port_guid:
+        // An empty GID table also reads as zero.
+        return test.number != 0 && read_port_guid(root_, port) == test.number;
+    case Kind::port:
+        return port.number == static_cast<int>(test.number);
+    case Kind::protocol:
+        return read_protocol(root_, port.device, port.number) == static_cast<Protocol>(test.number);
+    case Kind::state: {
+        const PortState state = read_port_state(root_, port);
+        return (is_active(state) ? PortState::active : state) == static_cast<PortState>(test.number);
+    }
+    case Kind::rate:
+        return has_rate(root_, port, test.number);
+    case Kind::role:
+        return fits(test.text, std::string(role_name(netdevs_.role_of(port))));
+    case Kind::gid:
+        return has_gid_in(root_, port, test.subnet);
+    case Kind::prefix:
+        return has_gid_in(root_, port, {{test.number, 0}, 64});
+    case Kind::pkey:
+        return has_pkey(root_, port, static_cast<std::uint16_t>(test.number));
+    case Kind::netdev:
+        return carries_link();
+    case Kind::address:
+        return carries_link() || has_gid_in(root_, port, test.subnet);
+    default:
+        return false;
+    }
+}
+
+// A software device has no distance, and comes last.
+std::vector<PortId> Matcher::nearest(const std::vector<PortId>& candidates, const std::string& function) {
+    if (!tree_.place(function))
+        return {};
+    std::map<int, std::vector<PortId>> by_distance;
+    for (const PortId& port : candidates) {
+        const auto distance = tree_.distance(function, pci_address(port.device));
+        by_distance[distance ? static_cast<int>(*distance) : static_cast<int>(Distance::sys) + 1].push_back(port);
+    }
+    return by_distance.empty() ? candidates : by_distance.begin()->second;
+}
+
+// It depends only on the host, so that ranks that ask separately still get different ports.
+std::vector<PortId> Matcher::port_for_gpu(const std::vector<PortId>& candidates, const std::string& gpu) {
+    const std::vector<PortId> shared = nearest(candidates, gpu);
+    Strings sharers = tree_.gpus_like(gpu);
+    std::erase_if(sharers, [&](const std::string& other) { return nearest(candidates, other) != shared; });
+    const auto place = static_cast<std::size_t>(std::find(sharers.begin(), sharers.end(), gpu) - sharers.begin());
+    if (shared.empty() || place == sharers.size())
+        return {};
+    // Scaled, not wrapped, so that two GPUs beside two cards with two ports each take a card each.
+    return {shared[place * shared.size() / sharers.size()]};
+}
+
+void Matcher::keep_nearest(std::vector<SelectedDevice>& found, const Condition& condition, bool in_group_order) {
+    std::vector<PortId> candidates = port_by_port(found);
+    if (!in_group_order)
+        sort_by_address(candidates);
+    const std::vector<PortId> chosen =
+        condition.kind == Kind::gpu ? port_for_gpu(candidates, condition.text) : nearest(candidates, condition.text);
+    for (SelectedDevice& device : found)
+        std::erase_if(device.ports, [&](int number) {
+            return contains(chosen, PortId{device.name, number}) == condition.negated;
+        });
+    std::erase_if(found, [](const SelectedDevice& device) { return device.ports.empty(); });
+}
+
+Strings links_named_by(const Root& root, const Condition& condition) {
+    Strings links;
+    if (condition.kind == Kind::word) {
+        if (!is_device(root, condition.text) && root.exists(netdev_path(condition.text, "")))
+            links.push_back(condition.text);
+    } else if (condition.kind == Kind::netdev) {
+        links = list_netdevs(root);
+        std::erase_if(links, [&](const std::string& link) { return !glob_matches(condition.text, link); });
+    } else if (condition.kind == Kind::address) {
+        for (const LinkAddress& address : read_link_addresses(root))
+            if (condition.subnet.holds(address.subnet.address))
+                links.push_back(address.link);
+    }
+    return links;
+}
+
+} // namespace rdma_stack

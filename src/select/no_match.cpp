@@ -1,0 +1,196 @@
+#include "select/matcher.h"
+
+namespace rdma_stack {
+namespace {
+
+using Kind = Condition::Kind;
+using Hint = std::optional<std::string>;
+
+// A message may become a drain reason.
+constexpr std::size_t most_message_size = 200;
+constexpr std::size_t most_quoted_size = 60;
+
+std::string shortened(std::string text, std::size_t size) {
+    return text.size() <= size ? text : text.replace(size - 3, std::string::npos, "...");
+}
+
+Hint meant(std::string_view spelling) {
+    return cat("did you mean ", quote(spelling), '?');
+}
+
+std::string without_digits(std::string text) {
+    std::erase_if(text, is_digit);
+    return text;
+}
+
+bool is_exact_name(const Condition& condition) {
+    return condition.is(Kind::word) || (condition.is(Kind::name) && !is_glob(condition.text));
+}
+
+bool exclude_each_other(const Condition& one, const Condition& other) {
+    constexpr Kind with_one_value[] = {Kind::pci,      Kind::numa,  Kind::node_guid, Kind::port_guid,
+                                       Kind::protocol, Kind::state, Kind::port,      Kind::rate};
+    if (one.text == other.text && one.number == other.number)
+        return false;
+    // Of two unlike words, one may be the device and the other its interface.
+    if (is_exact_name(one) && is_exact_name(other))
+        return (one.kind == Kind::name && other.kind == Kind::name) ||
+               without_digits(one.text) == without_digits(other.text);
+    return !one.negated && other.is(one.kind) && contains(with_one_value, one.kind);
+}
+
+// Each part matches by itself, and they name several devices or groups.
+bool lists_what_exists(Matcher& matcher, const Selector& selector) {
+    const auto identifies = [&](const Condition& condition) {
+        constexpr Kind kinds[] = {Kind::word, Kind::name, Kind::group, Kind::pci, Kind::guid};
+        return !condition.negated && contains(kinds, condition.kind) && !matcher.devices({"", {condition}}).empty();
+    };
+    return selector.conditions.size() > 1 &&
+           std::all_of(selector.conditions.begin(), selector.conditions.end(), identifies);
+}
+
+Hint keyword_hint(const std::string& word) {
+    constexpr std::pair<std::string_view, std::string_view> spellings[] = {{"ib", "infiniband"},
+                                                                           {"ethernet", "roce"},
+                                                                           {"rocev2", "roce"},
+                                                                           {"omni-path", "opa"},
+                                                                           {"omnipath", "opa"},
+                                                                           {"up", "active"},
+                                                                           {"down", "state=down"},
+                                                                           {"init", "state=init"},
+                                                                           {"armed", "state=armed"},
+                                                                           {"data", "role=data"},
+                                                                           {"management", "role=management"},
+                                                                           {"representor", "role=representor"}};
+    for (const auto& [wrong, right] : spellings)
+        if (lower(word) == wrong)
+            return meant(right);
+    // A name that is yet to appear nearly always has a number.
+    const std::string close = word == without_digits(word) && word.size() > 3
+                                  ? suggestion(lower(word), {"infiniband", "roce", "iwarp", "active"})
+                                  : "";
+    return close.empty() ? Hint() : close.substr(2);
+}
+
+Hint name_hint(const Root& root, const Strings& devices, const Condition& condition) {
+    const bool is_device = std::any_of(devices.begin(), devices.end(),
+                                       [&](const std::string& name) { return glob_matches(condition.text, name); });
+    const Strings links = links_named_by(root, {Kind::netdev, condition.text});
+    if (condition.kind == Kind::netdev)
+        return is_device && links.empty() ? meant("name=" + condition.text) : Hint();
+    if (is_device || (condition.kind == Kind::word && !links.empty()))
+        return std::nullopt;
+    if (!links.empty())
+        return meant("netdev=" + condition.text);
+    for (const std::string& device : devices)
+        if (words(lower(device), "_-") == words(lower(condition.text), "_-"))
+            return meant(device);
+    return keyword_hint(condition.text);
+}
+
+Hint port_hint(const Root& root, const Strings& devices, const Selector& selector) {
+    const Condition* port = selector.find(Kind::port);
+    for (const Condition& name : selector.conditions) {
+        if (port == nullptr || !is_exact_name(name) || !contains(devices, name.text))
+            continue;
+        const std::vector<int> ports = list_ports(root, name.text);
+        if (!ports.empty() && !contains(ports, static_cast<int>(port->number)))
+            return cat(printable(name.text), " has no port ", port->number, "; ",
+                       *meant(cat(name.text, ':', ports[0])));
+    }
+    return std::nullopt;
+}
+
+Hint condition_hint(const Root& root, const Strings& devices, const Condition& condition) {
+    if (condition.is(Kind::word) || condition.is(Kind::name) || condition.is(Kind::netdev))
+        return name_hint(root, devices, condition);
+    if (condition.is(Kind::group) && !condition.entries)
+        return cat("group ", condition.text, " is for another kind of machine");
+    if ((condition.is(Kind::near) || condition.is(Kind::gpu)) && !PciTree(root).place(condition.text))
+        return "this host has no PCI function " + condition.text;
+    if (condition.is(Kind::gpu) && PciTree(root).gpus_like(condition.text).empty())
+        return cat(condition.text, " is no GPU; ", *meant("near=" + condition.text));
+    return std::nullopt;
+}
+
+// For a selector that matches only ports which no job can use.
+Hint role_hint(const Root& root, const Selector& selector) {
+    for (const SelectedDevice& device : select_ports(root, {&selector, 1}, Ports::all)) {
+        if (device.ports.empty())
+            return cat(printable(device.name), " has no port for it that a job can use");
+        const PortId port{device.name, device.ports[0]};
+        if (const Role role = Roles(root).of(port); role != Role::data)
+            return cat(printable(port_name(port)), " is a ", role_name(role),
+                       " port, which takes role=", role_name(role));
+    }
+    return std::nullopt;
+}
+
+// As many as fit, and those that are not active first: they are the likeliest to have been meant.
+std::string list_of_ports(const Root& root, std::size_t size) {
+    std::vector<PortId> ports = Matcher(root, list_devices(root)).ports({});
+    std::stable_partition(ports.begin(), ports.end(),
+                          [&](const PortId& port) { return !is_active(read_port_state(root, port)); });
+    Netdevs netdevs(root);
+    Strings listed;
+    for (const PortId& port : ports) {
+        const auto link = netdevs.main_link(port);
+        listed.push_back(
+            printable(cat(port_name(port), " (", protocol_name(read_protocol(root, port.device, port.number)), ", ",
+                          state_name(read_port_state(root, port)), link ? ", " : "", link.value_or(""), ')')));
+        const std::string rest = cat(" and ", ports.size() - listed.size() + 1, " more");
+        if (listed.size() > 1 && join(listed, ", ").size() + rest.size() > size)
+            return join(std::span(listed).first(listed.size() - 1), ", ") + rest;
+    }
+    return ports.empty() ? "no data port" : join(listed, ", ");
+}
+
+} // namespace
+
+bool is_comma_list(const Selector& selector) {
+    const auto& all = selector.conditions;
+    for (auto one = all.begin(); one != all.end(); ++one)
+        if (std::any_of(one + 1, all.end(), [&](const Condition& other) { return exclude_each_other(*one, other); }))
+            return true;
+    return false;
+}
+
+std::optional<std::string> selector_hint(const Root& root, const Selector& selector) {
+    const Strings devices = list_devices(root);
+    Matcher matcher(root, devices);
+    if (!matcher.devices(selector).empty())
+        return std::nullopt;
+    if (is_comma_list(selector) || lists_what_exists(matcher, selector))
+        return cat("commas join conditions for one port; use spaces between selectors: ",
+                   shortened(printable(join(words(selector.text, ", "), " ")), most_quoted_size));
+    if (!selector.hint.empty())
+        return selector.hint;
+    for (const Condition& condition : selector.conditions)
+        if (auto hint = condition_hint(root, devices, condition))
+            return hint;
+    return port_hint(root, devices, selector);
+}
+
+std::string no_match_message(const Root& root, std::span<const Selector> selectors) {
+    Strings asked;
+    Hint hint;
+    for (const Selector& selector : selectors) {
+        asked.push_back(quote(selector.text));
+        if (!hint)
+            hint = selector_hint(root, selector);
+    }
+    const std::string head =
+        cat("nothing matches", asked.empty() ? "" : " ", shortened(join(asked, " or "), most_quoted_size), "; ");
+    if (hint)
+        return head + *hint;
+    if (list_devices(root).empty())
+        return head + blind_copy_message(root).value_or("this host has no RDMA device");
+    // With a state, an unusable port that happens to be in it is beside the point.
+    if (selectors.size() == 1 && selectors[0].find(Kind::state) == nullptr)
+        if (const Hint role = role_hint(root, selectors[0]))
+            return head + *role;
+    const std::string message = head + "this host has: ";
+    return message + list_of_ports(root, most_message_size - message.size());
+}
+
+} // namespace rdma_stack
