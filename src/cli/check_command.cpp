@@ -33,6 +33,8 @@ void print_as_json(const std::vector<Finding>& findings) {
                                 {"severity", severity_name(finding.severity)},
                                 {"device", finding.device},
                                 {"port", finding.port},
+                                {"group", finding.group},
+                                {"entry", finding.entry},
                                 {"message", finding.message},
                                 {"advice", finding.advice}}));
     print_json(json_result().set("findings", list));
@@ -63,8 +65,7 @@ int run(const Invocation& invocation) {
     const std::string format = invocation.format("prometheus");
     const Strings ignored = ignored_ids(invocation);
     const Facts facts = read_facts(invocation.root, invocation.selectors());
-    auto findings = find_problems(facts);
-    std::erase_if(findings, [&](const Finding& finding) { return contains(ignored, finding.id); });
+    const std::vector<Finding> findings = find_problems(facts, ignored);
 
     if (facts.blind)
         log_info(*facts.blind);
@@ -73,7 +74,7 @@ int run(const Invocation& invocation) {
     if (format == "json") {
         print_as_json(findings);
     } else if (format == "prometheus") {
-        print(format_metrics(findings));
+        print(format_metrics(facts, findings));
     } else if (invocation.has("quiet")) {
         for (const Finding& finding : findings)
             if (fails(finding))

@@ -5,6 +5,6 @@
 namespace rdma_stack {
 
 // In Prometheus's text format.
-std::string format_metrics(const std::vector<Finding>& findings);
+std::string format_metrics(const Facts& facts, const std::vector<Finding>& findings);
 
 } // namespace rdma_stack

@@ -11,12 +11,14 @@ int run(const Invocation& invocation) {
     const auto selectors = invocation.selectors();
     const Config config = read_config(root);
     const Detail detail = invocation.has("json") || invocation.has("verbose") ? Detail::tables : Detail::row;
-    const auto devices = read_inventory(root, config, select_ports(root, selectors), detail);
+    auto devices = read_inventory(root, config, select_ports(root, selectors), detail);
+    const auto groups = detail == Detail::row ? std::vector<GroupPorts>() : read_group_ports(root, config);
+    add_memberships(devices, groups);
     const bool restart_pending = is_restart_pending(root);
     const bool no_match = devices.empty() && !selectors.empty();
 
     if (invocation.has("json"))
-        print_status_json(devices, restart_pending);
+        print_status_json(devices, groups, restart_pending);
     else if (invocation.has("verbose"))
         print_status_details(devices);
     else if (!devices.empty() && !invocation.has("quiet"))

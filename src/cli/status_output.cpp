@@ -87,6 +87,8 @@ void print_port_details(const PortStatus& port) {
     const auto field = [](std::string_view label, const Value& value) { print_field(4, label, value); };
     print_line("  Port ", port.id.number);
     field("Role", cat(role_name(port.role)));
+    for (const Membership& member : port.groups)
+        field("Group", cat(member.group, ", entry ", member.entry));
     field("State", known(state_name(port.state)));
     field("Physical state", known(state_name(port.physical)));
     field("Rate", rate_details(port));
@@ -120,6 +122,7 @@ Json port_json(const PortStatus& port) {
     const Rate rate = port.rate.value_or(Rate());
     return Json::object({{"number", port.id.number},
                          {"role", role_name(port.role)},
+                         {"groups", group_names(port)},
                          {"state", known(state_name(port.state))},
                          {"physical_state", known(state_name(port.physical))},
                          {"link_layer", port.link_layer},
@@ -161,6 +164,17 @@ Json device_json(const DeviceStatus& device) {
                          {"pcie_max_width", pcie ? Json(pcie->card.lanes) : Json()},
                          {"netdevs", device.links},
                          {"ports", ports}});
+}
+
+Json group_json(const GroupPorts& group) {
+    Json entries = Json::array();
+    for (const GroupEntry& entry : group.entries) {
+        Json ports = Json::array();
+        for (const PortId& port : entry.ports)
+            ports.push(Json::object({{"device", port.device}, {"port", port.number}}));
+        entries.push(Json::object({{"selector", entry.text}, {"ports", ports}}));
+    }
+    return Json::object({{"name", group.group->name}, {"entries", entries}});
 }
 
 } // namespace
@@ -205,11 +219,15 @@ void print_status_details(const std::vector<DeviceStatus>& devices) {
     }
 }
 
-void print_status_json(const std::vector<DeviceStatus>& devices, bool restart_pending) {
+void print_status_json(const std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups,
+                       bool restart_pending) {
     Json list = Json::array();
     for (const DeviceStatus& device : devices)
         list.push(device_json(device));
-    print_json(json_result().set("restart_pending", restart_pending).set("devices", list));
+    Json declared = Json::array();
+    for (const GroupPorts& group : groups)
+        declared.push(group_json(group));
+    print_json(json_result().set("restart_pending", restart_pending).set("devices", list).set("groups", declared));
 }
 
 } // namespace rdma_stack

@@ -8,6 +8,7 @@ namespace rdma_stack {
 void print_status_table(const std::vector<DeviceStatus>& devices);
 // These need Detail::tables.
 void print_status_details(const std::vector<DeviceStatus>& devices);
-void print_status_json(const std::vector<DeviceStatus>& devices, bool restart_pending);
+void print_status_json(const std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups,
+                       bool restart_pending);
 
 } // namespace rdma_stack

@@ -24,7 +24,15 @@ void report_timeout(const Invocation& invocation, const Strings& obstacles) {
 
 int run(const Invocation& invocation) {
     const WaitRequest request{invocation.selectors(), invocation.has("all"), invocation.has("address")};
-    const Readiness seen = wait_for_ports(invocation.root, request, invocation.seconds("timeout", default_timeout));
+    const Milliseconds timeout = invocation.seconds("timeout", default_timeout);
+    const Config config = read_config(invocation.root);
+    for (const Selector& selector : request.selectors)
+        if (const auto hint = timeout > 0 ? selector_hint(invocation.root, selector) : std::nullopt)
+            log_warning("nothing matches ", quote(selector.text), "; ", *hint);
+    // With a mistake in a group, nobody knows what the host should have.
+    const bool mistaken = !config.group_errors.empty();
+    const Readiness seen = mistaken ? Readiness{.obstacles = config.group_errors}
+                                    : wait_for_ports(invocation.root, config, request, timeout);
     Json ports = Json::array();
     for (const PortId& port : seen.ready_ports) {
         log_debug(port_name(port), " is ready");
@@ -33,6 +41,8 @@ int run(const Invocation& invocation) {
     const bool ready = seen.obstacles.empty();
     if (invocation.has("json"))
         print_json(json_result().set("ready", ready).set("ports", ports).set("obstacles", seen.obstacles));
+    if (mistaken)
+        return report_config_errors(config, exit_failed);
     if (!ready)
         report_timeout(invocation, seen.obstacles);
     return ready ? exit_done : exit_failed;

@@ -74,24 +74,31 @@ double gbps_of(const PortFacts& port) {
     return port.has_link() && port.role == Role::data && port.rate ? port.rate->gbps : 0;
 }
 
-// The fastest covered port of the same protocol on the same model of adapter, if it beats this one. No link trains too
-// fast, so the slower ones are the suspects however many they are.
+// The fastest covered, ungrouped port of the same protocol on the same model of adapter, if it beats this one. No link
+// trains too fast, so the slower ones are the suspects however many they are.
 const PortFacts* faster_sibling(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
-    if (device.virtual_function || gbps_of(port) == 0)
+    if (device.virtual_function || !port.groups.empty() || gbps_of(port) == 0)
         return nullptr;
     const PortFacts* best = &port;
     for (const DeviceFacts& other : facts.devices)
         if (!other.virtual_function && other.model == device.model && other.status.driver == device.status.driver)
             for (const PortFacts& sibling : other.ports)
-                if (sibling.covered && sibling.protocol == port.protocol && gbps_of(sibling) > gbps_of(*best))
+                if (sibling.covered && sibling.groups.empty() && sibling.protocol == port.protocol &&
+                    gbps_of(sibling) > gbps_of(*best))
                     best = &sibling;
     return best == &port ? nullptr : best;
 }
 
-constexpr const char* cable_advice = "Reseat or replace the cable, and check the switch port's width and speed.";
+// Whether a group of the port has this key, which then says what is right for it.
+template <class Key>
+bool is_declared(const Facts& facts, const PortFacts& port, Key Group::*key) {
+    return std::ranges::any_of(facts.groups, [&](const GroupFacts& group) {
+        return group.declared.*key && contains(group_names(port), group.declared.name);
+    });
+}
 
-Verdict link_at_1x(const Facts&, const DeviceFacts& device, const PortFacts& port) {
-    if (lanes_of(port) != 1 || (device.virtual_function && !port.selected))
+Verdict link_at_1x(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
+    if (lanes_of(port) != 1 || (device.virtual_function && !port.selected) || is_declared(facts, port, &Group::rate))
         return std::nullopt;
     return Finding{Severity::warning, cat("the link is 1X, one lane wide, at ", format_gbps(gbps_of(port)), " Gb/s"),
                    cable_advice};
@@ -119,15 +126,17 @@ Verdict link_slow(const Facts& facts, const DeviceFacts& device, const PortFacts
                    cable_advice};
 }
 
-Verdict pcie_degraded(const Facts&, const DeviceFacts& device) {
-    if (!device.status.pcie || device.virtual_function || device.is_smi)
+Verdict pcie_degraded(const Facts& facts, const DeviceFacts& device) {
+    const auto has_declared_link = [&](const PortFacts& port) { return is_declared(facts, port, &Group::pcie); };
+    if (!device.status.pcie || device.virtual_function || device.is_smi ||
+        std::ranges::any_of(device.ports, has_declared_link))
         return std::nullopt;
     const auto& [now, card, slot] = *device.status.pcie;
     if (now.lanes >= card.lanes && now.speed >= card.speed)
         return std::nullopt;
     const std::string seen = cat("the PCIe link is ", format_pcie(now), ", but the adapter can do ", format_pcie(card));
     if (!slot || now.lanes < std::min(card.lanes, slot->lanes) || now.speed < std::min(card.speed, slot->speed))
-        return Finding{Severity::warning, seen, "Reseat the adapter, and check the slot and its settings in the BIOS."};
+        return Finding{Severity::warning, seen, slot_advice};
     double needed = 0;
     for (const PortFacts& port : device.ports)
         needed += gbps_of(port);
@@ -137,7 +146,8 @@ Verdict pcie_degraded(const Facts&, const DeviceFacts& device) {
 }
 
 bool has_comparable_firmware(const DeviceFacts& device) {
-    return device.covered && device.model && device.status.firmware && !device.virtual_function && !device.is_smi;
+    return device.covered && device.model && device.status.firmware && !device.virtual_function && !device.is_smi &&
+           std::ranges::all_of(device.ports, [](const PortFacts& port) { return port.groups.empty(); });
 }
 
 // The odd one is named. Between equal numbers, the older firmware is the odd one.

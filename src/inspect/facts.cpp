@@ -83,15 +83,15 @@ struct Selection {
     bool everything = false;
     std::map<std::string, std::set<int>> ports;
     std::map<std::string, Strings> down_links;
-    Strings unmatched;
+    std::vector<Unmatched> unmatched;
 };
 
 Selection read_selection(const Root& root, Netdevs& netdevs, std::span<const Selector> selectors) {
     Selection selection{selectors.empty()};
     for (const Selector& selector : selectors) {
-        const auto found = select_ports(root, {&selector, 1});
+        const auto found = select_ports(root, {&selector, 1}, Ports::data);
         if (found.empty())
-            selection.unmatched.push_back(selector.text);
+            selection.unmatched.push_back({no_match_message(root, {&selector, 1}), is_mistyped(root, selector)});
         for (const SelectedDevice& device : found) {
             selection.ports[device.name].insert(device.ports.begin(), device.ports.end());
             for (std::string& link : named_device_links(root, netdevs, selector, device.name))
@@ -125,20 +125,40 @@ DeviceFacts read_device_facts(const Root& root, DeviceStatus status, Selection& 
     const bool only_manages = !status.ports.empty() && status.ports[0].role == Role::management;
     DeviceFacts device{std::move(status)};
     device.selected = selection.ports.contains(name);
-    device.covered = device.selected || (selection.everything && !only_manages);
+    const std::set<int>& named = selection.ports[name];
     device.model = read_model(root, device.status);
     device.virtual_function = is_virtual_function(root, name);
     device.is_smi = only_manages && is_smi_device(root, name);
     device.down_links = selection.down_links[name];
     for (PortStatus& each : std::exchange(device.status.ports, {})) {
         PortFacts& port = device.ports.emplace_back(PortFacts{std::move(each)});
-        port.selected = device.selected && selection.ports[name].contains(port.id.number);
+        port.selected = selection.everything ? !port.groups.empty() : named.contains(port.id.number);
         port.covered = port.selected || (selection.everything && port.role == Role::data);
+        device.selected = device.selected || port.selected;
     }
+    device.covered = device.selected || (selection.everything && !only_manages);
     return device;
 }
 
-// All devices, also with selectors: subnets are compared across them, and a failed match lists them.
+std::vector<GroupFacts> to_facts(const std::vector<GroupPorts>& groups, std::span<const Selector> selectors) {
+    std::vector<GroupFacts> all;
+    for (const GroupPorts& each : groups) {
+        const auto names_it = [&](const Selector& selector) {
+            return contains(named_groups(selector), each.group->name);
+        };
+        all.push_back({*each.group, each.entries, selectors.empty() || std::ranges::any_of(selectors, names_it)});
+    }
+    return all;
+}
+
+void add_counters(const Root& root, const Config& config, PortFacts& port) {
+    for (const Group& group : config.groups)
+        if (group.limits && contains(group_names(port), group.name))
+            for (const CounterLimit& limit : group.limits->value)
+                port.counters[limit.counter] = read_counter(root, port.id, limit.counter);
+}
+
+// All devices, also with selectors: subnets and descriptions are compared across them.
 void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
     Netdevs netdevs(root);
     Selection selection = read_selection(root, netdevs, selectors);
@@ -147,9 +167,15 @@ void read_devices(const Root& root, const Config& config, std::span<const Select
     for (const std::string& name : list_devices(root))
         everything.push_back({name, list_ports(root, name)});
     const bool links_visible = can_see_all_links(root, facts.vantage);
-    for (DeviceStatus& status : read_inventory(root, config, everything, Detail::identity)) {
+    std::vector<DeviceStatus> devices = read_inventory(root, config, everything, Detail::identity);
+    const std::vector<GroupPorts> groups = read_group_ports(root, config);
+    add_memberships(devices, groups);
+    facts.groups = to_facts(groups, selectors);
+    for (DeviceStatus& status : devices) {
         for (PortFacts& port :
              facts.devices.emplace_back(read_device_facts(root, std::move(status), selection)).ports) {
+            if (port.covered)
+                add_counters(root, config, port);
             if (port.role != Role::data)
                 continue;
             port.lacks_netdev = !port.netdev && links_visible && root.exists(device_path(port.id.device, "device/"));
@@ -200,6 +226,12 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     Facts facts{read_vantage(root)};
     facts.blind = blind_copy_message(root);
     facts.config_errors = config.errors;
+    if (declares_settings(config))
+        for (std::string& error : configure_devices(root, config, list_devices(root)).errors)
+            facts.config_errors.push_back(std::move(error));
+    facts.group_errors = config.group_errors;
+    facts.config_warnings = config.warnings;
+    facts.unused_sections = unused_sections(root, config);
     facts.restart_pending = is_restart_pending(root);
     facts.kernel_release = root.value("/proc/sys/kernel/osrelease");
     facts.openibd_loads = openibd_loads(config, hardware);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/devices.h"
 #include "inspect/idle_functions.h"
 #include "inspect/inventory.h"
 #include "inspect/module_facts.h"
@@ -19,9 +20,9 @@ struct IpoibLink {
 };
 
 struct PortFacts : PortStatus {
-    // Whether the findings are to cover it: a selector matches it, or there is none and it is a data port.
+    // Whether the findings are to cover it: a selector matches it, or there is none and it is grouped or for data.
     bool covered = true;
-    // A selector matches it, so it is no spare.
+    // It is covered by a selector or a group, so it is no spare.
     bool selected = false;
     // It is known to have no network interface.
     bool lacks_netdev = false;
@@ -32,6 +33,8 @@ struct PortFacts : PortStatus {
     std::optional<bool> has_routable_gid;
     // Of the bond that is its interface.
     Strings down_members;
+    // Those that its groups limit.
+    std::map<std::string, std::optional<std::uint64_t>> counters;
 };
 
 struct DeviceFacts {
@@ -50,6 +53,19 @@ struct DeviceFacts {
     std::optional<bool> has_verbs_provider;
 };
 
+struct GroupFacts {
+    Group declared;
+    std::vector<GroupEntry> entries;
+    // Whether it must be complete: there is no selector, or one names it.
+    bool covered = true;
+};
+
+// A selector that matches nothing.
+struct Unmatched {
+    std::string message;
+    bool is_mistyped = false;
+};
+
 struct Memlock {
     std::uint64_t bytes = 0;
     // CAP_IPC_LOCK lifts the limit.
@@ -60,11 +76,15 @@ struct Facts {
     Vantage vantage = Vantage::host;
     bool openibd_loads = false;
     std::vector<DeviceFacts> devices;
-    // The selectors that match nothing.
-    Strings unmatched;
+    std::vector<GroupFacts> groups;
+    std::vector<Unmatched> unmatched;
     // Why a copy shows no device.
     std::optional<std::string> blind;
     Strings config_errors;
+    // Those of them that are about a group.
+    Strings group_errors;
+    Strings config_warnings;
+    std::vector<UnusedSection> unused_sections;
     bool hostname_visible = false;
     std::optional<bool> watcher_running;
     bool restart_pending = false;

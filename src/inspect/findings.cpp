@@ -5,18 +5,24 @@ namespace {
 
 std::vector<Rule> all_rules() {
     std::vector<Rule> rules;
-    for (const std::span<const Rule> table : {host_rules, adapter_rules, ipoib_rules, roce_rules})
+    for (const std::span<const Rule> table : {host_rules, group_rules, adapter_rules, ipoib_rules, roce_rules})
         rules.insert(rules.end(), table.begin(), table.end());
     return rules;
 }
 
 } // namespace
 
-void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device, std::optional<int> port) {
+void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device, std::optional<int> port,
+                 const std::optional<Membership>& member) {
     if (!verdict)
         return;
     verdict->device = std::move(device);
     verdict->port = port;
+    if (member) {
+        verdict->group = member->group;
+        verdict->entry = member->entry;
+        verdict->message = cat(membership_name(*member), ": ", verdict->message);
+    }
     findings.push_back(std::move(*verdict));
 }
 
@@ -60,7 +66,7 @@ std::vector<std::string_view> finding_ids() {
     return ids;
 }
 
-std::vector<Finding> find_problems(const Facts& facts) {
+std::vector<Finding> find_problems(const Facts& facts, const Strings& ignored) {
     Findings found;
     for (const Rule& rule : all_rules()) {
         const std::size_t before = found.size();
@@ -68,8 +74,23 @@ std::vector<Finding> find_problems(const Facts& facts) {
         for (Finding& finding : std::span(found).subspan(before))
             finding.id = rule.id;
     }
+    std::erase_if(found, [&](const Finding& finding) {
+        return contains(ignored, finding.id) && !contains(facts.group_errors, finding.message);
+    });
     std::ranges::stable_sort(found, {}, &Finding::severity);
     return found;
+}
+
+bool is_entry_sound(const Facts& facts, const std::vector<Finding>& findings, const GroupFacts& group,
+                    std::size_t entry) {
+    const std::vector<PortId>& ports = group.entries[entry].ports;
+    for (const DeviceFacts& device : facts.devices)
+        for (const PortFacts& port : device.ports)
+            if (contains(ports, port.id) && !is_active(port.state))
+                return false;
+    return !ports.empty() && std::ranges::none_of(findings, [&](const Finding& finding) {
+        return finding.severity == Severity::error && finding.group == group.declared.name && finding.entry == entry;
+    });
 }
 
 } // namespace rdma_stack

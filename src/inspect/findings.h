@@ -18,12 +18,18 @@ struct Finding {
     std::string advice;
     std::optional<std::string> device;
     std::optional<int> port;
+    std::optional<std::string> group;
+    std::optional<std::size_t> entry;
     std::string_view id;
 };
 
 // The id of every finding there is.
 std::vector<std::string_view> finding_ids();
-// Errors first. Within a severity, causes come before their effects.
-std::vector<Finding> find_problems(const Facts& facts);
+// Errors first. Within a severity, causes come before their effects. A mistake in a group cannot be ignored, since
+// the host would then pass with no expectation held.
+std::vector<Finding> find_problems(const Facts& facts, const Strings& ignored = {});
+// Whether a group's entry has ports, all of them active, and none of the errors is about it.
+bool is_entry_sound(const Facts& facts, const std::vector<Finding>& findings, const GroupFacts& group,
+                    std::size_t entry);
 
 } // namespace rdma_stack

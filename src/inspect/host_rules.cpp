@@ -10,35 +10,23 @@ Verdict bad_configuration(const Facts&, const std::string& error) {
     return Finding{Severity::error, error, "Correct that line, and confirm it with rdma-stack config."};
 }
 
-// As many ports as leave the line fit to be a drain reason.
-std::string list_ports_briefly(const Facts& facts) {
-    constexpr std::size_t room = 100;
-    std::string text;
-    int left_out = 0;
-    for (const DeviceFacts& device : facts.devices) {
-        for (const PortFacts& port : device.ports) {
-            if (port.role != Role::data)
-                continue;
-            const std::string next =
-                cat(text.empty() ? "" : ", ", port_name(port.id), " (", protocol_name(port.protocol), ", ",
-                    state_name(port.state), port.netdev ? ", " + *port.netdev : "", ')');
-            if (left_out == 0 && (text.empty() || text.size() + next.size() <= room))
-                text += next;
-            else
-                ++left_out;
-        }
-    }
-    return left_out == 0 ? text : cat(text, " and ", left_out, " more");
+Verdict doubtful_configuration(const Facts&, const std::string& warning) {
+    return Finding{Severity::warning, warning, "Correct that line, and confirm it with rdma-stack config."};
 }
 
-Verdict no_match(const Facts& facts, const std::string& selector) {
-    const std::string ports = list_ports_briefly(facts);
+Verdict section_unused(const Facts&, const UnusedSection& section) {
+    return Finding{Severity::warning,
+                   cat(section.origin, ": [", section.header, "] matches nothing here",
+                       section.hint.empty() ? "" : "; ", section.hint),
+                   "Correct or remove it. For one image on several kinds of node, use a [group] with machine."};
+}
+
+Verdict no_match(const Facts&, const Unmatched& selector) {
     return Finding{
-        Severity::error,
-        cat("nothing matches ", quote(selector), "; ",
-            ports.empty() ? facts.blind.value_or("this host has no port that a job can use")
-                          : "this host has: " + ports),
-        "If the selector is right, an adapter is missing: run rdma-stack check with no selector, and lspci."};
+        Severity::error, selector.message,
+        selector.is_mistyped
+            ? "Correct the selector."
+            : "If the selector is right, an adapter is missing: run rdma-stack check with no selector, and lspci."};
 }
 
 Verdict restart_pending(const Facts& facts) {
@@ -195,6 +183,8 @@ Verdict memlock_low(const Facts& facts) {
 
 constexpr Rule rules[] = {
     {"config-invalid", each<&Facts::config_errors, bad_configuration>},
+    {"config-doubtful", each<&Facts::config_warnings, doubtful_configuration>},
+    {"section-unused", each<&Facts::unused_sections, section_unused>},
     {"restart-pending", once<restart_pending>},
     {"module-not-loaded", each<&Facts::modules, module_not_loaded>},
     {"module-denied", each<&Facts::modules, module_denied>},

@@ -3,6 +3,8 @@
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
 
+#include <set>
+
 namespace rdma_stack {
 namespace {
 
@@ -100,6 +102,37 @@ std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
     return devices;
 }
 
+std::string membership_name(const Membership& member) {
+    return cat("group ", member.group, ", entry ", member.entry, " (", member.selector, ')');
+}
+
+void add_memberships(std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups) {
+    std::map<std::string, std::vector<Membership>> by_port;
+    for (const auto& [group, entries] : groups)
+        for (std::size_t index = 0; index < entries.size(); ++index)
+            for (const PortId& port : entries[index].ports)
+                by_port[port_name(port)].push_back({group->name, index, entries[index].text});
+    for (DeviceStatus& device : devices)
+        for (PortStatus& port : device.ports)
+            port.groups = by_port[port_name(port.id)];
+}
+
+Strings group_names(const PortStatus& port) {
+    Strings names;
+    for (const Membership& member : port.groups)
+        if (!contains(names, member.group))
+            names.push_back(member.group);
+    return names;
+}
+
+std::size_t count_ports(const std::vector<GroupEntry>& entries) {
+    std::set<std::string> ports;
+    for (const GroupEntry& entry : entries)
+        for (const PortId& port : entry.ports)
+            ports.insert(port_name(port));
+    return ports.size();
+}
+
 std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid) {
     return guid && *guid != 0 ? std::optional(format_guid(*guid)) : std::nullopt;
 }
@@ -132,6 +165,11 @@ Strings named_device_links(const Root& root, Netdevs& netdevs, const Selector& s
             if (contains(own, link) && !contains(links, link))
                 links.push_back(link);
     return links;
+}
+
+bool is_mistyped(const Root& root, const Selector& selector) {
+    const bool names_other_role = !selector.find(Condition::Kind::state) && !select_ports(root, {&selector, 1}).empty();
+    return names_other_role || selector_hint(root, selector);
 }
 
 Vantage read_vantage(const Root& root) {

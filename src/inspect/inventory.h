@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/groups.h"
 #include "describe/describe.h"
 #include "host/net/netdevs.h"
 #include "host/pci/pci.h"
@@ -8,6 +9,16 @@
 
 namespace rdma_stack {
 
+// A place in a group's "ports".
+struct Membership {
+    std::string group;
+    std::size_t entry = 0;
+    std::string selector;
+};
+
+// group compute, entry 3 (0000:5e:00.0)
+std::string membership_name(const Membership& member);
+
 struct PortStatus {
     PortId id;
     PortState state = PortState::unknown;
@@ -15,6 +26,8 @@ struct PortStatus {
     std::optional<Rate> rate;
     std::optional<std::string> netdev;
     Role role = Role::data;
+    // Only from add_memberships.
+    std::vector<Membership> groups;
 
     // From Detail::identity on.
     PhysicalState physical = PhysicalState::unknown;
@@ -63,6 +76,11 @@ DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevic
 std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
                                          const std::vector<SelectedDevice>& selected, Detail detail);
 
+void add_memberships(std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups);
+// Each once.
+Strings group_names(const PortStatus& port);
+std::size_t count_ports(const std::vector<GroupEntry>& entries);
+
 // As the fabric tools print it. Nothing for zero, which identifies nothing.
 std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid);
 
@@ -88,6 +106,9 @@ private:
 
 // Those of a device's own links, such as a switchdev uplink, that carry an interface that the selector names.
 Strings named_device_links(const Root& root, Netdevs& netdevs, const Selector& selector, const std::string& device);
+
+// For a selector that matches no data port: whether the selector is at fault, and not the host.
+bool is_mistyped(const Root& root, const Selector& selector);
 
 // From where we look. A container may be shown only some of the devices, interfaces and processes.
 enum class Vantage { host, container, copy };

@@ -21,11 +21,24 @@ public:
         : root_(root), request_(request), netdevs_(root),
           addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
 
-    Readiness take() {
-        if (request_.selectors.empty())
+    Readiness take(const Config& config) {
+        Strings groups;
+        for (const Selector& selector : request_.selectors) {
+            const Strings named = named_groups(selector);
+            groups.insert(groups.end(), named.begin(), named.end());
+            for (const Selector& entry : each_entry(selector))
+                examine(entry, request_.all || !named.empty());
+        }
+        const bool plain = request_.selectors.empty();
+        if (plain && config.groups.empty())
             examine_host();
-        for (const Selector& selector : request_.selectors)
-            examine(selector, request_.all);
+        for (const GroupPorts& group :
+             plain || !groups.empty() ? read_group_ports(root_, config) : std::vector<GroupPorts>()) {
+            if (plain)
+                examine_entries(group);
+            if (plain || contains(groups, group.group->name))
+                examine_count(group);
+        }
         return std::move(result_);
     }
 
@@ -57,8 +70,29 @@ private:
             conclude(others, request_.all);
     }
 
+    void examine_entries(const GroupPorts& group) {
+        for (std::size_t index = 0; index < group.entries.size(); ++index) {
+            const GroupEntry& entry = group.entries[index];
+            Tally tally;
+            if (entry.ports.empty())
+                tally.obstacles.emplace_back("no port was found. See rdma-stack check.");
+            for (const PortId& port : entry.ports)
+                examine_port(port, {}, tally);
+            for (std::string& obstacle : tally.obstacles)
+                obstacle = cat(membership_name({group.group->name, index, entry.text}), ": ", obstacle);
+            conclude(tally, true);
+        }
+    }
+
+    void examine_count(const GroupPorts& group) {
+        const std::size_t found = count_ports(group.entries);
+        if (const auto& count = group.group->count; count && found < count->value)
+            result_.obstacles.push_back(
+                cat("group ", group.group->name, " has ", found, " of its ", count->value, " ports."));
+    }
+
     void examine(const Selector& selector, bool all) {
-        const auto devices = select_ports(root_, {&selector, 1});
+        const auto devices = select_ports(root_, {&selector, 1}, Ports::data);
         if (devices.empty())
             return report_no_match({&selector, 1});
         const LinkScope scope = request_.address ? LinkScope(root_, netdevs_, selector) : LinkScope();
@@ -76,9 +110,10 @@ private:
     }
 
     void report_no_match(std::span<const Selector> selector) {
+        const bool mistyped = !selector.empty() && is_mistyped(root_, selector[0]);
         result_.obstacles.push_back(
             cat(no_match_message(root_, selector),
-                "\nIf a device is missing, its driver may not be loaded: see rdma-stack check."));
+                mistyped ? "" : "\nIf a device is missing, its driver may not be loaded: see rdma-stack check."));
     }
 
     void conclude(const Tally& tally, bool all) {
@@ -149,11 +184,11 @@ private:
 
 } // namespace
 
-Readiness wait_for_ports(const Root& root, const WaitRequest& request, Milliseconds timeout) {
+Readiness wait_for_ports(const Root& root, const Config& config, const WaitRequest& request, Milliseconds timeout) {
     const Milliseconds deadline = monotonic_now() + timeout;
     for (;;) {
         const Milliseconds started = monotonic_now();
-        Readiness seen = Look(root, request).take();
+        Readiness seen = Look(root, request).take(config);
         if (seen.obstacles.empty() || started >= deadline)
             return seen;
         // With many ports a look takes long. Leave the firmware alone for most of the time.

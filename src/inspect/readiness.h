@@ -6,7 +6,7 @@
 namespace rdma_stack {
 
 struct WaitRequest {
-    // Each must be satisfied. With none, the fabric must be up.
+    // Each must be satisfied. With none, all groups must be, or else the fabric must be up.
     std::vector<Selector> selectors;
     // Every match, not just one.
     bool all = false;
@@ -21,6 +21,6 @@ struct Readiness {
 };
 
 // Looks at least once, and returns what it saw last.
-Readiness wait_for_ports(const Root& root, const WaitRequest& request, Milliseconds timeout);
+Readiness wait_for_ports(const Root& root, const Config& config, const WaitRequest& request, Milliseconds timeout);
 
 } // namespace rdma_stack

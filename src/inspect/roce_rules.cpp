@@ -75,7 +75,7 @@ void arp_flux(const Facts& facts, Findings& findings) {
                     arp != facts.arp.end() && address.subnet.address.is_ipv4())
                     add({&port, &address, &arp->second});
     for (const std::vector<Rail>& rails : subnets)
-        add_verdict(findings, judge_subnet(rails), rails[0].port->id.device, rails[0].port->id.number);
+        add_verdict(findings, judge_subnet(rails), *rails[0].port);
 }
 
 constexpr Rule rules[] = {

@@ -14,12 +14,18 @@ struct Rule {
 };
 
 extern const std::span<const Rule> host_rules;
+extern const std::span<const Rule> group_rules;
 extern const std::span<const Rule> adapter_rules;
 extern const std::span<const Rule> ipoib_rules;
 extern const std::span<const Rule> roce_rules;
 
 void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device = {},
-                 std::optional<int> port = {});
+                 std::optional<int> port = {}, const std::optional<Membership>& member = {});
+
+inline void add_verdict(Findings& findings, Verdict verdict, const PortFacts& port) {
+    add_verdict(findings, std::move(verdict), port.id.device, port.id.number,
+                port.groups.empty() ? std::nullopt : std::optional(port.groups[0]));
+}
 
 // These make a rule of a function that judges one thing.
 
@@ -47,7 +53,7 @@ void each_port(const Facts& facts, Findings& findings) {
     for (const DeviceFacts& device : facts.devices)
         for (const PortFacts& port : device.ports)
             if (port.covered)
-                add_verdict(findings, judge(facts, device, port), port.id.device, port.id.number);
+                add_verdict(findings, judge(facts, device, port), port);
 }
 
 template <Verdict (*judge)(const PortFacts&, const IpoibLink&)>
@@ -55,8 +61,11 @@ void each_ipoib_link(const Facts& facts, Findings& findings) {
     for (const DeviceFacts& device : facts.devices)
         for (const PortFacts& port : device.ports)
             for (const IpoibLink& link : port.ipoib)
-                add_verdict(findings, judge(port, link), port.id.device, port.id.number);
+                add_verdict(findings, judge(port, link), port);
 }
+
+inline constexpr const char* cable_advice = "Reseat or replace the cable, and check the switch port's width and speed.";
+inline constexpr const char* slot_advice = "Reseat the adapter, and check the slot and its settings in the BIOS.";
 
 // How to get missing modules loaded on this host, as a sentence.
 std::string load_advice(const Facts& facts);

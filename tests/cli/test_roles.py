@@ -28,6 +28,8 @@ def wait(host, *arguments, code):
 def test_a_healthy_host_and_its_outage(host, shape):
     data_ports = make_sample(shape, host.root).data_ports
     assert {name for name, role in roles_of(host).items() if role == "data"} == set(sum(data_ports.values(), []))
+    for protocol, names in data_ports.items():
+        assert host.run("find", f"{protocol},active", code=int(not names)).stdout.split() == sorted(names)
     assert len(host.run("status").stdout.splitlines()) <= 24
     assert host.run("check", "--strict", "--verbose").stdout == "No problems found.\n"
     wait(host, "--all", code=0)
@@ -103,6 +105,27 @@ def test_status_folds_the_other_ports_and_guesses_no_interface(host):
     assert device["netdevs"] == ["p0", "en3f0pf0sf0", "pf0hpf"]
     assert [port["netdev"] for port in device["ports"]] == [None] * 51
     assert {finding["severity"] for finding in host.json("check", "mlx5_0")["findings"]} == {"info"}
+
+
+def test_an_uplink_is_judged_by_its_carrier(host):
+    make_sample("switchdev-tray", host.root)
+    set_port(host, "mlx5_0", **DOWN)
+    assert host.json("check", "uplink0")["findings"] == []
+    wait(host, "uplink0", code=0)
+    assert "uplink0 has no IP address" in wait(host, "uplink0", "--address", code=1)
+    set_link(host, "uplink0", carrier=0)
+    assert [(f["id"], f["device"], f["port"]) for f in host.json("check", "uplink0", code=1)["findings"]] == [
+        ("port-down", "mlx5_0", None)]
+    assert "uplink0 is down" in wait(host, "uplink0", code=1)
+
+
+def test_nvlink_managers_do_not_stand_in_for_the_fabric(host):
+    for name in make_sample("hgx", host.root).data_ports["infiniband"]:
+        set_port(host, *name.split(":"), **DOWN)
+    host.run("find", "infiniband,active", code=1)
+    host.run("check", "infiniband,active", code=1)
+    wait(host, "infiniband", code=1)
+    wait(host, "role=management", "mlx5_10", code=0)
 
 
 def test_a_sub_function_has_its_functions_place(host):

@@ -21,14 +21,14 @@ def test_json_has_every_field(host):
     set_port(host, "mlx5_0", **{"pkeys/2": "0x8000", "pkeys/10": "0x0005"})
     set_function(host, "mlx5_0", current_link_width=8)
     before = host.snapshot()
-    assert host.json("status") == {"version": 1, "restart_pending": False, "devices": [{
+    assert host.json("status") == {"version": 1, "restart_pending": False, "groups": [], "devices": [{
         "name": "mlx5_0", "description": "node07 mlx5_0", "description_reason": "ours",
         "wanted_description": "node07 mlx5_0", "node_guid": "0x0002c90300000010",
         "system_image_guid": "0x0002c90300000001",
         "driver": "mlx5_core", "firmware": "20.39.1002", "board_id": "MT_0000000223", "pci_address": "0000:3b:00.0",
         "numa_node": 0, "pcie_speed_gts": 16, "pcie_width": 8, "pcie_max_speed_gts": 16, "pcie_max_width": 16,
         "netdevs": [], "ports": [{
-            "role": "data", "ipoib_mode": "datagram", "ipoib_mtu": 2044,
+            "role": "data", "groups": [], "ipoib_mode": "datagram", "ipoib_mtu": 2044,
             "number": 1, "state": "active", "physical_state": "link_up", "link_layer": "InfiniBand",
             "protocol": "infiniband", "rate_gbps": 100, "width": 4, "speed": "EDR", "netdev": "ib0",
             "port_guid": "0x0002c90300000011", "lid": 17, "sm_lid": 1, "active_mtu": None, "max_mtu": None,

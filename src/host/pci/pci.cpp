@@ -28,7 +28,9 @@ bool is_fabric_adapter(const Root& root, const std::string& directory) {
 } // namespace
 
 std::string format_pcie(const PcieLink& link) {
-    return cat('x', link.lanes, " at ", format_gbps(link.speed), " GT/s");
+    const std::string lanes = cat('x', link.lanes);
+    const std::string speed = format_gbps(link.speed) + " GT/s";
+    return link.lanes == 0 ? speed : link.speed == 0 ? lanes : cat(lanes, " at ", speed);
 }
 
 std::optional<PcieStatus> read_pcie_status(const Root& root, const std::string& function) {

@@ -28,7 +28,7 @@ struct PciFunction {
     bool virtual_function = false;
 };
 
-// x16 at 32 GT/s
+// "x16 at 32 GT/s", without a part that is zero.
 std::string format_pcie(const PcieLink& link);
 // Takes the function's directory in sysfs. A virtual function has its physical function's link, which is hidden from a
 // virtual machine.
