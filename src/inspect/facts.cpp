@@ -238,8 +238,10 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     facts.modules = read_module_facts(root, config, hardware);
     facts.addresses = read_link_addresses(root);
     read_devices(root, config, selectors, facts);
-    if (facts.vantage != Vantage::container)
+    if (facts.vantage != Vantage::container) {
         facts.idle_functions = read_selected_functions(root, hardware, selectors);
+        facts.replaced = read_replaced_modules(root);
+    }
     if (!facts.devices.empty()) {
         facts.hostname_visible = root.exists("/proc/sys/kernel/hostname") && read_hostname(root);
         if (facts.vantage == Vantage::host)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/devices.h"
+#include "host/modules/replaced_modules.h"
 #include "inspect/idle_functions.h"
 #include "inspect/inventory.h"
 #include "inspect/module_facts.h"
@@ -90,6 +91,7 @@ struct Facts {
     bool restart_pending = false;
     std::optional<std::string> kernel_release;
     std::vector<ModuleFacts> modules;
+    ReplacedModules replaced;
     std::vector<IdleFunction> idle_functions;
     bool verbs_library_missing = false;
     // Nothing if unlimited.

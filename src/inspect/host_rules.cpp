@@ -36,6 +36,14 @@ Verdict restart_pending(const Facts& facts) {
                    "Finish it with rdma-stack restart --resume, or undo it with --rollback."};
 }
 
+Verdict restart_needed(const Facts& facts) {
+    if (facts.replaced.names.empty())
+        return std::nullopt;
+    return Finding{Severity::warning,
+                   "these modules were replaced on disk after they were loaded: " + join(facts.replaced.names, " "),
+                   cat("Run rdma-stack restart --scope=", facts.replaced.scope, " while the host is idle, or reboot.")};
+}
+
 std::string module_subject(const ModuleFacts& module) {
     return cat(module.name, ", needed for ", module.needed_for, ',');
 }
@@ -186,6 +194,7 @@ constexpr Rule rules[] = {
     {"config-doubtful", each<&Facts::config_warnings, doubtful_configuration>},
     {"section-unused", each<&Facts::unused_sections, section_unused>},
     {"restart-pending", once<restart_pending>},
+    {"restart-needed", once<restart_needed>},
     {"module-not-loaded", each<&Facts::modules, module_not_loaded>},
     {"module-denied", each<&Facts::modules, module_denied>},
     {"module-missing", each<&Facts::modules, module_missing>},
