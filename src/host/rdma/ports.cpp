@@ -107,7 +107,8 @@ std::optional<std::uint32_t> read_lid(const Root& root, const PortId& port, std:
     // irdma makes one up.
     if (lid.value_or(0) != 0 && port_value(root, port, "link_layer") == "Ethernet")
         return 0;
-    return lid == 0xffffU || lid == 0xffffffffU ? std::nullopt : lid;
+    constexpr std::uint32_t permissive[] = {0xffff, 0xffffffff};
+    return contains(permissive, lid) ? std::nullopt : lid;
 }
 
 std::optional<std::uint64_t> read_counter(const Root& root, const PortId& port, std::string_view name) {
