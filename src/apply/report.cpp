@@ -29,6 +29,30 @@ void add_modules(const LoadResult& loaded, Report& report) {
     }
 }
 
+void add_settings(const ApplyResult& result, Report& report) {
+    if (result.settings.skipped_for_restart)
+        report.notes.emplace_back("a restart is under way; it will see to the settings when it ends");
+    for (const Difference& each : result.settings.differences) {
+        // In the order of the outcomes.
+        const std::pair<Strings*, std::string_view> lines[] = {
+            {&report.changes, "would set "},  {&report.changes, ""},
+            {&report.errors, "cannot set "},  {&report.warnings, "cannot set "},
+            {&report.notes, "cannot check "}, {&report.details, "left for later: "}};
+        const auto& [list, verb] = lines[static_cast<int>(each.outcome)];
+        list->push_back(cat(verb, difference_text(each)));
+    }
+}
+
+void add_hooks(const std::vector<HookResult>& hooks, Report& report) {
+    for (const HookResult& each : hooks) {
+        const std::string output = trim(each.output).empty() ? "" : cat("; it printed ", quote(trim(each.output)));
+        (each.failure.empty() ? report.changes : report.errors)
+            .push_back(cat(
+                printable(cat(each.device, ": the hook ", each.hook, ' ', each.failure.empty() ? "ran" : each.failure)),
+                output));
+    }
+}
+
 void add_description(const Description& d, const ApplyResult& result, bool dry_run, Report& report) {
     const std::string device = printable(d.device), text = quote(d.text.value_or(""));
     if (!d.error.empty())
@@ -72,7 +96,9 @@ Report report(const ApplyResult& result, const ApplyRequest& request) {
             .push_back(
                 cat("running in ", *result.foreign_place, ", so nothing was changed; run this on the host itself"));
     add_modules(result.loaded, report);
+    add_settings(result, report);
     add_descriptions(result, request, report);
+    add_hooks(result.hooks, report);
     return report;
 }
 
@@ -81,6 +107,12 @@ void log_problems(const Report& report) {
         log_warning(warning);
     for (const std::string& error : report.errors)
         log_error(error);
+}
+
+void log_report(const Report& report) {
+    log_problems(report);
+    for (const std::string& change : report.changes)
+        log_info(change);
 }
 
 } // namespace rdma_stack

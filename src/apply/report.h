@@ -20,5 +20,7 @@ Report report(const ApplyResult& result, const ApplyRequest& request);
 
 // The warnings and errors.
 void log_problems(const Report& report);
+// Those and the changes, for a pass that no person waits for.
+void log_report(const Report& report);
 
 } // namespace rdma_stack

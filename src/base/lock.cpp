@@ -86,6 +86,10 @@ Lock::Holder Lock::holder(const Root& root, const std::string& path) {
     return whole.l_type == F_UNLCK ? Holder::nobody : Holder::other_process;
 }
 
+void leave_mark(const Root& root, const std::string& path) {
+    open_lock_file(root, path);
+}
+
 Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot) {
     Fd file = root.open(path, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600);
     struct flock byte = byte_of(slot, F_RDLCK);

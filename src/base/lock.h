@@ -32,6 +32,9 @@ private:
     std::string path_;
 };
 
+// An empty file in run_directory, which fits also on a full /run. Throws Error.
+void leave_mark(const Root& root, const std::string& path);
+
 // Shows others that this process is at work on something, for as long as the result is open. It never waits, and any
 // number of processes can mark a slot. Without the file there is no mark.
 Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot);

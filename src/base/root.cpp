@@ -5,13 +5,18 @@
 #include <climits>
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 namespace rdma_stack {
 namespace {
 
 constexpr int max_links = 40;
+
+// From linux/openat2.h, which the headers of Linux 4.18 lack.
+constexpr long openat2_call = 437;
+constexpr std::uint64_t resolve_in_root = 0x10;
+struct OpenHow {
+    std::uint64_t flags, mode, resolve;
+};
 
 std::string parent_of(const std::string& path) {
     return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
@@ -52,8 +57,8 @@ Fd Root::open(const std::string& path, int flags, mode_t mode) const {
     // Old kernels and some sandboxes lack openat2, and it gives up when any rename races with it.
     static bool has_openat2 = true;
     if (has_openat2) {
-        open_how how{.flags = static_cast<unsigned>(flags), .mode = mode, .resolve = RESOLVE_IN_ROOT};
-        Fd file(static_cast<int>(syscall(SYS_openat2, fd_->get(), path.c_str(), &how, sizeof how)));
+        OpenHow how{.flags = static_cast<unsigned>(flags), .mode = mode, .resolve = resolve_in_root};
+        Fd file(static_cast<int>(syscall(openat2_call, fd_->get(), path.c_str(), &how, sizeof how)));
         if (file || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
             return file;
         has_openat2 = errno != ENOSYS;

@@ -1,9 +1,11 @@
-// apply, and its two halves: load and describe.
+// apply, and two of its stages alone: load and describe.
 #include "apply/report.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "host/system/hostname.h"
+
+#include <cstdlib>
 
 namespace rdma_stack {
 namespace {
@@ -20,6 +22,23 @@ bool take_lease_name(const Invocation& invocation, DescribeRequest& request) {
         return false;
     }
     return true;
+}
+
+// udev describes its event in the environment.
+void take_hook(const std::string& hook, ApplyRequest& request) {
+    const auto variable = [](const char* name) {
+        return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
+    };
+    const std::string subsystem = variable("SUBSYSTEM");
+    if (hook == "background")
+        request.hook_occasion = Occasion::background;
+    // The devices of a PCI function bring events of their own.
+    if (hook != "udev" || subsystem == "pci")
+        return;
+    request.hook_occasion = Occasion::udev_event;
+    request.event = {variable("ACTION"), subsystem, variable("DEVPATH"), !variable("SYNTH_UUID").empty()};
+    if (subsystem == "net")
+        request.stages = {.load = false, .describe = false};
 }
 
 void add_load_json(const LoadResult& loaded, Json& json) {
@@ -52,6 +71,13 @@ void print_as_json(const ApplyResult& result, const ApplyRequest& request) {
     Json json = json_result().set("changed", result.changed).set("dry_run", request.dry_run);
     if (request.stages.load)
         add_load_json(result.loaded, json);
+    if (request.stages.settings) {
+        Json hooks = Json::array();
+        for (const HookResult& each : result.hooks)
+            hooks.push(
+                Json::object({{"device", each.device}, {"name", each.hook}, {"error", text_or_null(each.failure)}}));
+        json.set("settings", differences_to_json(result.settings.differences)).set("hooks", hooks);
+    }
     if (request.stages.describe)
         add_describe_json(result.described, json);
     print_json(json);
@@ -80,6 +106,7 @@ int run_pass(const Invocation& invocation, Stages stages, Caller caller) {
                           .dry_run = invocation.has("dry-run"),
                           .caller = caller},
                          stages};
+    take_hook(invocation.value("hook").value_or(""), request);
     const bool lease_accepted = take_lease_name(invocation, request);
     const ApplyResult result = apply(invocation.root, request);
     Report told = report(result, request);
@@ -107,6 +134,19 @@ int run(const Invocation& invocation, Stages stages) {
     return exit_done;
 }
 
+int list_modules(const Invocation& invocation) {
+    const Config config = read_config(invocation.root);
+    Json modules = Json::array();
+    for (const WantedModule& module : plan_modules(config, any_hardware(invocation.root))) {
+        modules.push(Json::object({{"name", module.name}, {"required", module.required}}));
+        if (!invocation.has("json"))
+            print_line(printable(module.name), module.required ? " required" : " optional");
+    }
+    if (invocation.has("json"))
+        print_json(json_result().set("candidates", modules));
+    return report_config_errors(config, exit_done);
+}
+
 constexpr Option lease_name_option{"lease-name", "NAME", "The host name from a DHCP lease, for a host that has none"};
 
 constexpr Option apply_options[] = {
@@ -119,19 +159,26 @@ constexpr Option describe_options[] = {
     lease_name_option,
     dry_run_option,
 };
-constexpr Option load_options[] = {dry_run_option};
+constexpr Option load_options[] = {
+    {"list", "", "Load nothing, and list the modules that any hardware could call for"},
+    dry_run_option,
+};
 
 } // namespace
 
-constinit const Command apply_command{"apply", "[SELECTOR...]", "Load the modules, then set the descriptions",
+constinit const Command apply_command{"apply", "[SELECTOR...]",
+                                      "Load the modules, then set the declared settings and the descriptions",
                                       apply_options, [](const Invocation& invocation) { return run(invocation, {}); }};
 
-constinit const Command describe_command{"describe", "[SELECTOR...]", "Set the adapters' node descriptions",
-                                         describe_options,
-                                         [](const Invocation& invocation) { return run(invocation, {.load = false}); }};
+constinit const Command describe_command{
+    "describe", "[SELECTOR...]", "Set the adapters' node descriptions", describe_options,
+    [](const Invocation& invocation) { return run(invocation, {.load = false, .settings = false}); }};
 
 constinit const Command load_command{"load", "[SELECTOR...]", "Load the modules that the hardware calls for",
-                                     load_options,
-                                     [](const Invocation& invocation) { return run(invocation, {.describe = false}); }};
+                                     load_options, [](const Invocation& invocation) {
+                                         return invocation.has("list")
+                                                    ? list_modules(invocation)
+                                                    : run(invocation, {.settings = false, .describe = false});
+                                     }};
 
 } // namespace rdma_stack

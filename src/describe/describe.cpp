@@ -139,7 +139,7 @@ DescribeResult take_turn(const Root& root, DescribeRequest request) {
     if (const auto lock = request.force ? wait_for_lock(root) : Lock::take(root, lock_path, short_patience)) {
         result = make_pass(root, request);
     } else {
-        leave_pending_mark(root);
+        leave_mark(root, pending_mark_path);
         result.deferred = true;
     }
     honour_marks(root, request.caller, result);

@@ -27,6 +27,8 @@ struct DescribeRequest {
     Caller caller = Caller::person;
     // In place of selectors: the ids of the devices to cover.
     std::optional<std::unordered_set<std::uint64_t>> only;
+    // For a dry run: the names that devices would have been given, by their present ones.
+    std::map<std::string, std::string> planned_names;
 };
 
 struct DescribeResult {

@@ -19,8 +19,7 @@ inline constexpr const char* pending_mark_path = "/run/rdma-stack/pending";
 // Nothing unless the note holds a valid host name.
 std::optional<std::string> name_in_lease_note(std::string_view note);
 
-// These throw Error.
+// Throws Error.
 void leave_lease_note(const Root& root, const std::string& name);
-void leave_pending_mark(const Root& root);
 
 } // namespace rdma_stack

@@ -120,6 +120,11 @@ Decision decide(std::string_view device, std::string_view text, std::optional<st
     return {reason, std::move(record), true};
 }
 
+bool is_refusal(int error, std::string_view kernel_release, const Record& record, bool text_shows) {
+    return error == EOPNOTSUPP || (error == EIO && !record.written && !text_shows && !kernel_release.empty() &&
+                                   natural_less(kernel_release, "5.5"));
+}
+
 Record after_write(Record record, int error, Milliseconds now) {
     // Hooks try again out of turn, which must not push the watcher's retry further off.
     if (error != 0 && (record.error == 0 || now >= record.not_before)) {

@@ -39,6 +39,10 @@ Record first_sight(std::string_view text, Milliseconds now, const Texts& written
 Decision decide(std::string_view device, std::string_view text, std::optional<std::string> wanted, Record record,
                 const Circumstances& circumstances);
 
+// Before Linux 5.5, a driver that takes no description gives EIO too. One that does take it shows the text even if its
+// firmware fails.
+bool is_refusal(int error, std::string_view kernel_release, const Record& record, bool text_shows);
+
 // `error` is the write's errno, or zero.
 Record after_write(Record record, int error, Milliseconds now);
 

@@ -1,10 +1,11 @@
 #include "describe/survey.h"
 
 #include "base/error.h"
+#include "config/devices.h"
 #include "config/format.h"
 #include "describe/notes.h"
 #include "describe/writes.h"
-#include "host/rdma/devices.h"
+#include "host/rdma/roles.h"
 #include "host/system/hostname.h"
 #include "host/system/udev.h"
 
@@ -49,7 +50,7 @@ std::optional<std::string> learn_name(const Root& root, const std::optional<std:
 
 Circumstances read_circumstances(const Root& root, const Config& config, const DescribeRequest& request, State& state) {
     Circumstances circumstances{.placeholders = read_placeholders(root, config),
-                                .config_valid = config.errors.empty(),
+                                .config_valid = !config.descriptions_in_doubt,
                                 .caller = request.caller,
                                 .now = monotonic_now()};
     if (!config.hostname.value.empty())
@@ -60,13 +61,6 @@ Circumstances read_circumstances(const Root& root, const Config& config, const D
     return circumstances;
 }
 
-bool numbers_devices(const Config& config) {
-    return format_uses(config.format.value, 'n') ||
-           std::any_of(config.devices.begin(), config.devices.end(), [](const DeviceSection& section) {
-               return section.format && format_uses(section.format->value, 'n');
-           });
-}
-
 std::unordered_set<std::string> matching(const Root& root, const std::vector<DeviceEntry>& devices,
                                          std::span<const Selector> selectors) {
     const Strings names = select_devices(root, names_of(devices), selectors);
@@ -75,7 +69,7 @@ std::unordered_set<std::string> matching(const Root& root, const std::vector<Dev
 
 // With %n one new device can renumber the others, so then the pass covers all, in openibd's order.
 void narrow(const Root& root, const Config& config, const DescribeRequest& request, std::vector<DeviceEntry>& devices) {
-    if (numbers_devices(config)) {
+    if (any_format_uses(config, 'n')) {
         std::sort(devices.begin(), devices.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
     } else if (request.only) {
         std::erase_if(devices, [&](const DeviceEntry& device) { return !request.only->contains(device.id); });
@@ -85,29 +79,9 @@ void narrow(const Root& root, const Config& config, const DescribeRequest& reque
     }
 }
 
-struct DescriptionKeys {
-    std::string_view format;
-    bool manage = true;
-};
-
-std::vector<DescriptionKeys> settings_for(const Root& root, const Config& config,
-                                          const std::vector<DeviceEntry>& devices) {
-    std::vector<DescriptionKeys> settings(devices.size(), {config.format.value});
-    for (const DeviceSection& section : config.devices) {
-        const auto selected = matching(root, devices, {&section.selector, 1});
-        for (std::size_t i = 0; i < devices.size(); ++i) {
-            if (section.format && selected.contains(devices[i].name))
-                settings[i].format = section.format->value;
-            if (section.manage && selected.contains(devices[i].name))
-                settings[i].manage = section.manage->value;
-        }
-    }
-    return settings;
-}
-
 // Where a device has no address or GUID, its name keeps the text unique and the words in their places.
 Formatted wanted_text(const Root& root, std::string_view format, std::string_view host, const std::string& device,
-                      std::size_t number) {
+                      std::string_view shown_as, std::size_t number) {
     std::string address;
     std::string guid;
     if (format_uses(format, 'p'))
@@ -116,21 +90,22 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
         const auto node_guid = read_node_guid(root, device);
         guid = node_guid ? format_guid(*node_guid) : as_word(device);
     }
-    return expand_format(format, {host, device, address, guid, number});
+    return expand_format(format, {host, shown_as, address, guid, number});
 }
 
-void decide_on(const Root& root, SurveyedDevice& device, bool manage, const Circumstances& circumstances,
-               Record& record) {
-    Decision decision =
-        manage ? decide(device.entry.name, *device.description.text, device.description.wanted, record, circumstances)
-               : Decision{Reason::unmanaged, record};
+void decide_on(const Root& root, SurveyedDevice& device, const DeviceConfig& configured,
+               const Circumstances& circumstances, Record& record) {
+    Decision decision = configured.manage ? decide(device.entry.name, *device.description.text,
+                                                   device.description.wanted, record, circumstances)
+                                          : Decision{Reason::unmanaged, record};
     decision.record.unmanaged = decision.reason == Reason::unmanaged;
     // Its intent must stay on record, or the text would look like an override when it lands.
     if (!record.intended.empty() && is_being_written(root, device.entry))
         return show_as_stalled(device);
     // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
-    if (decision.write && is_event(circumstances.caller) && !record.written &&
-        circumstances.now < record.first_seen + udev_patience && udev_is_handling(root, device.entry.name))
+    const bool may_be_renamed = (!record.written && circumstances.now < record.first_seen + udev_patience) ||
+                                configured.settings.name.value_or(device.entry.name) != device.entry.name;
+    if (decision.write && is_event(circumstances.caller) && may_be_renamed && udev_is_handling(root, device.entry.name))
         decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
     device.description.reason = decision.reason;
     device.write = decision.write;
@@ -158,7 +133,7 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
                                    std::vector<DeviceEntry> devices, State& state) {
     Circumstances circumstances = read_circumstances(root, config, request, state);
     narrow(root, config, request, devices);
-    const std::vector<DescriptionKeys> settings = settings_for(root, config, devices);
+    std::vector<DeviceConfig> settings = configure_devices(root, config, names_of(devices)).devices;
     // Even where %n widens the pass, --force is for the selected devices alone.
     const auto forced = request.force ? matching(root, devices, request.selectors) : std::unordered_set<std::string>();
 
@@ -169,6 +144,8 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
         const std::string& name = surveyed[i].entry.name;
         Description& description = surveyed[i].description;
         description.device = name;
+        // It shows its parent's description, and a write would change that.
+        settings[i].manage = settings[i].manage && !is_smi_device(root, name);
         try {
             description.text = read_node_description(root, name);
         } catch (const Error& error) {
@@ -179,7 +156,9 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
         if (!description.text)
             continue;
         if (settings[i].manage && !circumstances.current_names.empty()) {
-            Formatted wanted = wanted_text(root, settings[i].format, circumstances.current_names[0], name, i + 1);
+            const auto planned = request.planned_names.find(name);
+            Formatted wanted = wanted_text(root, settings[i].format, circumstances.current_names[0], name,
+                                           planned == request.planned_names.end() ? name : planned->second, i + 1);
             description.wanted = std::move(wanted.text);
             description.shortened = wanted.shortened;
         }
@@ -187,7 +166,7 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
         const auto record =
             state.records.try_emplace(surveyed[i].entry.id, first_sight(*description.text, circumstances.now, written))
                 .first;
-        decide_on(root, surveyed[i], settings[i].manage, circumstances, record->second);
+        decide_on(root, surveyed[i], settings[i], circumstances, record->second);
     }
     return surveyed;
 }

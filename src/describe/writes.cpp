@@ -38,6 +38,9 @@ void record_write(const Root& root, SurveyedDevice& device, int code, State& sta
     Description& description = device.description;
     Record& record = state.records[device.entry.id];
     record.intended = *description.wanted;
+    if (code != 0 && is_refusal(code, root.value("/proc/sys/kernel/osrelease").value_or(""), record,
+                                root.value(device_path(device.entry.name, "node_desc")) == description.wanted))
+        code = EOPNOTSUPP;
     record = after_write(record, code, monotonic_now());
     if (code == 0) {
         description.replaced = std::exchange(description.text, description.wanted);

@@ -11,9 +11,10 @@ namespace {
 
 // Keep the udev rules in step with this.
 constexpr CoreDriver core_drivers[] = {
-    {"be2net", "ocrdma"},       {"bnxt_en", "bnxt_re"}, {"cxgb4", "iw_cxgb4"}, {"enic", "usnic_verbs"},
-    {"hns3", "hns_roce_hw_v2"}, {"i40e", "irdma"},      {"ice", "irdma"},      {"mlx4_core", "mlx4_ib"},
-    {"mlx5_core", "mlx5_ib"},   {"qede", "qedr"},
+    {"be2net", "ocrdma"},       {"bnxt_en", "bnxt_re"}, {"cxgb4", "iw_cxgb4"},    {"enic", "usnic_verbs"},
+    {"hns3", "hns_roce_hw_v2"}, {"i40e", "irdma"},      {"ice", "irdma"},         {"idpf", "irdma"},
+    {"ionic", "ionic_rdma"},    {"mana", "mana_ib"},    {"mlx4_core", "mlx4_ib"}, {"mlx5_core", "mlx5_ib"},
+    {"qede", "qedr"},
 };
 
 std::vector<BoundDriver> read_bound_drivers(const Root& root, std::span<const Selector> selectors) {
@@ -60,16 +61,29 @@ void read_site_list(const Root& root, std::string_view name, Hardware& hardware)
             modules.push_back(module_name(module));
 }
 
+void read_site_lists(const Root& root, Hardware& hardware) {
+    if (!hardware.protocols.empty())
+        read_site_list(root, "rdma", hardware);
+    for (const Protocol protocol : hardware.protocols)
+        read_site_list(root, protocol_name(protocol), hardware);
+}
+
 } // namespace
 
 Hardware read_hardware(const Root& root, std::span<const Selector> selectors) {
     Hardware hardware{.drivers = read_bound_drivers(root, selectors),
                       .protocols = read_protocols(root, select_devices(root, list_devices(root), selectors))};
-    if (!hardware.protocols.empty())
-        read_site_list(root, "rdma", hardware);
-    for (const Protocol protocol : hardware.protocols)
-        read_site_list(root, protocol_name(protocol), hardware);
+    read_site_lists(root, hardware);
     hardware.openibd_enabled = hardware.present() && is_openibd_enabled(root);
+    return hardware;
+}
+
+Hardware any_hardware(const Root& root) {
+    Hardware hardware{.protocols = {Protocol::infiniband, Protocol::opa, Protocol::roce, Protocol::iwarp}};
+    for (const CoreDriver& core : core_drivers)
+        hardware.drivers.push_back({core});
+    read_site_lists(root, hardware);
+    hardware.openibd_enabled = is_openibd_enabled(root);
     return hardware;
 }
 

@@ -25,17 +25,11 @@ ApplyRequest request_for(Stages stages) {
     return {{.caller = Caller::watcher}, stages};
 }
 
-void log_report(const Report& told) {
-    log_problems(told);
-    for (const std::string& change : told.changes)
-        log_info(change);
-}
-
 [[noreturn]] void load_and_exit(const Root& root) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
-    const ApplyRequest request = request_for({.describe = false});
+    const ApplyRequest request = request_for({.settings = false, .describe = false});
     log_report(report(apply(root, request), request));
     _exit(0);
 }

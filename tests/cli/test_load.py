@@ -99,3 +99,16 @@ def test_load_clears_what_a_killed_restart_left(host):
     assert deny_list.exists() and rules.exists()
     host.run("load")
     assert not deny_list.exists() and not rules.exists()
+
+
+@pytest.mark.parametrize("driver, half", [("ionic", "ionic_rdma"), ("mana", "mana_ib"), ("idpf", "irdma")])
+def test_newer_drivers_get_their_halves(host, driver, half):
+    host.bind("0000:01:00.0", driver)
+    assert modules(host) == [half]
+
+
+def test_the_list_is_for_any_hardware(host):
+    host.configure("[modules]\nextra = ib_srp\nskip = qedr")
+    listed = dict(line.split() for line in host.run("load", "--list").stdout.splitlines())
+    assert [name for name, need in listed.items() if need == "required"] == INFINIBAND + ["ib_srp"]
+    assert listed["mlx5_ib"] == "optional" and "qedr" not in listed

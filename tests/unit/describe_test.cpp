@@ -69,6 +69,17 @@ TEST_CASE("a driver that takes no description is asked once") {
     CHECK_FALSE(decision.due);
 }
 
+TEST_CASE("an old kernel's EIO is a refusal, unless the driver has been seen to take a description") {
+    for (const char* old : {"4.18.0-553.el8_10.x86_64", "5.4.0-216-generic"}) {
+        CHECK(is_refusal(EIO, old, {}, false));
+        CHECK_FALSE(is_refusal(EIO, old, {}, true));
+        CHECK_FALSE(is_refusal(EIO, old, named(), false));
+        CHECK_FALSE(is_refusal(ETIMEDOUT, old, {}, false));
+    }
+    for (const char* later : {"5.5.0", "5.14.0-427.el9", "6.1.0", ""})
+        CHECK_FALSE(is_refusal(EIO, later, {}, false));
+}
+
 TEST_CASE("wherever passes are killed, our own text never becomes an override") {
     std::mt19937 random(1);
     for (int run = 0; run < 200; ++run) {

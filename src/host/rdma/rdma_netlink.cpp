@@ -41,7 +41,8 @@ Attributes RdmaNetlink::handle(const std::string& device) {
 std::vector<ListedDevice> RdmaNetlink::list() {
     std::vector<ListedDevice> listed;
     for (const Attributes& reply : dump(RDMA_NLDEV_CMD_GET, {}))
-        listed.push_back({reply.text(RDMA_NLDEV_ATTR_DEV_NAME), reply.has(parent_name)});
+        listed.push_back(
+            {reply.text(RDMA_NLDEV_ATTR_DEV_NAME), reply.has(parent_name), reply.u32(RDMA_NLDEV_ATTR_DEV_INDEX)});
     return listed;
 }
 
@@ -96,8 +97,13 @@ bool RdmaNetlink::is_shared() {
 }
 
 void RdmaNetlink::rename(const std::string& device, const std::string& name) {
-    send(RDMA_NLDEV_CMD_SET, handle(device).set_text(RDMA_NLDEV_ATTR_DEV_NAME, name),
-         cat("cannot rename ", device, " to ", name));
+    rename(handle(device).u32(RDMA_NLDEV_ATTR_DEV_INDEX), name);
+}
+
+void RdmaNetlink::rename(std::uint32_t index, const std::string& name) {
+    send(RDMA_NLDEV_CMD_SET,
+         Attributes().set_u32(RDMA_NLDEV_ATTR_DEV_INDEX, index).set_text(RDMA_NLDEV_ATTR_DEV_NAME, name),
+         cat("cannot name a device ", name));
 }
 
 void RdmaNetlink::move(const std::string& device, const Fd& netns) {

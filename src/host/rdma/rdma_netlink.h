@@ -20,6 +20,7 @@ struct ResourceOwner {
 struct ListedDevice {
     std::string name;
     bool is_sub_device = false;
+    std::uint32_t index = 0;
 };
 
 // The RDMA devices of the namespace that the process is in. While this lives, ib_core is loaded and cannot unload.
@@ -39,6 +40,7 @@ public:
     bool is_shared();
 
     void rename(const std::string& device, const std::string& name);
+    void rename(std::uint32_t index, const std::string& name);
     void move(const std::string& device, const Fd& netns);
     void add_software_device(const std::string& name, const std::string& type, const std::string& link);
     void remove_software_device(const std::string& name);

@@ -1,0 +1,47 @@
+#include "settings/difference.h"
+
+namespace rdma_stack {
+namespace {
+
+constexpr std::string_view outcome_names[] = {"planned", "set", "failed", "unsupported", "unknown", "deferred"};
+
+Json or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+std::string or_empty(const Json& text) {
+    return text.is_null() ? "" : text.string();
+}
+
+} // namespace
+
+std::string difference_text(const Difference& d) {
+    const std::string place = d.place.empty() ? "" : cat(" on ", parse_number<int>(d.place) ? "port " : "", d.place);
+    return printable(cat(d.device, ": ", d.key, place, d.found.empty() ? "" : cat(": ", d.found),
+                         d.wanted.empty() ? "" : " -> " + d.wanted, d.cause.empty() ? "" : cat(" (", d.cause, ')')));
+}
+
+Json differences_to_json(const Differences& differences) {
+    Json list = Json::array();
+    for (const Difference& d : differences)
+        list.push(Json::object({{"device", d.device},
+                                {"key", d.key},
+                                {"place", or_null(d.place)},
+                                {"found", or_null(d.found)},
+                                {"wanted", or_null(d.wanted)},
+                                {"outcome", outcome_names[static_cast<int>(d.outcome)]},
+                                {"cause", or_null(d.cause)}}));
+    return list;
+}
+
+Differences differences_from_json(const Json& json) {
+    Differences differences;
+    for (const Json& d : json.items()) {
+        const auto outcome = std::ranges::find(outcome_names, d["outcome"].string()) - std::begin(outcome_names);
+        differences.push_back({d["device"].string(), d["key"].string(), or_empty(d["place"]), or_empty(d["found"]),
+                               or_empty(d["wanted"]), static_cast<Difference::Outcome>(outcome), or_empty(d["cause"])});
+    }
+    return differences;
+}
+
+} // namespace rdma_stack

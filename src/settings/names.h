@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/root.h"
+#include "config/config.h"
+#include "settings/difference.h"
+
+namespace rdma_stack {
+
+struct NamedDevice {
+    // The kernel's, which stays through a rename.
+    std::uint32_t index = 0;
+    std::string name;
+    std::optional<std::string> wanted;
+    // Otherwise it is renamed only to make room.
+    bool covered = true;
+    // Someone else is about to rename it, and finds it by its present name.
+    bool held_by_udev = false;
+};
+
+struct Rename {
+    std::uint32_t index = 0;
+    std::string from;
+    std::string to;
+    // `to` is only a free name.
+    bool makes_room = false;
+
+    bool operator==(const Rename&) const = default;
+};
+
+struct RenamePlan {
+    // No step takes a name that is in use. Planning anew after any of them leads to the same declared names.
+    std::vector<Rename> steps;
+    // A name is wanted that udev's device holds.
+    bool waits_for_udev = false;
+};
+
+// No two devices may want the same name.
+RenamePlan plan_renames(std::vector<NamedDevice> devices);
+
+// The devices of this namespace with their declared names. Names that two would get go to `errors`. Throws Error.
+std::vector<NamedDevice> read_named_devices(const Root& root, const Config& config, Strings& errors);
+
+// Without `act`, it only says what it would do.
+Differences rename_devices(const std::vector<Rename>& steps, bool act);
+
+} // namespace rdma_stack
