@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/audit_output.h"
 #include "cli/command.h"
+#include "config/groups.h"
 
 namespace rdma_stack {
 namespace {
@@ -52,6 +53,7 @@ Fabric read_fabric(const Invocation& invocation) {
     std::vector<Selector> via;
     if (const auto selector = invocation.value("via"))
         via.push_back(parse_selector(*selector));
+    bind_groups(invocation.root, via);
     return ask_fabric(invocation.root, via, invocation.seconds("timeout", default_timeout));
 }
 
