@@ -199,6 +199,18 @@ std::vector<IdleFunction> read_selected_functions(const Root& root, const Hardwa
     return idle;
 }
 
+// With no selector, also those of a device that has no data port.
+void add_settings(const Root& root, const Config& config, bool everything, Facts& facts) {
+    std::set<std::string> covered;
+    for (const DeviceFacts& device : facts.devices)
+        if (everything || device.covered)
+            covered.insert(device.status.name);
+    std::vector<DeviceEntry> devices = list_device_entries(root);
+    std::erase_if(devices, [&](const DeviceEntry& device) { return !covered.contains(device.name); });
+    facts.settings = read_differences(root, config, names_of(devices), everything, facts.config_errors);
+    facts.hook_failures = read_hook_failures(root, devices);
+}
+
 void add_verbs(const Root& root, Facts& facts) {
     Strings with_ipoib;
     for (const DeviceFacts& device : facts.devices)
@@ -226,9 +238,6 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     Facts facts{read_vantage(root)};
     facts.blind = blind_copy_message(root);
     facts.config_errors = config.errors;
-    if (declares_settings(config))
-        for (std::string& error : configure_devices(root, config, list_devices(root)).errors)
-            facts.config_errors.push_back(std::move(error));
     facts.group_errors = config.group_errors;
     facts.config_warnings = config.warnings;
     facts.unused_sections = unused_sections(root, config);
@@ -238,6 +247,7 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     facts.modules = read_module_facts(root, config, hardware);
     facts.addresses = read_link_addresses(root);
     read_devices(root, config, selectors, facts);
+    add_settings(root, config, selectors.empty(), facts);
     if (facts.vantage != Vantage::container) {
         facts.idle_functions = read_selected_functions(root, hardware, selectors);
         facts.replaced = read_replaced_modules(root);

@@ -5,6 +5,7 @@
 #include "inspect/idle_functions.h"
 #include "inspect/inventory.h"
 #include "inspect/module_facts.h"
+#include "settings/settings.h"
 
 namespace rdma_stack {
 
@@ -93,6 +94,8 @@ struct Facts {
     std::vector<ModuleFacts> modules;
     ReplacedModules replaced;
     std::vector<IdleFunction> idle_functions;
+    Differences settings;
+    std::vector<HookResult> hook_failures;
     bool verbs_library_missing = false;
     // Nothing if unlimited.
     std::optional<Memlock> memlock;

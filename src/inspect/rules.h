@@ -18,6 +18,7 @@ extern const std::span<const Rule> group_rules;
 extern const std::span<const Rule> adapter_rules;
 extern const std::span<const Rule> ipoib_rules;
 extern const std::span<const Rule> roce_rules;
+extern const std::span<const Rule> settings_rules;
 
 void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device = {},
                  std::optional<int> port = {}, const std::optional<Membership>& member = {});

@@ -74,11 +74,20 @@ def test_named_planes_are_judged_by_their_state_alone(host):
 def test_a_note_stands_in_for_vpd_that_cannot_be_read(host):
     make_sample("hgx", host.root)
     managers = [f"mlx5_{number}" for number in range(10, 14)]
+    host.write("run/rdma-stack/cards/0000:05:00", "management\n")
     for device in managers:
         remove(host, f"sys/class/infiniband/{device}/device/vpd")
-    assert roles_of(host)["mlx5_13:1"] == "data"
-    host.write("run/rdma-stack/cards/0000:05:00", "management\n")
     assert [name for name, role in roles_of(host).items() if role != "data"] == [f"{each}:1" for each in managers]
+    remove(host, "run/rdma-stack/cards")
+    assert roles_of(host)["mlx5_13:1"] == "data"
+
+
+def test_an_smi_device_is_not_described(host):
+    make_sample("xdr-tray", host.root)
+    host.set_hostname("node08")
+    host.run("describe", "--force")
+    assert (host.text("mlx5_0"), host.text("smi0")) == ("node08 mlx5_0", "node07 mlx5_0\n")
+    assert host.run("check", "--strict", "smi0").stdout == "No problems found.\n"
 
 
 @pytest.mark.parametrize("link_layer, files, role", [

@@ -1,0 +1,60 @@
+#include "inspect/rules.h"
+
+namespace rdma_stack {
+namespace {
+
+using Outcome = Difference::Outcome;
+
+std::string subject_of(const Difference& d) {
+    if (d.key == "soft")
+        return cat("the ", d.wanted, " device on ", d.place);
+    return cat(d.key, d.place.empty() || parse_number<int>(d.place) ? "" : " on " + d.place);
+}
+
+Verdict drift(const Difference& d) {
+    if (d.outcome != Outcome::planned)
+        return std::nullopt;
+    return Finding{Severity::error,
+                   d.key == "soft"
+                       ? subject_of(d) + " is missing"
+                       : cat(subject_of(d), " is ", d.found.empty() ? "not set" : d.found, ", not ", d.wanted),
+                   d.key == "name" ? "Run rdma-stack apply while no job uses the device." : "Run rdma-stack apply."};
+}
+
+Verdict unsupported(const Difference& d) {
+    if (d.outcome == Outcome::planned)
+        return std::nullopt;
+    if (d.outcome == Outcome::unknown)
+        return Finding{Severity::info, cat("it is unknown whether ", subject_of(d), " is ", d.wanted, ": ", d.cause),
+                       "Run rdma-stack check as root, on the host itself."};
+    return Finding{
+        Severity::warning,
+        cat(subject_of(d), d.key == "soft" ? " cannot be made: " : cat(" cannot be set to ", d.wanted, ": "), d.cause),
+        "Remove the cause and run rdma-stack apply, or take the key out of the configuration."};
+}
+
+template <Verdict (*judge)(const Difference&)>
+void each_difference(const Facts& facts, Findings& findings) {
+    for (const Difference& difference : facts.settings)
+        add_verdict(findings, judge(difference), difference.device, parse_number<int>(difference.place));
+}
+
+void hooks_failed(const Facts& facts, Findings& findings) {
+    for (const HookResult& each : facts.hook_failures)
+        add_verdict(findings,
+                    Finding{Severity::warning, cat("the hook ", each.hook, ' ', each.failure),
+                            "Its output is in journalctl -t rdma-stack. Mend it, and run rdma-stack apply."},
+                    known(each.device));
+}
+
+constexpr Rule rules[] = {
+    {"setting-drift", each_difference<drift>},
+    {"setting-unsupported", each_difference<unsupported>},
+    {"hook-failed", hooks_failed},
+};
+
+} // namespace
+
+constinit const std::span<const Rule> settings_rules = rules;
+
+} // namespace rdma_stack
