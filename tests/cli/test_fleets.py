@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from adapters import add_infiniband, add_roce, set_port
+from adapters import add_infiniband, add_roce, make_sample, remove, set_port
 from conftest import BINARY, SOURCE, Host
 
 
@@ -45,6 +45,16 @@ def fleet(tmp_path):
     return Fleet(tmp_path)
 
 
+@pytest.fixture
+def gpu_node(fleet):
+    """Eight rails, in a group that the first recipe made."""
+    node = Host(fleet.directory / "gpu01")
+    node.gpus = make_sample("hgx", node.root).gpus
+    assert fleet.shell(recipe("Groups"), node="gpu01").returncode == 0
+    node.configure((fleet.directory / "groups.conf").read_text().replace("infiniband400", "compute"))
+    return node
+
+
 @pytest.mark.tools
 def test_clush_folds_the_healthy_nodes(fleet):
     without_ssh = recipe("clush").replace("rdma-stack", "--worker exec env SLURMD_NODENAME=%h rdma-stack")
@@ -62,6 +72,49 @@ def test_slurm_drains_only_the_broken_node(fleet):
                         fleet.shell(recipe("Slurm"), node="node03").stdout)
 
 
+@pytest.mark.parametrize("fault, reason", [
+    (lambda node: remove(node, "sys/class/infiniband/mlx5_2"), "0000:4f:00.0"),
+    (lambda node: set_port(node, "mlx5_2", rate="100 Gb/sec (1X NDR)"), "mlx5_2:1"),
+    (lambda node: [set_port(node, f"mlx5_{rail}", rate="200 Gb/sec (4X HDR)") for rail in range(8)], "[expected-rate]"),
+    (lambda node: (node.configure(""), set_port(node, "mlx5_2", rate="100 Gb/sec (1X NDR)")), "[link-1x]"),
+    (lambda node: node.configure("[group compute]\nrate = fast", "rdma-stack.conf.d/typo.conf"), "typo.conf:2"),
+], ids=["lost", "one lane", "all slow", "one lane and no group", "bad group"])
+def test_slurm_drains_a_degraded_node_with_a_short_reason(fleet, gpu_node, fault, reason):
+    fleet.add_program("scontrol", 'echo "$4"')
+    assert fleet.shell(recipe("Slurm"), node="gpu01").stdout == ""
+    fault(gpu_node)
+    line, = fleet.shell(recipe("Slurm"), node="gpu01").stdout.splitlines()
+    assert reason in line and len(line) <= len("Reason=") + 200
+
+
+def test_the_guest_runs_the_gate_as_it_is_written():
+    assert recipe("A gate for slurmd or Lustre", "ini") in (SOURCE / "tests/guest/scenarios/groups-gate.sh").read_text()
+
+
+def test_a_job_gets_all_of_its_group_or_does_not_start(fleet, gpu_node):
+    rails = ",".join(f"mlx5_{rail}:1" for rail in range(8))
+    job = [recipe("NCCL and UCX"), "sh", "-c", "env | grep -E '^(NCCL|UCX)_' | sort"]
+    assert fleet.shell(*job, node="gpu01").stdout == f"NCCL_IB_HCA=={rails}\nUCX_NET_DEVICES={rails}\n"
+    set_port(gpu_node, "mlx5_2", state="1: DOWN")
+    result = fleet.shell(*job, node="gpu01")
+    assert (result.returncode, result.stdout) == (1, "") and "0000:4f:00.0" in result.stderr
+
+
+def test_each_rank_gets_the_port_beside_its_gpu(fleet, gpu_node):
+    addresses = " ".join("0000" + gpu.upper() for gpu in gpu_node.gpus)
+    fleet.add_program("nvidia-smi", f'index=$4; set -- {addresses}; shift "$index"; echo "$1"')
+    for rank in range(8):
+        script = f"SLURM_LOCALID={rank}\n" + recipe("One port for each rank")
+        assert fleet.shell(script, "printenv", "UCX_NET_DEVICES", node="gpu01").stdout == f"mlx5_{rank}:1\n"
+
+
+def test_the_tour_catches_the_lost_rail(tmp_path):
+    for _ in range(2):
+        tour = subprocess.run([SOURCE / "tools/try-gpu-node", BINARY, tmp_path / "node"], capture_output=True,
+                              text=True, check=True).stdout
+    assert re.search(r"No problems found.*mlx5_4:1 PIX.*0000:4f:00.0[^\n]*\[expected-port\]", tour, re.S)
+
+
 def test_nhc_gets_the_exit_code_that_it_expects(fleet):
     fleet.add_program("check_cmd_status", 'wanted=$4; shift 4; "$@"; [ $? = "$wanted" ]')
     fleet.nodes["node02"].configure("a typo")
@@ -75,8 +128,7 @@ def test_the_metrics_pass_promtool(fleet, node, errors):
     fleet.nodes["node03"].configure("two\nerrors")
     add_infiniband(fleet.nodes["node03"], 'odd"\\\n', "ib1")
     set_port(fleet.nodes["node03"], 'odd"\\\n', state="2: INIT")
-    script = recipe("Prometheus").replace(" ib0", " ib0 infiniband")
-    assert fleet.shell(script, ".", node=node).returncode == 0
+    assert fleet.shell(recipe("Prometheus"), ".", node=node).returncode == 0
     metrics = (fleet.directory / "rdma-stack.prom").read_text()
     assert f'rdma_stack_findings{{severity="error"}} {errors}\n' in metrics
     assert ('rdma_stack_finding{id="config-invalid",severity="error",device="",port=""} 2\n' in metrics) == bool(errors)
@@ -92,6 +144,11 @@ def test_a_failed_run_keeps_the_last_metrics(fleet):
 
 
 @pytest.mark.tools
-def test_the_alert_passes_promtool(fleet):
+def test_the_alerts_pass_promtool_and_name_the_lost_rail(fleet, gpu_node):
+    remove(gpu_node, "sys/class/infiniband/mlx5_2")
+    fleet.shell(recipe("Prometheus"), ".", node="gpu01")
+    metrics = (fleet.directory / "rdma-stack.prom").read_text()
+    assert re.findall(r"^rdma_stack_group_entry_ok(.*) 0$", metrics, re.M) == [
+        '{group="compute",entry="2",selector="0000:4f:00.0"}']
     (fleet.directory / "rules.yml").write_text(recipe("Prometheus", "yaml"))
-    assert "1 rules found" in fleet.shell("promtool check rules rules.yml").stdout
+    assert "2 rules found" in fleet.shell("promtool check rules rules.yml").stdout
