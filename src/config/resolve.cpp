@@ -12,8 +12,6 @@ namespace {
 using Kind = Condition::Kind;
 using Entries = std::vector<Selector>;
 
-// Groups of groups could otherwise multiply without bound.
-constexpr std::size_t max_entries = 4096;
 constexpr ErrorCost group_cost{.groups = true};
 
 void lay_over(Group& group, const Group& section) {

@@ -171,8 +171,11 @@ std::string parse_machine(const std::string& value) {
 }
 
 std::vector<Selector> parse_entries(const std::string& value) {
+    const auto list = words(value);
+    if (list.size() > max_entries)
+        throw InputError(cat("ports has more than the limit of ", max_entries, " entries"));
     std::vector<Selector> entries;
-    for (std::string_view word : words(value)) {
+    for (std::string_view word : list) {
         // A comma before a space only separates.
         word = without_quotes(word.substr(0, word.find_last_not_of(',') + 1));
         if (!word.empty() && is_comma_list(entries.emplace_back(parse_entry(word))))

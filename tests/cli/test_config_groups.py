@@ -114,6 +114,7 @@ DEVICE = "[device 18:00.0]\n"
     ("[soft rxe0]\nnetdev = ../lo", ":2: expected an interface name"),
     ("[soft rxe0]\nnetdev = eth0\ntype = mlx5", ":3: expected rxe or siw"),
     ("[soft a]\nnetdev = eth0\n[soft b]\nnetdev = eth0", ":4: eth0 has the rxe device a already"),
+    ("[group a]\nports =" + " ib0" * 4097, ":2: ports has more than the limit of 4096"),
     ("[group g0]\nports = ib0\n" + "".join(f"[group g{n + 1}]\nports = @g{n} @g{n}\n" for n in range(60)),
      "has more than the limit of 4096 entries"),
 ], ids=lambda value: value[-30:])
