@@ -12,7 +12,7 @@ _rdma_stack_selectors() {
         done
     done
     printf '%s\n' active infiniband roce iwarp opa
-    cat "$1"/etc/rdma/rdma-stack.conf{,.d/*.conf} 2>/dev/null | sed -n 's/^\s*\[group\s\+\([[:alnum:]_.-]*\).*/@\1/p'
+    sed -n 's/^\s*\[group\s\+\([[:alnum:]_.-]*\).*/@\1/p' "$1"/etc/rdma/rdma-stack.conf{,.d/*.conf} 2>/dev/null
 }
 
 # Puts what has been typed up to the last comma before each line.

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from conftest import BINARY, SOURCE, run
+from test_manuals import complete
 
 
 def test_version_is_the_one_in_the_source():
@@ -49,3 +50,10 @@ def test_the_link_is_the_restart_command(tmp_path):
 def test_a_result_that_cannot_be_printed_is_a_failure(host):
     with open("/dev/full", "w") as full:
         assert subprocess.run([BINARY, "config", "--root", host.root], stdout=full).returncode == 1
+
+
+def test_completion_offers_groups_and_obstacles(host):
+    host.configure("[group compute]\nports = ib0")
+    host.configure("[group storage]\nports = ib1", "rdma-stack.conf.d/a.conf")
+    assert complete(f"rdma-stack --root {host.root} find active,@") == {"active,@compute", "active,@storage"}
+    assert complete("rdma-stack restart --force=ssh,st") == {"ssh,storage"}
