@@ -11,6 +11,8 @@ namespace {
 
 // A wrong file in the configuration's place must not flood the log from every hook.
 constexpr std::size_t max_errors = 20;
+// Enough for one for each GUID of a large fleet.
+constexpr std::size_t max_device_sections = 100'000;
 constexpr std::size_t max_named_sections = 1000;
 constexpr std::size_t max_group_name_size = 64;
 constexpr std::size_t max_link_name_size = 15;
@@ -126,6 +128,8 @@ const Key* find_key(std::string_view section, std::string_view name) {
 
 // The known word that suggestion() takes this one for, or else nothing.
 std::string closest(std::string_view word, const std::vector<std::string_view>& known) {
+    if (contains(known, word))
+        return std::string(word);
     const std::string hint = suggestion(word, known);
     return hint.empty() ? "" : std::string(split(hint, '"')[1]);
 }
@@ -279,8 +283,13 @@ void Config::add_warning(const std::string& warning) {
 
 void parse_config(std::string_view text, const std::string& file, Config& config) {
     FileParser parser(config);
-    for (const IniLine& line : parse_ini(text, keys_of(""), words(list_keys)))
-        parser.take(line, cat(file, ':', line.number));
+    for (const IniLine& line : parse_ini(text, keys_of(""), words(list_keys))) {
+        const std::string origin = cat(file, ':', line.number);
+        if (config.devices.size() > max_device_sections)
+            return config.add_error(cat(origin, ": past the limit of ", max_device_sections, " [device] sections"),
+                                    {.descriptions = true});
+        parser.take(line, origin);
+    }
 }
 
 Config read_config(const Root& root) {

@@ -125,6 +125,12 @@ def test_drop_ins_past_the_total_limit_are_refused_unparsed(host):
     assert values(host, code=2)["description", "format"] == "%h main"
 
 
+def test_reading_stops_at_the_limit_of_sections(host):
+    host.configure("[device a]\n" * 60_000)
+    host.configure("[device a]\n" * 60_000, "rdma-stack.conf.d/a.conf")
+    assert "a.conf:40002: past the limit of 100000 [device] sections" in host.run("load", code=2).stderr
+
+
 def test_a_newline_in_a_file_name_is_escaped(host):
     host.configure("[description]\nformat = %h a\nbad", "rdma-stack.conf.d/a\nb.conf")
     host.configure("#" * (2 << 20), "rdma-stack.conf.d/c\nd.conf")

@@ -83,9 +83,10 @@ def test_gpus_with_the_same_nearest_ports_share_them_evenly(host, seed):
     sample.function("", "0000:00:1f.0", BMC_DISPLAY, 0)
     places = [(domain // 2, domain, switch) for domain in range(chance.randint(1, 3)) for switch in [None, 0]]
     slots = {domain: sample.switch(domain, 0, numa, 16) for numa, domain, switch in places if switch is not None}
+    places = chance.sample(places, 2)
     kind = chance.choice([NVIDIA_GPU, AMD_GPU])
     gpus, adapters = {}, {}
-    for number, is_gpu in enumerate([True] * chance.randint(2, 8) + [False] * chance.randint(1, 8)):
+    for number, is_gpu in enumerate([True] * chance.randint(4, 8) + [False] * chance.randint(2, 8)):
         numa, domain, switch = place = chance.choice(places)
         parent = "" if switch is None else slots[domain][number]
         address = f"{domain:04x}:00:{number + 2:02x}.0" if switch is None else f"{domain:04x}:{number + 3:02x}:00.0"
