@@ -139,6 +139,16 @@ def test_a_group_keeps_its_order_and_a_missing_card_shifts_nothing(node):
     assert found(node, "@compute") == ["mlx5_2:1", "mlx5_0:1"]
 
 
+def test_a_groups_format_is_written_despite_mistakes_that_cannot_affect_it(node):
+    node.run("describe")
+    node.configure(f"[group a]\nports = {' '.join(RAILS)}\nformat = %h rail%i\nrate = fast\nroce-tos = 300")
+    node.run("describe", code=2)
+    assert [node.text(f"mlx5_{number}") for number in range(3)] == ["node07 rail2", "node07 rail1", "node07 rail0"]
+    node.configure("[group a]\nports = 18:00.9\nformat = %h rail%i")
+    node.run("describe", code=2)
+    assert node.text("mlx5_2") == "node07 rail0"
+
+
 def test_each_names_every_entry_and_selector_that_fails(node):
     node.configure(CLEAN + "[group all]\nports = @compute")
     set_port(node, "mlx5_1", state="1: DOWN")
