@@ -14,7 +14,7 @@ using Status = ChildResult::Status;
 constexpr Option options[] = {
     {"scope", "driver|stack|hardware", "How much to reload (default driver)"},
     {"stop-services", "", "Stop the RDMA services that hold a device, and start them afterwards"},
-    {"force", "", "Go past the obstacles that allow it; never the root file system"},
+    {"force", "[ID,...]", "Go past those obstacles, or all that allow it; never the root file system"},
     dry_run_option,
     {"timeout", "SECONDS", "How long to wait for ports to be active again (default 120)"},
     {"step-timeout", "SECONDS", "When to abandon a kernel call that hangs (default 300)"},
@@ -36,6 +36,23 @@ Scope parse_scope(const std::string& text) {
     return static_cast<Scope>(found - std::begin(scope_names));
 }
 
+Force parse_force(const Invocation& invocation) {
+    Force force;
+    for (const auto& [name, value] : invocation.options) {
+        if (name != "force")
+            continue;
+        force.all |= value.empty();
+        for (const std::string_view part : value.empty() ? std::vector<std::string_view>() : split(value, ',')) {
+            const std::string& id = force.ids.emplace_back(lower(trim(part)));
+            if (!contains(forceable_ids, id))
+                throw InputError(cat(contains(unforceable_ids, id) ? "nothing goes past " + id
+                                                                   : "there is no obstacle " + quote(part),
+                                     "; --force takes ", join(forceable_ids, ", ")));
+        }
+    }
+    return force;
+}
+
 RestartOptions parse_options(const Invocation& invocation) {
     RestartOptions parsed{
         .mode = invocation.has("resume")     ? Mode::resume
@@ -43,7 +60,7 @@ RestartOptions parse_options(const Invocation& invocation) {
                 : invocation.has("discard")  ? Mode::discard
                                              : Mode::start,
         .request = {parse_scope(invocation.value("scope").value_or("driver")), invocation.selectors(),
-                    invocation.has("stop-services"), invocation.has("force")},
+                    invocation.has("stop-services"), parse_force(invocation)},
         .dry_run = invocation.has("dry-run"),
         .timeouts = {invocation.seconds("timeout", 120'000), invocation.seconds("step-timeout", 300'000)}};
     const int ways = int{invocation.has("resume")} + int{invocation.has("rollback")} + int{invocation.has("discard")};
@@ -61,13 +78,24 @@ RestartOptions parse_options(const Invocation& invocation) {
 // Everything is copied to the system log, since the terminal may be lost on the way.
 class PrintedProgress : public Progress {
 public:
-    explicit PrintedProgress(bool on_stdout) : on_stdout_(on_stdout) {}
+    PrintedProgress(bool on_stdout, bool every_step) : on_stdout_(on_stdout), every_step_(every_step) {}
 
     void forced(const Obstacle& obstacle) override {
-        complain(Level::warning, "going on although " + obstacle.message);
+        complain(Level::warning, cat("going on although ", obstacle.message, " [", obstacle.id, ']'));
     }
-    void begins(const Step& step) override { say("  " + printable(step_text(step))); }
-    void rolls_back() override { say("Rolling back:"); }
+    void begins(const Step& step) override {
+        const std::string line = "  " + printable(step_text(step));
+        copy_to_system_log(line);
+        if (const std::string_view stage = stage_text(step.action); every_step_)
+            say(line);
+        else if (!stage.empty() && std::exchange(stage_, stage) != stage)
+            say(cat("  ", stage));
+    }
+    void rolls_back() override {
+        stage_ = "";
+        copy_to_system_log("Rolling back:");
+        say("Rolling back:");
+    }
     void ended(const StepResult& result) override {
         if (result.status != Status::done)
             complain(Level::error, cat(step_text(result.step), ": ", result.error));
@@ -76,7 +104,6 @@ public:
 
 private:
     void say(const std::string& line) const {
-        copy_to_system_log(line);
         if (on_stdout_)
             print_line(line);
         flush_output();
@@ -87,6 +114,8 @@ private:
     }
 
     bool on_stdout_;
+    bool every_step_;
+    std::string_view stage_;
 };
 
 Json step_to_json(const Step& step) {
@@ -124,15 +153,16 @@ void print_as_json(const RestartReport& report) {
                    .set("steps", steps)
                    .set("cause", text_or_null(report.run.cause))
                    .set("missing", report.missing())
+                   .set("changes", report.run.shortfall.changes)
                    .set("parameter_changes", report.run.shortfall.parameter_changes)
                    .set("pending", report.pending));
 }
 
 void print_obstacles(const RestartReport& report) {
     for (const Obstacle& obstacle : report.obstacles) {
-        const bool forced = report.job.force && obstacle.forceable;
+        const bool forced = obstacle.gives_way_to(report.job.force);
         print_line(forced ? coloured(Colour::yellow, "Forced:") : coloured(Colour::red, "In the way:"), ' ',
-                   printable(obstacle.message));
+                   printable(obstacle.message), " [", obstacle.id, ']');
         if (!forced)
             print_line("  To do: ", printable(obstacle.advice));
     }
@@ -148,22 +178,30 @@ void print_plan(const RestartReport& report) {
 // One line for the end. It is an error unless the exit code is 0.
 std::string summary(const RestartReport& report, Mode mode) {
     const std::string cause = report.run.cause.empty() ? "" : cat(" (", printable(report.run.cause), ")");
+    const std::size_t changes = report.run.shortfall.changes.size();
+    const std::string end = changes == 0 ? ", and all is back."
+                                         : cat(". Nothing is missing, but ", changes,
+                                               changes == 1 ? " thing has" : " things have", " changed.");
     switch (report.outcome) {
     case Outcome::nothing_to_do:
         return mode != Mode::start ? "No restart is pending."
                                    : "No RDMA driver is loaded, so there is nothing to restart.";
     case Outcome::refused: {
         const auto left = blocking(report.obstacles, report.job.force);
+        Strings ids = report.job.force.ids;
+        for (const Obstacle& obstacle : left)
+            if (!contains(ids, obstacle.id))
+                ids.push_back(obstacle.id);
         return cat("refused, and nothing was changed: ", left.size(), left.size() == 1 ? " obstacle" : " obstacles",
-                   blocking(left, true).empty() ? "; --force would go past" : "",
+                   blocking(left, {.all = true}).empty() ? cat("; --force=", join(ids, ","), " would go past") : "",
                    report.pending && !report.plan.empty() ? "; --rollback would put back what is down" : "");
     }
     case Outcome::planned:
         return "Nothing was changed.";
     case Outcome::restarted:
-        return "Restarted, and all is back.";
+        return "Restarted" + end;
     case Outcome::rolled_back:
-        return cat("Rolled back", cause, ", and all is back.");
+        return cat("Rolled back", cause, end);
     case Outcome::incomplete:
         return cat(report.run.rolled_back ? "rolled back" + cause : "restarted", ", but not all is back",
                    report.pending ? "; fix the cause and run rdma-stack-restart --resume, or give up with --discard"
@@ -177,7 +215,7 @@ std::string summary(const RestartReport& report, Mode mode) {
 int run(const Invocation& invocation) {
     const RestartOptions restart_options = parse_options(invocation);
     const bool json = invocation.has("json"), chatty = !json && !invocation.has("quiet");
-    PrintedProgress progress(chatty);
+    PrintedProgress progress(chatty, invocation.has("verbose"));
     const Config config = read_config(invocation.root);
     // A typo must not keep anyone from finishing a restart, but it may be in the list of services to stop.
     if (!config.errors.empty() && restart_options.mode == Mode::start)
@@ -199,6 +237,8 @@ int run(const Invocation& invocation) {
     };
     for (const std::string& change : report.run.shortfall.parameter_changes)
         tell("Parameter changed: " + printable(change), false);
+    for (const std::string& change : report.run.shortfall.changes)
+        tell("Changed: " + printable(change), true);
     for (const std::string& missing : report.missing())
         tell("Missing: " + printable(missing), true);
 

@@ -18,8 +18,7 @@ constexpr const char* claim_path = "/run/rdma-stack/restart-claim.lock";
 std::vector<Obstacle> obstacles_from(const Json& list) {
     std::vector<Obstacle> obstacles;
     for (const Json& item : list.items())
-        obstacles.push_back(
-            {item["id"].string(), item["message"].string(), item["advice"].string(), item["forceable"].boolean()});
+        obstacles.push_back({item["id"].string(), item["message"].string(), item["advice"].string()});
     return obstacles;
 }
 
@@ -31,7 +30,6 @@ void require_live_host_and_root(const Root& root) {
 }
 
 RestartReport refusal(Obstacle obstacle) {
-    obstacle.forceable = false;
     return {.outcome = RestartOutcome::refused, .obstacles = {std::move(obstacle)}};
 }
 
@@ -64,7 +62,8 @@ std::optional<Journal> prepare(const Root& root, const Config& config, const Res
     std::optional<Journal> journal = read_journal(root);
     if (!journal)
         return std::nullopt;
-    journal->job.force |= options.request.force;
+    journal->job.force.all |= options.request.force.all;
+    std::ranges::copy(options.request.force.ids, std::back_inserter(journal->job.force.ids));
     if (options.mode == Mode::rollback)
         journal->phase = Phase::rollback;
     // Hours may have passed, and jobs may have started on the devices that are left.
@@ -78,9 +77,9 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
     std::optional<Lock> lock = Lock::take(root, restart_lock_path, 0);
     if (!lock)
         throw Error(cat("another process holds ", restart_lock_path, "; lslocks shows which"));
+    LiveMachine machine(root, timeouts, progress);
     for (const Obstacle& obstacle : report.obstacles)
         progress.forced(obstacle);
-    LiveMachine machine(root, timeouts, progress);
     report.run = run_journal(journal, machine);
     const Shortfall& shortfall = report.run.shortfall;
     report.pending = !shortfall.missing.empty();
@@ -155,8 +154,9 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
 
 Json obstacles_to_json(const std::vector<Obstacle>& obstacles) {
     Json list = Json::array();
-    for (const auto& [id, message, advice, forceable] : obstacles)
-        list.push(Json::object({{"id", id}, {"message", message}, {"advice", advice}, {"forceable", forceable}}));
+    for (const Obstacle& each : obstacles)
+        list.push(Json::object(
+            {{"id", each.id}, {"message", each.message}, {"advice", each.advice}, {"forceable", each.forceable()}}));
     return list;
 }
 

@@ -1,7 +1,7 @@
 #include "restart/plan/journal.h"
 #include "base/error.h"
 #include "restart/reload/run_journal.h"
-#include "restart/restore/matching.h"
+#include "restart/verify/differences.h"
 
 #include <cstdlib>
 
@@ -20,7 +20,9 @@ void use(const Journal& journal) {
     for (const Link& link : job.links)
         if (matches.contains(link.id))
             link_differences(job.links, matches, link);
-    for (const MissingEntry& missing : missing_entries(job, job.links, {})) {
+    for (const MissingEntry& missing : compare_entries(job, job.links, {}).missing) {
+        same_details(missing.saved->entry, missing.saved->entry);
+        objects_used(missing.saved->entry);
         is_leased(missing.saved->entry);
         with_new_indexes(missing.saved->entry, {{1, 2}});
     }
@@ -35,7 +37,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         journal = journal_from_json(Json::parse(text));
     } catch (const InputError&) {
         // Few changes to the text reach the netlink messages in it, so the bytes also serve as each kind of those.
-        for (const auto kind : {NetEntry::Kind::address, NetEntry::Kind::route, NetEntry::Kind::neighbour})
+        for (const auto kind :
+             {NetEntry::Kind::address, NetEntry::Kind::route, NetEntry::Kind::neighbour, NetEntry::Kind::next_hop})
             journal.job.entries.push_back({0, {kind, std::string(text.substr(0, 256))}});
     }
     use(journal);

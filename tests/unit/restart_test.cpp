@@ -6,6 +6,7 @@
 #include "restart/capture/capture.h"
 #include "restart/reload/run_journal.h"
 #include "restart/restore/matching.h"
+#include "restart/verify/differences.h"
 
 #include <linux/rtnetlink.h>
 #include <random>
@@ -110,7 +111,7 @@ struct Upgrade {
         for (const Obstacle& obstacle : return_obstacles(
                  job, stack, [&](const std::string& name) -> const ModuleFile& { return files[name]; },
                  signatures_wanted))
-            all.push_back(obstacle.forceable ? "forceable" : obstacle.advice);
+            all.push_back(obstacle.forceable() ? "forceable" : obstacle.advice);
         return join(all, "|");
     }
 };
@@ -241,20 +242,20 @@ TEST_CASE("routes are saved with their link or their source, and follow it to it
     const std::vector<Link> now{{.id = {0, 2}, .name = "eth0"}, {.id = {0, 9}, .name = "ib0"}};
     Strings texts;
     std::vector<PlacedEntry> restored;
-    for (const MissingEntry& missing : missing_entries(job, now, {})) {
+    for (const MissingEntry& missing : compare_entries(job, now, {}).missing) {
         texts.push_back(missing.text);
         restored.push_back({0, with_new_indexes(missing.saved->entry, {{3, 9}})});
     }
     CHECK(texts == Strings{"address 10.0.0.1/24 on ib0", "route 10.0.0.0/8 nexthop dev eth0 nexthop dev ib0",
                            "route 10.0.0.0/8 dev eth0 src 10.0.0.1"});
-    CHECK(missing_entries(job, now, restored).empty());
+    CHECK(compare_entries(job, now, restored).missing.empty());
 }
 
 TEST_CASE("ports and adapters are known by their hardware, not by name or GUID") {
     const std::vector<Link> saved{{.id = {5, 3}, .name = "ib0", .bus_device = "/sys/a", .port = 1, .mtu = 4092}};
     const std::vector<Link> now{{.id = {0, 8}, .name = "ib0", .bus_device = "/sys/a", .port = 0},
                                 {.id = {0, 9}, .name = "ib1", .bus_device = "/sys/a", .port = 1, .mtu = 2044}};
-    CHECK(link_differences(saved, match_links(saved, now), saved[0]) ==
+    CHECK(link_differences(saved, match_links(saved, now), saved[0]).missing ==
           Strings{"named ib1", "in another namespace", "MTU 2044, not 4092"});
 
     const std::vector<Adapter> before{{.name = "x", .bus_device = "/sys/a", .guid = "0"},

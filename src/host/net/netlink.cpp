@@ -90,6 +90,13 @@ Attributes& Attributes::erase(uint16_t id) {
     return *this;
 }
 
+Attributes Attributes::unlike(const Attributes& other) const {
+    Attributes result = *this;
+    std::erase_if(result.items_,
+                  [&](const Item& item) { return other.has(item.id()) && other.raw(item.id()) == item.value; });
+    return result;
+}
+
 Netlink::Netlink(int family) : socket_(mnl_socket_open2(family, SOCK_CLOEXEC)) {
     if (!socket_ || mnl_socket_bind(socket_.get(), 0, MNL_SOCKET_AUTOPID) != 0)
         throw Error("cannot open a netlink socket", errno);

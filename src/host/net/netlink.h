@@ -48,6 +48,8 @@ public:
     Attributes& set_u32(uint16_t id, uint32_t value) { return set_raw(id, bytes_of(value)); }
     Attributes& set_nested(uint16_t id, const Attributes& inner);
     Attributes& erase(uint16_t id);
+    // Those that `other` lacks, or has with another value.
+    Attributes unlike(const Attributes& other) const;
 
 private:
     std::vector<Item> items_;

@@ -1,7 +1,5 @@
 #include "restart/assess/affected.h"
 
-#include <set>
-
 namespace rdma_stack {
 namespace {
 
@@ -26,17 +24,17 @@ Strings rdma_drivers(const Stack& stack) {
     return drivers;
 }
 
-// The drivers of the functions that have an RDMA half, whether or not that came up.
+// The drivers of the adapters' functions.
 Strings core_drivers(const Stack& stack) {
     Strings cores;
     for (const Adapter& adapter : stack.adapters)
         if (const BusDevice* function = find_bus_device(stack, adapter.bus_device))
             cores.push_back(function->module);
-    Strings drivers = rdma_drivers(stack);
-    // It holds both ice and i40e, whose cards may be plain Ethernet, such as the management port.
-    std::erase(drivers, "irdma");
+    // A Mellanox card always has an RDMA half, so one without has failed. Another maker's, whose RDMA module is loaded
+    // all the same, may be plain Ethernet, such as the management port.
+    const Strings drivers = rdma_drivers(stack);
     for (const LoadedModule& module : stack.modules)
-        if (contains(stack.drivers, module.name) &&
+        if (module.name.starts_with("mlx") && contains(stack.drivers, module.name) &&
             std::ranges::any_of(module.holders, [&](const std::string& holder) { return contains(drivers, holder); }))
             cores.push_back(module.name);
     return cores;
@@ -48,7 +46,8 @@ Strings with_replaced_helpers(const Stack& stack, Strings modules, const IsRepla
         const bool only_ours =
             !helper.holders.empty() && std::cmp_equal(helper.references, helper.holders.size()) &&
             std::ranges::all_of(helper.holders, [&](const std::string& holder) { return contains(modules, holder); });
-        if (only_ours && !contains(modules, helper.name) && is_replaced(helper.name))
+        if (only_ours && !contains(modules, helper.name) && !contains(stack.drivers, helper.name) &&
+            is_replaced(helper.name))
             modules.push_back(helper.name);
     }
     return modules;
@@ -71,17 +70,24 @@ bool vanishes(const Job& job, const Link& link) {
             }));
 }
 
-// Whether it is affected. If so it is in the job by now, after the affected links beneath it.
-bool add_if_affected(const Stack& stack, const Link& link, Job& job, std::set<LinkId>& seen) {
-    if (!seen.insert(link.id).second)
-        return find_link(job.links, link.id) != nullptr;
-    bool affected = vanishes(job, link);
-    for (const LinkId id : link.beneath)
-        if (const Link* lower = find_link(stack.links, id))
-            affected = add_if_affected(stack, *lower, job, seen) || affected;
-    if (affected)
-        job.links.push_back(link);
-    return affected;
+// Adds the affected links to the job, each after the affected links beneath it.
+void add_affected_links(const Stack& stack, Job& job) {
+    std::map<LinkId, const Link*> links;
+    for (const Link& link : stack.links)
+        links[link.id] = &link;
+    std::map<LinkId, bool> verdicts;
+    const std::function<bool(const Link&)> is_affected = [&](const Link& link) {
+        if (const auto [verdict, is_new] = verdicts.emplace(link.id, false); !is_new)
+            return verdict->second;
+        bool affected = vanishes(job, link);
+        for (const LinkId id : link.beneath)
+            affected = (links.contains(id) && is_affected(*links.at(id))) || affected;
+        if (affected)
+            job.links.push_back(link);
+        return verdicts[link.id] = affected;
+    };
+    for (const Link& link : stack.links)
+        is_affected(link);
 }
 
 // Follows the job's modules and bus devices up to all that stands on them.
@@ -94,9 +100,7 @@ Job with_consequences(const Stack& stack, Job job, const Strings& devices) {
     for (const Adapter& adapter : stack.adapters)
         if (is_hit(adapter))
             job.adapters.push_back(adapter);
-    std::set<LinkId> seen;
-    for (const Link& link : stack.links)
-        add_if_affected(stack, link, job, seen);
+    add_affected_links(stack, job);
     for (const Adapter& adapter : stack.adapters)
         for (const Link& link : job.links)
             if (adapter.software_link == link.name && adapter.netns == link.id.netns && !job.has_adapter(adapter.name))

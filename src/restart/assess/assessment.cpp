@@ -22,6 +22,7 @@ std::vector<Obstacle> all_obstacles(const Root& root, const Job& job, const Stac
 
 Assessment assess(const Root& root, const Config& config, const RestartRequest& request, int caller) {
     NetNamespaces namespaces(root);
+    namespaces.search_everywhere();
     const Stack stack = read_stack(namespaces);
     ModuleFiles files(root);
     Job job;
@@ -39,10 +40,13 @@ Assessment assess(const Root& root, const Config& config, const RestartRequest& 
     if (job.empty() && stack.adapters.empty())
         return {job};
     job.force = request.force;
-    capture(config, namespaces, job);
+    std::vector<Obstacle> unrestorable;
+    for (const std::string& unknown : capture(config, namespaces, job))
+        unrestorable.push_back({"cannot-restore", "cannot find " + unknown, "go past this, and check them afterwards"});
+    std::ranges::move(restore_obstacles(job, namespaces), std::back_inserter(unrestorable));
 
     // Last, to leave a job the least time to start unseen.
-    const Uses uses = read_uses(namespaces, stack, caller);
+    const Uses uses = read_uses(namespaces, stack, job, caller);
     const Strings& services = config.restart_services.value;
     if (request.stop_services)
         job.units = stoppable_units(job, stack, uses, services);
@@ -51,12 +55,14 @@ Assessment assess(const Root& root, const Config& config, const RestartRequest& 
     for (const StorageUse* use : affected_storage(job, stack, uses))
         job.storage.push_back(use->storage.name);
     std::vector<Obstacle> obstacles = all_obstacles(root, job, stack, uses, files, services);
+    std::ranges::move(unrestorable, std::back_inserter(obstacles));
     std::erase_if(job.adapters, [](const Adapter& adapter) { return adapter.is_sub_device; });
     return {std::move(job), std::move(obstacles)};
 }
 
 std::vector<Obstacle> assess_again(const Root& root, const Job& job, int caller) {
     NetNamespaces namespaces(root);
+    namespaces.search_everywhere();
     const Stack stack = read_stack(namespaces);
     // The job's devices and links as they are now: some are gone, and some are back under other names.
     Job now = job;
@@ -68,11 +74,19 @@ std::vector<Obstacle> assess_again(const Root& root, const Job& job, int caller)
     for (const auto& [saved, link] : match_links(job.links, stack.links))
         now.links.push_back(*link);
     ModuleFiles files(root);
-    return all_obstacles(root, now, stack, read_uses(namespaces, stack, caller), files, {});
+    std::vector<Obstacle> obstacles =
+        all_obstacles(root, now, stack, read_uses(namespaces, stack, job, caller), files, {});
+    for (const Link& link : stack.links)
+        if (link.lower && find_link(now.links, link.lower) != nullptr && find_link(now.links, link.id) == nullptr)
+            obstacles.push_back(
+                {"cannot-restore",
+                 cat("the link ", link.name, namespaces.suffix(link.id.netns), " was made after the restart began"),
+                 "delete it, or use --rollback and begin again"});
+    return obstacles;
 }
 
-std::vector<Obstacle> blocking(std::vector<Obstacle> obstacles, bool force) {
-    std::erase_if(obstacles, [&](const Obstacle& obstacle) { return force && obstacle.forceable; });
+std::vector<Obstacle> blocking(std::vector<Obstacle> obstacles, const Force& force) {
+    std::erase_if(obstacles, [&](const Obstacle& obstacle) { return obstacle.gives_way_to(force); });
     return obstacles;
 }
 

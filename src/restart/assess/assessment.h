@@ -9,7 +9,7 @@ struct RestartRequest {
     Scope scope = Scope::driver;
     std::vector<Selector> selectors;
     bool stop_services = false;
-    bool force = false;
+    Force force;
 };
 
 struct Assessment {
@@ -24,6 +24,6 @@ Assessment assess(const Root& root, const Config& config, const RestartRequest& 
 std::vector<Obstacle> assess_again(const Root& root, const Job& job, int caller);
 
 // Those that --force, if it is given, does not go past.
-std::vector<Obstacle> blocking(std::vector<Obstacle> obstacles, bool force);
+std::vector<Obstacle> blocking(std::vector<Obstacle> obstacles, const Force& force);
 
 } // namespace rdma_stack

@@ -169,6 +169,16 @@ Strings links_of(const Root& root, const std::vector<Connection>& connections) {
     return root.live() ? links_from_kernel(connections) : links_from_files(root, connections);
 }
 
+Strings addressed_links(const Root& root) {
+    std::set<std::string> names;
+    for (const std::vector<LinkAddress>& list : {read_link_addresses(root), routes_from_files(root)})
+        for (const auto& [link, subnet] : list)
+            // Every link has a route for IPv6 multicast.
+            if (!subnet.address.is_link_local() && subnet.address.high >> 56 != 0xff)
+                names.insert(link);
+    return {names.begin(), names.end()};
+}
+
 Strings default_route_links(const Root& root) {
     Strings names;
     if (root.live()) {

@@ -25,6 +25,8 @@ std::vector<Connection> read_tcp_connections(const Root& root);
 
 // The names of the links that they leave by, and that have their local addresses.
 Strings links_of(const Root& root, const std::vector<Connection>& connections);
+// Those that have a route, or an address that is not link-local.
+Strings addressed_links(const Root& root);
 // Of the main table, IPv4 and IPv6.
 Strings default_route_links(const Root& root);
 

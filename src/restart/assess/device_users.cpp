@@ -77,15 +77,19 @@ void add_srp_targets(const Root& root, std::vector<KernelUser>& modules) {
 
 } // namespace
 
-DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters) {
+DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters, bool all_sockets) {
     const Root& root = namespaces.root();
     DeviceUsers users;
     KnownFiles known;
     HoldsByPid holds;
     for (const NamespaceId netns : namespaces.ids()) {
+        const bool has_devices = netns == 0 || std::ranges::count(adapters, netns, &Adapter::netns) > 0;
+        if (!has_devices && !all_sockets)
+            continue;
         namespaces.visit_if_there(netns, [&] {
-            add_netlink_sockets(root, known);
-            if (netns != 0 && std::ranges::none_of(adapters, [&](const Adapter& each) { return each.netns == netns; }))
+            if (netns == 0 || all_sockets)
+                add_netlink_sockets(root, known);
+            if (!has_devices)
                 return;
             add_device_files(root, known);
             if (root.live() && is_module_loaded(root, "ib_core"))

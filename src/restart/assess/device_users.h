@@ -37,6 +37,7 @@ struct DeviceUsers {
 };
 
 // Open files and the kernel's own records each miss users that the other shows, so both are read.
-DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters);
+// Only with `all_sockets` are netlink sockets looked for in containers: for each, the kernel walks those of them all.
+DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters, bool all_sockets);
 
 } // namespace rdma_stack

@@ -31,9 +31,9 @@ Strings Mount::values(std::string_view name) const {
     return all;
 }
 
-std::vector<Mount> read_mounts(const Root& root) {
+std::vector<Mount> read_mounts(const Root& root, const std::string& process) {
     std::vector<Mount> mounts;
-    const auto detailed = root.read("/proc/self/mountinfo", table_limit);
+    const auto detailed = root.read(process + "/mountinfo", table_limit);
     const std::string table = detailed ? *detailed : root.read("/proc/mounts", table_limit).value_or("");
     for (const std::string_view line : words(table, "\n")) {
         const auto field = split(line, ' ');

@@ -22,7 +22,7 @@ struct Mount {
 };
 
 // In the order of mounting, from /proc/self/mountinfo, or from /proc/mounts where a support bundle has only that.
-std::vector<Mount> read_mounts(const Root& root);
+std::vector<Mount> read_mounts(const Root& root, const std::string& process = "/proc/self");
 
 // The mount that a path lies on, or would if `ignored` were not there. Null if none.
 const Mount* mount_of(const std::vector<Mount>& mounts, std::string_view path, const Mount* ignored = nullptr);

@@ -5,13 +5,21 @@
 
 namespace rdma_stack {
 
+// docs/restart.md explains them.
+inline constexpr std::string_view forceable_ids[] = {
+    "process",     "service",           "storage", "kernel-user",   "outside-module",
+    "busy-module", "virtual-functions", "ssh",     "default-route", "cannot-restore"};
+inline constexpr std::string_view unforceable_ids[] = {"root-file-system", "module-file", "module-version",
+                                                       "module-signature", "scope",       "running",
+                                                       "pending",          "hung-call"};
+
 struct Obstacle {
-    // One of those in docs/restart.md.
     std::string id;
     std::string message;
     std::string advice;
-    // Whether --force goes past it.
-    bool forceable = true;
+
+    bool forceable() const { return contains(forceable_ids, id); }
+    bool gives_way_to(const Force& force) const { return forceable() && (force.all || contains(force.ids, id)); }
 };
 
 // The units that hold the job's devices and that --stop-services may stop. `configured` is [restart] services.
@@ -22,6 +30,9 @@ std::vector<Obstacle> use_obstacles(const Job& job, const Stack& stack, const Us
 
 // The storage that the job would cut off.
 std::vector<const StorageUse*> affected_storage(const Job& job, const Stack& stack, const Uses& uses);
+
+// What carries traffic and could not be put back.
+std::vector<Obstacle> restore_obstacles(const Job& job, const NetNamespaces& namespaces);
 
 using FileOf = std::function<const ModuleFile&(const std::string& module)>;
 

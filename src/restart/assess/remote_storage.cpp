@@ -84,7 +84,7 @@ void add_scsi(const Root& root, const SystemFootprint& system, std::vector<Remot
     }
 }
 
-// Storage whose servers the kernel does not show. It matters only where the system runs from it.
+// Storage whose servers the kernel does not show. Most of it matters only where the system runs from it.
 void add_opaque(const std::vector<Mount>& mounts, const SystemFootprint& system, std::vector<RemoteStorage>& all) {
     for (const Mount& mount : mounts) {
         const bool does_rdma = mount.type == "beegfs" || mount.type == "gpfs";
@@ -93,6 +93,12 @@ void add_opaque(const std::vector<Mount>& mounts, const SystemFootprint& system,
                            .module = does_rdma ? mount.type : "",
                            .carries_system = true,
                            .hides_peers = !does_rdma});
+        // The cluster expels a node that it cannot reach for half a minute, also over plain IP.
+        else if (mount.type == "gpfs")
+            all.push_back({.name = "GPFS mount " + mount.point,
+                           .advice = "stop GPFS on this node with mmshutdown",
+                           .gives_up = true,
+                           .uses_any_link = true});
     }
     for (const std::string& disk : system.disks()) {
         const bool does_rdma = glob_matches("*/block/rnbd[0-9]*", disk);

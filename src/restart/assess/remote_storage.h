@@ -22,6 +22,8 @@ struct RemoteStorage {
     bool hides_peers = false;
     // It does not wait for its link to return, but fails reads and writes after a time.
     bool gives_up = false;
+    // Any link with an address may carry it.
+    bool uses_any_link = false;
 };
 
 std::vector<RemoteStorage> read_remote_storage(const Root& root);

@@ -13,19 +13,18 @@ std::optional<Obstacle> unreachable_adapter(const Job& job, const Stack& stack, 
     if (!job.by_device && driver.module.empty())
         return Obstacle{
             "scope", cat("no module drives ", adapter.name, ", so there is none to reload"),
-            cat("restart the device itself: rdma-stack-restart ", can_rebind ? "" : "--scope=hardware ", adapter.name),
-            false};
+            cat("restart the device itself: rdma-stack-restart ", can_rebind ? "" : "--scope=hardware ", adapter.name)};
     if (!job.by_device || can_rebind || !job.has_adapter(adapter.name))
         return std::nullopt;
     if (driver.function == nullptr || driver.function->driver.empty())
         return Obstacle{"scope", cat(adapter.name, " is on no bus device that could be unbound"),
-                        "leave out the selector to reload its driver", false};
+                        "leave out the selector to reload its driver"};
     if (job.scope == Scope::hardware)
         return std::nullopt;
     return Obstacle{
         "scope",
         cat("the driver of ", adapter.name, " can restart it only with its whole function, ", driver.function->name()),
-        "add --scope=hardware, which also restarts its Ethernet ports, or leave out the selector", false};
+        "add --scope=hardware, which also restarts its Ethernet ports, or leave out the selector"};
 }
 
 Obstacle missing_file(const std::string& module, const ModuleFile& file, const std::string& needed_by) {
@@ -33,7 +32,7 @@ Obstacle missing_file(const std::string& module, const ModuleFile& file, const s
             cat(module, needed_by.empty() ? "" : ", which the new " + needed_by + " needs,",
                 " could not be loaded again: ",
                 file.path.empty() ? "the running kernel has no file for it" : file.path + " is gone or damaged"),
-            "after a kernel upgrade, reboot; otherwise reinstall the module and run depmod", false};
+            "after a kernel upgrade, reboot; otherwise reinstall the module and run depmod"};
 }
 
 // A symbol that `file` was built against in another version.
@@ -47,7 +46,7 @@ std::string clashing_symbol(const ModuleFile& file, const ModuleFile::Versions& 
 Obstacle version_clash(const std::string& module, const std::string& provider, const std::string& symbol) {
     return {"module-version",
             cat(module, " could not be loaded again: its version of the symbol ", symbol, " is not that of ", provider),
-            cat("install a ", module, " that was built for this ", provider), false};
+            cat("install a ", module, " that was built for this ", provider)};
 }
 
 Obstacle stale_providers(const Stack& stack, const std::string& module, const Strings& providers,
@@ -56,7 +55,7 @@ Obstacle stale_providers(const Stack& stack, const std::string& module, const St
     Obstacle obstacle{"module-version",
                       cat(module, " could not be loaded again: it was upgraded, and the old ", join(providers, ", "),
                           " would stay loaded, with the old symbol versions"),
-                      "", false};
+                      ""};
     Strings left = providers;
     for (const Scope scope : {Scope::stack, Scope::hardware}) {
         for (const std::string& reloaded : modules_in_scope(stack, scope, is_replaced))
@@ -77,7 +76,7 @@ std::optional<Obstacle> unloadable_module(const Job& job, const Stack& stack, co
     if (file.build == Build::other && signatures_wanted && !file.is_signed)
         return Obstacle{"module-signature",
                         cat(module, " could not be loaded again: ", file.path, " is not signed with an enrolled key"),
-                        "sign it with a key that this kernel trusts", false};
+                        "sign it with a key that this kernel trusts"};
     Strings stale;
     for (const std::string& name : file.depends) {
         const bool stays = !job.reloads(name) && find_module(stack.modules, name) != nullptr;

@@ -60,7 +60,9 @@ std::vector<Connection> connections_of(const Root& root, const RemoteStorage& st
 StorageUse locate(const Root& root, Netdevs& stacking, RemoteStorage storage) {
     StorageUse use;
     // Finding a route is wasted on the many mounts that a restart merely pauses.
-    if (storage.carries_system || storage.gives_up || !storage.module.empty())
+    if (storage.uses_any_link)
+        use.links = addressed_links(root);
+    else if (storage.carries_system || storage.gives_up || !storage.module.empty())
         use.links = links_of(root, connections_of(root, storage));
     if (!storage.device.empty())
         use.devices.push_back(storage.device);
@@ -82,9 +84,12 @@ Stack read_stack(NetNamespaces& namespaces) {
     return stack;
 }
 
-Uses read_uses(NetNamespaces& namespaces, const Stack& stack, int caller) {
+Uses read_uses(NetNamespaces& namespaces, const Stack& stack, const Job& job, int caller) {
     const Root& root = namespaces.root();
-    Uses uses{.users = read_device_users(namespaces, stack.adapters), .default_route_links = default_route_links(root)};
+    const LoadedModule* core = find_module(stack.modules, "ib_core");
+    const bool core_is_held = job.reloads("ib_core") && core != nullptr && core->references > std::ssize(core->holders);
+    Uses uses{.users = read_device_users(namespaces, stack.adapters, core_is_held),
+              .default_route_links = default_route_links(root)};
     Netdevs stacking(root);
     for (RemoteStorage& storage : read_remote_storage(root))
         uses.storage.push_back(locate(root, stacking, std::move(storage)));

@@ -40,6 +40,6 @@ struct Uses {
 
 Stack read_stack(NetNamespaces& namespaces);
 // `caller` is the pid of the command that the admin started.
-Uses read_uses(NetNamespaces& namespaces, const Stack& stack, int caller);
+Uses read_uses(NetNamespaces& namespaces, const Stack& stack, const Job& job, int caller);
 
 } // namespace rdma_stack

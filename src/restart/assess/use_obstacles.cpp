@@ -132,8 +132,7 @@ Strings add_storage(const Job& job, const Stack& stack, const Uses& uses, Obstac
                      path),
                  cat("reboot instead, or select only adapters that it does not use",
                      storage.hides_peers ? ", or close those connections" : "",
-                     storage.module.empty() ? "" : "; every connection of " + storage.module + " counts as its own"),
-                 false});
+                     storage.module.empty() ? "" : "; every connection of " + storage.module + " counts as its own")});
         else
             all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
         modules.push_back(storage.module);

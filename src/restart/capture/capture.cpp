@@ -6,6 +6,8 @@
 #include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roce_defaults.h"
+#include "host/rdma/roles.h"
+#include "restart/capture/link_tuning.h"
 #include "restart/reload/units.h"
 
 #include <set>
@@ -52,6 +54,8 @@ void keep_foreign_descriptions(const Root& root, const Config& config, Job& job)
             if (adapter.netns != 0 || adapter.name != description.device)
                 continue;
             adapter.overridden = description.reason == Reason::overridden;
+            if (description.reason == Reason::ours)
+                adapter.our_description = adapter.description;
             if (!adapter.overridden && description.reason != Reason::unmanaged)
                 adapter.description.reset();
         }
@@ -67,14 +71,54 @@ bool has_roce_port(NetNamespaces& namespaces, const Adapter& adapter) {
     return found;
 }
 
-Strings read_bound_units(const Job& job) {
-    Strings links, units, without_systemd;
+void read_bound_units(const Root& root, Job& job, Strings& unknown) {
+    Strings links, errors;
     for (const Link& link : job.links)
         if (link.id.netns == 0)
             links.push_back(link.name);
-    if (!links.empty())
-        attempt(without_systemd, [&] { units = Units().bound_to_links(links); });
-    return units;
+    if (!links.empty() && root.exists("/run/systemd/system"))
+        attempt(errors, [&] { job.bound_units = Units().bound_to_links(links); });
+    for (const std::string& error : errors)
+        unknown.push_back(cat("the units that stop with the links (", error, ')'));
+}
+
+// A container is given these by name, and a reload numbers them anew.
+std::map<std::string, Strings> device_files(const Root& root) {
+    std::map<std::string, Strings> files;
+    for (const char* directory : {"/sys/class/infiniband_verbs/", "/sys/class/infiniband_mad/"})
+        for (const std::string& name : root.list(directory))
+            if (const auto device = root.value(cat(directory, name, "/ibdev")))
+                files[*device].push_back(name);
+    return files;
+}
+
+void add_port_facts(const Root& root, const PortId& port, Parameters& facts) {
+    for (const char* file : {"link_layer", "rate"})
+        facts[cat("the ", file, " of port ", port.number)] =
+            root.value(port_path(port.device, port.number, file)).value_or("");
+    // Jobs are told a GID by its index.
+    if (read_protocol(root, port.device, port.number) == Protocol::roce)
+        for (const GidEntry& entry : read_gids(root, port))
+            if (!entry.gid.is_link_local())
+                facts[cat("GID ", entry.index, " of port ", port.number)] =
+                    cat(format_address(entry.gid), ' ', entry.type.value_or(""));
+}
+
+void add_facts(const Root& root, const std::vector<Adapter*>& adapters) {
+    Roles roles(root);
+    std::map<std::string, Strings> files = device_files(root);
+    for (Adapter* adapter : adapters) {
+        adapter->facts = {{"its GUID", adapter->guid},
+                          {"its firmware", root.value(device_path(adapter->name, "fw_ver")).value_or("")},
+                          {"its device files", join(files[adapter->name], " ")}};
+        for (const int port : std::exchange(adapter->active_ports, {})) {
+            const Role role = roles.of({adapter->name, port});
+            if (role == Role::data)
+                adapter->active_ports.push_back(port);
+            if (role != Role::representor)
+                add_port_facts(root, {adapter->name, port}, adapter->facts);
+        }
+    }
 }
 
 } // namespace
@@ -92,44 +136,77 @@ std::vector<Adapter> read_adapters(NetNamespaces& namespaces) {
     return adapters;
 }
 
+void read_facts(NetNamespaces& namespaces, std::vector<Adapter>& adapters) {
+    std::map<NamespaceId, std::vector<Adapter*>> adapters_in;
+    for (Adapter& adapter : adapters)
+        adapters_in[adapter.netns].push_back(&adapter);
+    for (const auto& here : adapters_in)
+        namespaces.visit_if_there(here.first, [&] { add_facts(namespaces.root(), here.second); });
+}
+
 std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries) {
-    const auto is_on_links = [&](const PlacedEntry& placed) {
-        const std::vector<int> indexes = links_of(placed.entry);
-        return std::ranges::any_of(indexes, [&](int index) {
-            return find_link(links, {placed.netns, index}) != nullptr;
-        });
-    };
-    // A route over any link goes when the address that is its source does.
+    std::set<LinkId> ids;
+    for (const Link& link : links)
+        ids.insert(link.id);
+    // A route over any link goes when the address that is its source does, or its next-hop object.
     std::set<std::pair<NamespaceId, std::string>> sources;
-    for (const PlacedEntry& placed : entries)
-        if (placed.entry.kind == NetEntry::Kind::address && is_on_links(placed))
-            sources.emplace(placed.netns, local_address(placed.entry));
+    std::set<std::pair<NamespaceId, uint32_t>> objects;
+    const auto is_hit = [&](const PlacedEntry& placed) {
+        const std::vector<int> indexes = links_of(placed.entry);
+        const std::vector<uint32_t> used = objects_used(placed.entry);
+        return std::any_of(indexes.begin(), indexes.end(),
+                           [&](int index) {
+                               return ids.contains({placed.netns, index});
+                           }) ||
+               std::any_of(used.begin(), used.end(),
+                           [&](uint32_t id) {
+                               return objects.contains({placed.netns, id});
+                           }) ||
+               (placed.entry.kind == NetEntry::Kind::route &&
+                sources.contains({placed.netns, local_address(placed.entry)}));
+    };
+    // A group may be listed before its members.
+    for (const auto kind : {NetEntry::Kind::address, NetEntry::Kind::next_hop, NetEntry::Kind::next_hop}) {
+        for (const PlacedEntry& placed : entries) {
+            if (placed.entry.kind != kind || !is_hit(placed))
+                continue;
+            if (kind == NetEntry::Kind::address)
+                sources.emplace(placed.netns, local_address(placed.entry));
+            else
+                objects.emplace(placed.netns, object_id(placed.entry));
+        }
+    }
     std::vector<PlacedEntry> affected;
     for (const PlacedEntry& placed : entries)
-        if (needs_restoring(placed.entry) &&
-            (is_on_links(placed) || (placed.entry.kind == NetEntry::Kind::route &&
-                                     sources.contains({placed.netns, local_address(placed.entry)}))))
+        if (needs_restoring(placed.entry) && is_hit(placed))
             affected.push_back(placed);
     return affected;
 }
 
-void capture(const Config& config, NetNamespaces& namespaces, Job& job) {
+Strings capture(const Config& config, NetNamespaces& namespaces, Job& job) {
     const Root& root = namespaces.root();
     for (SavedModule& module : job.modules)
         module.parameters = read_parameters(root, module.name);
     keep_foreign_descriptions(root, config, job);
+    read_facts(namespaces, job.adapters);
+    Strings unknown;
     if (!root.live())
-        return;
+        return unknown;
     for (Adapter& adapter : job.adapters)
         if (has_roce_port(namespaces, adapter))
             adapter.roce_defaults = read_roce_defaults(adapter.name);
+    std::vector<Link*> links;
+    LinkManagers managers(root);
     for (Link& link : job.links) {
+        links.push_back(&link);
         if (link.id.netns == 0)
-            link.manager = read_link_manager(root, link.name, link.id.index);
-        namespaces.visit_if_there(link.id.netns, [&] { link.sysctls = read_changed_sysctls(root, link); });
+            link.manager = managers.of(link.name, link.id.index);
     }
-    job.bound_units = read_bound_units(job);
-    job.entries = affected_entries(job.links, read_entries(namespaces, namespaces_of(job.links)));
+    read_bound_units(root, job, unknown);
+    const std::vector<PlacedEntry> entries = read_entries(namespaces, namespaces_of(job.links));
+    read_tuning(namespaces, links, entries);
+    job.entries = affected_entries(job.links, entries);
+    return unknown;
 }
 
 } // namespace rdma_stack

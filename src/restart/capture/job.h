@@ -31,7 +31,10 @@ struct Adapter {
     bool overridden = false;
     // Made by hand on a multi-plane adapter, whose function and GUID it shares. Never in a journal.
     bool is_sub_device = false;
-    // Only in a job.
+    // The rest is only in a job. First, the description that `describe` had written.
+    std::optional<std::string> our_description;
+    // What is only compared, with keys for people, such as "its firmware".
+    Parameters facts;
     Parameters roce_defaults;
 
     bool is_software() const { return !software_type.empty(); }
@@ -42,10 +45,16 @@ struct SavedModule {
     Parameters parameters;
 };
 
+// What --force goes past: every obstacle that allows it, or those with these ids.
+struct Force {
+    bool all = false;
+    Strings ids;
+};
+
 // What a restart takes away, and so must put back. The steps follow from this alone.
 struct Job {
     Scope scope = Scope::driver;
-    bool force = false;
+    Force force;
     // Single devices are unbound and bound, and no module is reloaded.
     bool by_device = false;
 

@@ -1,6 +1,6 @@
 #include "restart/capture/link_managers.h"
 
-#include <systemd/sd-bus.h>
+#include "base/retry.h"
 
 namespace rdma_stack {
 namespace {
@@ -18,50 +18,17 @@ std::string networkd_state(const Root& root, int index) {
     return "";
 }
 
-// Any failure reads as "no such object": an empty text or zero.
-class NetworkManagerBus {
-public:
-    NetworkManagerBus() { sd_bus_open_system(Out(bus_)); }
+constexpr const char* top_object = "/org/freedesktop/NetworkManager";
 
-    std::string device(const std::string& link) { return call("", "", "GetDeviceByIpIface", "s", link.c_str()); }
+std::string device_object(Bus& bus, const std::string& link) {
+    return Bus::text_in(bus.call(top_object, "", "GetDeviceByIpIface", "s", {link}));
+}
 
-    template <class... Arguments>
-    std::string call(const char* object, const char* interface, const char* method, const char* types,
-                     Arguments... arguments) {
-        Reply reply;
-        sd_bus_call_method(bus_.get(), service, cat("/org/freedesktop/NetworkManager", object).c_str(),
-                           cat(service, interface).c_str(), method, nullptr, Out(reply), types, arguments...);
-        return read<const char*>(reply, "o", "");
-    }
-
-    std::string text(const std::string& object, const char* interface, const char* name, const char* type) {
-        return read<const char*>(property(object, interface, name, type), type, "");
-    }
-
-    uint32_t number(const std::string& object, const char* interface, const char* name) {
-        return read<uint32_t>(property(object, interface, name, "u"), "u", 0);
-    }
-
-private:
-    using Reply = Handle<sd_bus_message, sd_bus_message_unref>;
-    static constexpr const char* service = "org.freedesktop.NetworkManager";
-
-    template <class T>
-    static T read(const Reply& reply, const char* type, T value) {
-        if (reply)
-            sd_bus_message_read(reply.get(), type, &value);
-        return value;
-    }
-
-    Reply property(const std::string& object, const char* interface, const char* name, const char* type) {
-        Reply reply;
-        sd_bus_get_property(bus_.get(), service, object.c_str(), cat(service, interface).c_str(), name, nullptr,
-                            Out(reply), type);
-        return reply;
-    }
-
-    Handle<sd_bus, sd_bus_flush_close_unref> bus_;
-};
+uint32_t number_in(const Bus::Reply& reply) {
+    uint32_t number = 0;
+    sd_bus_message_read(reply.get(), "u", &number);
+    return number;
+}
 
 // From NetworkManager's D-Bus interface.
 constexpr uint32_t configured_by_others = 0x80;
@@ -70,39 +37,59 @@ constexpr uint32_t device_activated = 100;
 
 } // namespace
 
-LinkManager read_link_manager(const Root& root, const std::string& link, int index) {
-    if (is_running(root, networkd) && networkd_state(root, index).starts_with("configur"))
-        return {networkd};
-    if (!is_running(root, network_manager))
-        return {};
-    NetworkManagerBus bus;
-    const std::string active = bus.text(bus.device(link), ".Device", "ActiveConnection", "o");
-    const std::string profile = bus.text(active, ".Connection.Active", "Uuid", "s");
-    if (profile.empty() || (bus.number(active, ".Connection.Active", "StateFlags") & configured_by_others) != 0)
-        return {};
-    return {network_manager, profile};
+LinkManagers::LinkManagers(const Root& root) : root_(root) {
+    Strings unreachable;
+    if (is_running(root, network_manager))
+        attempt(unreachable, [&] { network_manager_.emplace(Bus::to_network_manager()); });
 }
 
-ManagerProgress read_manager_progress(const Root& root, const LinkManager& manager, const std::string& link,
-                                      int index) {
-    if (!is_running(root, manager.name))
+// Whether it answered. Its usual refusal is "no such object".
+bool LinkManagers::ask(const std::function<void(Bus&)>& question) {
+    try {
+        if (network_manager_)
+            question(*network_manager_);
+        return network_manager_.has_value();
+    } catch (const Error& error) {
+        if (error.code() == ETIMEDOUT)
+            network_manager_.reset();
+        return false;
+    }
+}
+
+LinkManager LinkManagers::of(const std::string& link, int index) {
+    if (is_running(root_, networkd) && networkd_state(root_, index).starts_with("configur"))
+        return {networkd};
+    LinkManager manager;
+    ask([&](Bus& bus) {
+        const std::string active = Bus::text_in(bus.property(device_object(bus, link), ".Device", "ActiveConnection"));
+        if ((number_in(bus.property(active, ".Connection.Active", "StateFlags")) & configured_by_others) == 0)
+            manager = {network_manager, Bus::text_in(bus.property(active, ".Connection.Active", "Uuid"))};
+    });
+    return manager;
+}
+
+ManagerProgress LinkManagers::progress(const LinkManager& manager, const std::string& link, int index) {
+    if (!is_running(root_, manager.name))
         return ManagerProgress::done;
     if (manager.name == networkd)
-        return contains(words("configured failed"), networkd_state(root, index)) ? ManagerProgress::done
-                                                                                 : ManagerProgress::working;
-    NetworkManagerBus bus;
-    const uint32_t state = bus.number(bus.device(link), ".Device", "State");
-    if (state <= device_disconnected)
-        return ManagerProgress::idle;
-    return state >= device_activated ? ManagerProgress::done : ManagerProgress::working;
+        return contains(words("configured failed"), networkd_state(root_, index)) ? ManagerProgress::done
+                                                                                  : ManagerProgress::working;
+    uint32_t state = 0;
+    ask([&](Bus& bus) { state = number_in(bus.property(device_object(bus, link), ".Device", "State")); });
+    if (!network_manager_ || state >= device_activated)
+        return ManagerProgress::done;
+    return state <= device_disconnected ? ManagerProgress::idle : ManagerProgress::working;
 }
 
-bool activate_profile(const LinkManager& manager, const std::string& link) {
-    NetworkManagerBus bus;
-    const std::string profile = bus.call("/Settings", ".Settings", "GetConnectionByUuid", "s", manager.profile.c_str());
-    const std::string device = bus.device(link);
-    return !bus.call("", "", "ActivateConnection", "ooo", profile.c_str(), device.empty() ? "/" : device.c_str(), "/")
-                .empty();
+bool LinkManagers::activate(const LinkManager& manager, const std::string& link) {
+    // A profile may be what makes its link.
+    std::string device = "/";
+    ask([&](Bus& bus) { device = device_object(bus, link); });
+    return ask([&](Bus& bus) {
+        const Bus::Reply profile =
+            bus.call(cat(top_object, "/Settings"), ".Settings", "GetConnectionByUuid", "s", {manager.profile});
+        bus.call(top_object, "", "ActivateConnection", "ooo", {Bus::text_in(profile), device, "/"});
+    });
 }
 
 } // namespace rdma_stack

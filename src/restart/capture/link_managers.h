@@ -1,6 +1,9 @@
 #pragma once
 
 #include "base/root.h"
+#include "restart/capture/bus.h"
+
+#include <functional>
 
 namespace rdma_stack {
 
@@ -15,8 +18,6 @@ struct LinkManager {
     std::string profile;
 };
 
-LinkManager read_link_manager(const Root& root, const std::string& link, int index);
-
 enum class ManagerProgress {
     // It knows no such link, or has none of its profiles on it.
     idle,
@@ -25,9 +26,22 @@ enum class ManagerProgress {
     done,
 };
 
-// `index` is zero for a link that does not exist.
-ManagerProgress read_manager_progress(const Root& root, const LinkManager& manager, const std::string& link, int index);
-// For a profile that does not start by itself. Whether NetworkManager took the request.
-bool activate_profile(const LinkManager& manager, const std::string& link);
+// Asks the managers of the live host. One that does not answer counts as one that does not run.
+class LinkManagers {
+public:
+    explicit LinkManagers(const Root& root);
+
+    LinkManager of(const std::string& link, int index);
+    // `index` is zero for a link that does not exist.
+    ManagerProgress progress(const LinkManager& manager, const std::string& link, int index);
+    // For a profile that does not start by itself. Whether NetworkManager took the request.
+    bool activate(const LinkManager& manager, const std::string& link);
+
+private:
+    bool ask(const std::function<void(Bus&)>& question);
+
+    const Root& root_;
+    std::optional<Bus> network_manager_;
+};
 
 } // namespace rdma_stack

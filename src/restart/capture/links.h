@@ -1,10 +1,9 @@
 #pragma once
 
-#include "host/net/netlink.h"
+#include "host/modules/loaded_modules.h"
+#include "restart/capture/link_kinds.h"
 #include "restart/capture/link_managers.h"
 #include "restart/capture/net_namespaces.h"
-
-#include <map>
 
 namespace rdma_stack {
 
@@ -26,7 +25,7 @@ struct Link {
     std::string kind;
     // The kind's own settings, as the kernel reported them.
     std::string kind_data;
-    // The link that it was made on, and dies with: a VLAN's or an IPoIB child's parent.
+    // The link that it was made on, or is bound to: a VLAN's or an IPoIB child's parent, a tunnel's device.
     LinkId lower;
     int master = 0;
 
@@ -43,14 +42,28 @@ struct Link {
     std::string ethernet_address;
     std::string alias;
 
-    // These two are costly, so read_links leaves them empty.
-    LinkManager manager;
-    std::map<std::string, std::string> sysctls;
+    // The rest of what the kernel reports, which is compared without being understood. A journal may lack these three.
+    int flags = 0;
+    std::string attributes;
+    std::string member_data;
 
+    // These are costly, so read_links leaves them empty.
+    LinkManager manager;
+    Parameters sysctls;
+    Parameters attachments;
+
+    // Not in a journal: the GUID of an IPoIB link's port, and whether it is the parent there.
+    std::string port_guid;
+    bool ipoib_parent = false;
     // Everything that its traffic passes through next, its members too.
     std::vector<LinkId> beneath;
 
     bool is_port() const { return !bus_device.empty() && !lower; }
+    bool is_saved_in_full() const { return !attributes.empty(); }
+    // A copy of a host does not tell kinds.
+    bool can_be_put_back() const { return is_port() || kind.empty() || fate_of(kind) != Fate::unknown; }
+    // What it is called while its own name cannot be used.
+    std::string spare_name() const { return cat("restart", id.index); }
 };
 
 std::vector<Link> read_links(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids);
@@ -62,13 +75,13 @@ std::vector<NamespaceId> namespaces_of(const std::vector<Link>& links);
 
 // Only what netlink tells.
 Link read_link(LinkId id);
-// Those that may not return by themselves, with keys such as "ipv4/conf/rp_filter".
-std::map<std::string, std::string> read_changed_sysctls(const Root& root, const Link& link);
-std::string sysctl_path(const std::string& link, const std::string& key);
+Link read_link(NamespaceId netns, const std::string& name);
 
 void change_link(const Link& link, const Attributes& changes, std::string_view what);
 void change_link_kind_data(const Link& link, const Attributes& changes, std::string_view what);
 void set_alternative_name(const Link& link, const std::string& name, bool wanted);
+void change_member_data(const Link& link, const Attributes& changes);
+void set_link_flag(const Link& link, unsigned flag, bool on, std::string_view what);
 void set_link_up(const Link& link, bool up);
 void create_link(const Link& link, const Attributes& kind_data, Attributes more);
 

@@ -6,10 +6,10 @@
 
 namespace rdma_stack {
 
-// An address, route or neighbour, as the kernel reported it. Sending the same message back loses no field, also of
-// those that later kernels add.
+// An address, route, neighbour or next-hop object, as the kernel reported it. Sending the same message back loses no
+// field, also of those that later kernels add.
 struct NetEntry {
-    enum class Kind { address, route, neighbour };
+    enum class Kind { address, route, neighbour, next_hop };
     Kind kind = Kind::address;
     std::string message;
     // An IPv4 route that no other with its destination and metric stands before, as on two rails in one subnet.
@@ -38,10 +38,21 @@ std::string entry_text(const NetEntry&, const LinkNames&);
 enum class Likeness { text, tuning, protocol };
 Likeness likeness(const NetEntry&, const NetEntry&);
 
+// The same in all that the text does not show, but for timers and passing state.
+bool same_details(const NetEntry&, const NetEntry&);
+
 // An address's own IP address, or a route's preferred source, as bytes. Otherwise empty.
 std::string local_address(const NetEntry&);
 
 bool is_default_route(const NetEntry&);
+
+// A route that the kernel makes for an address's subnet.
+bool is_connected_route(const NetEntry&);
+// A route from a routing daemon or a router advertisement.
+bool is_learned_route(const NetEntry&);
+// A next-hop object's own id, and those of the objects that a group or a route uses.
+uint32_t object_id(const NetEntry&);
+std::vector<uint32_t> objects_used(const NetEntry&);
 
 // It came from DHCP or a router advertisement.
 bool is_leased(const NetEntry&);

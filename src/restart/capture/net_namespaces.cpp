@@ -1,11 +1,15 @@
 #include "restart/capture/net_namespaces.h"
 
 #include "base/error.h"
+#include "host/net/netlink.h"
 #include "host/system/processes.h"
 #include "restart/assess/mounts.h"
 
 #include <fcntl.h>
+#include <linux/net_namespace.h>
+#include <linux/rtnetlink.h>
 #include <sched.h>
+#include <set>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -15,6 +19,8 @@ namespace {
 
 constexpr const char* own_network = "/proc/self/ns/net";
 constexpr const char* own_mounts = "/proc/self/ns/mnt";
+// SO_NETNS_COOKIE, which headers before Linux 5.14 lack.
+constexpr int netns_cookie = 71;
 
 // Goes back to the namespace that the process was in when this was made.
 class Return {
@@ -47,57 +53,117 @@ NamespaceId identify(const Root& root, const Fd& file, ino_t inode) {
     const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     NamespaceId cookie = 0;
     socklen_t size = sizeof cookie;
-    return getsockopt(probe.get(), SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size) == 0 ? cookie
-                                                                                     : static_cast<NamespaceId>(inode);
+    return getsockopt(probe.get(), SOL_SOCKET, netns_cookie, &cookie, &size) == 0 ? cookie
+                                                                                  : static_cast<NamespaceId>(inode);
+}
+
+void add_mounted(const std::vector<Mount>& mounts, const std::string& top, Strings& paths) {
+    for (const Mount& mount : mounts)
+        if (mount.type == "nsfs" && mount.root.starts_with("net:"))
+            paths.push_back(top + mount.point);
+}
+
+Strings usual_paths(const Root& root) {
+    Strings paths;
+    add_mounted(read_mounts(root), "", paths);
+    for (const int pid : list_processes(root))
+        paths.push_back(cat("/proc/", pid, "/ns/net"));
+    return paths;
 }
 
 } // namespace
 
-NetNamespaces::NetNamespaces(const Root& root) : root_(root), paths_{{0, "/proc/1/ns/net"}} {
+NetNamespaces::NetNamespaces(const Root& root) : root_(root), ways_{{0, {"/proc/1/ns/net"}}} {
     if (!root.live())
         return;
-    Strings paths;
-    for (const Mount& mount : read_mounts(root))
-        if (mount.type == "nsfs" && mount.root.starts_with("net:"))
-            paths.push_back(mount.point);
-    for (const int pid : list_processes(root))
-        paths.push_back(cat("/proc/", pid, "/ns/net"));
+    ways_[0].inode = root.status(own_network).value_or(FileStatus()).st_ino;
+    add(usual_paths(root));
+}
 
-    struct stat status {};
-    stat(own_network, &status);
-    std::vector<ino_t> seen{status.st_ino};
-    const dev_t namespace_files = status.st_dev;
+void NetNamespaces::search_everywhere() {
+    if (ways_[0].inode == 0)
+        return;
+    Strings paths;
+    std::set<std::optional<std::string>> mount_namespaces{root_.link_target(own_mounts)};
+    for (const int pid : list_processes(root_)) {
+        const std::string process = cat("/proc/", pid);
+        for (const DirectoryEntry& thread : root_.entries(process + "/task"))
+            paths.push_back(cat(process, "/task/", thread.name, "/ns/net"));
+        for (const DirectoryEntry& file : root_.entries(process + "/fd"))
+            if (std::string path = cat(process, "/fd/", file.name);
+                root_.link_target(path).value_or("").starts_with("net:["))
+                paths.push_back(std::move(path));
+        if (mount_namespaces.insert(root_.link_target(process + "/ns/mnt")).second)
+            add_mounted(read_mounts(root_, process), process + "/root", paths);
+    }
+    add(paths);
+}
+
+void NetNamespaces::add(const Strings& paths) {
+    const dev_t namespace_files = root_.status(own_network).value_or(FileStatus()).st_dev;
+    std::set<ino_t> seen;
+    for (const auto& [id, way] : ways_)
+        seen.insert(way.inode);
     for (const std::string& path : paths) {
-        const Fd file = root.open(path, O_RDONLY);
-        if (!file || fstat(file.get(), &status) != 0 || status.st_dev != namespace_files ||
-            contains(seen, status.st_ino))
-            continue;
-        seen.push_back(status.st_ino);
-        paths_.emplace(identify(root, file, status.st_ino), path);
+        const Fd file = root_.open(path, O_RDONLY);
+        if (const auto status = status_of(file);
+            status && status->st_dev == namespace_files && seen.insert(status->st_ino).second)
+            ways_[identify(root_, file, status->st_ino)] = {path, status->st_ino};
     }
 }
 
 std::vector<NamespaceId> NetNamespaces::ids() const {
     std::vector<NamespaceId> result;
-    result.reserve(paths_.size());
-    for (const auto& [id, path] : paths_)
+    result.reserve(ways_.size());
+    for (const auto& [id, way] : ways_)
         result.push_back(id);
     return result;
 }
 
-Fd NetNamespaces::open(NamespaceId id) const {
-    Fd file = !exists(id) ? Fd() : root_.open(paths_.at(id), O_RDONLY);
-    if (!file)
-        throw Error("the network namespace is gone", ESRCH);
-    return file;
+Fd NetNamespaces::open_as_found(NamespaceId id) const {
+    Fd file = exists(id) ? root_.open(ways_.at(id).path, O_RDONLY) : Fd();
+    const auto status = status_of(file);
+    return status && status->st_ino == ways_.at(id).inode ? std::move(file) : Fd();
+}
+
+Fd NetNamespaces::open(NamespaceId id) {
+    if (Fd file = open_as_found(id))
+        return file;
+    // The process through which it was found has ended or left, but others may still be in it.
+    if (id != 0 && ways_.erase(id) > 0) {
+        add(usual_paths(root_));
+        if (!exists(id))
+            search_everywhere();
+    }
+    if (Fd file = open_as_found(id))
+        return file;
+    throw Error("the network namespace is gone", ESRCH);
+}
+
+std::optional<NamespaceId> NetNamespaces::peer(int number) {
+    const auto is_peer = [&](NamespaceId id) {
+        const Fd file = open_as_found(id);
+        if (!file)
+            return false;
+        // Its header is one byte, padded.
+        Message<uint32_t> question;
+        question.attributes.set_u32(NETNSA_FD, file.get());
+        const Strings replies =
+            Netlink(NETLINK_ROUTE).request(RTM_GETNSID, 0, question.bytes(), "cannot identify a namespace");
+        return std::cmp_equal(Message<uint32_t>::parse(replies.at(0)).attributes.u32(NETNSA_NSID), number);
+    };
+    for (const auto& [id, way] : ways_)
+        if (is_peer(id))
+            return id;
+    return std::nullopt;
 }
 
 std::string NetNamespaces::suffix(NamespaceId id) const {
     if (id == 0 || !exists(id))
         return id == 0 ? "" : " in a namespace that is gone";
-    if (paths_.at(id).starts_with("/proc/"))
-        return cat(" in the namespace of pid ", words(paths_.at(id), "/")[1]);
-    return cat(" in namespace ", base_name(paths_.at(id)));
+    if (ways_.at(id).path.starts_with("/proc/"))
+        return cat(" in the namespace of pid ", words(ways_.at(id).path, "/")[1]);
+    return cat(" in namespace ", base_name(ways_.at(id).path));
 }
 
 void NetNamespaces::visit(NamespaceId id, const std::function<void()>& work) {

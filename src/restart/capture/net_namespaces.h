@@ -10,17 +10,22 @@ namespace rdma_stack {
 // Zero is the host's own network namespace. No other id is used twice in a boot, from kernel 5.14 on.
 using NamespaceId = std::int64_t;
 
-// The network namespaces that a process or a mount keeps alive. Under --root there is only the host's.
+// The network namespaces that a process or a mount of the host keeps alive. Under --root there is only the host's.
 class NetNamespaces {
 public:
     explicit NetNamespaces(const Root& root);
+
+    // Adds those that only a thread, an open file or a container's mount keeps alive. It reads much of /proc.
+    void search_everywhere();
 
     // The files of the host, or of its copy.
     const Root& root() const { return root_; }
     // The host's comes first.
     std::vector<NamespaceId> ids() const;
-    bool exists(NamespaceId id) const { return paths_.contains(id); }
-    Fd open(NamespaceId id) const;
+    bool exists(NamespaceId id) const { return ways_.contains(id); }
+    Fd open(NamespaceId id);
+    // The namespace that the one we are in knows by that number.
+    std::optional<NamespaceId> peer(int number);
     // For messages: nothing for the host's, else " in namespace blue" or " in the namespace of pid 7".
     std::string suffix(NamespaceId id) const;
 
@@ -30,8 +35,16 @@ public:
     void visit_if_there(NamespaceId id, const std::function<void()>& work);
 
 private:
+    // Holding every namespace open would keep containers alive, and pass the limit on open files.
+    struct Way {
+        std::string path;
+        ino_t inode = 0;
+    };
+    void add(const Strings& paths);
+    Fd open_as_found(NamespaceId id) const;
+
     Root root_;
-    std::map<NamespaceId, std::string> paths_;
+    std::map<NamespaceId, Way> ways_;
     // A mount namespace of our own, in which another sysfs can be laid over /sys.
     Fd private_mounts_;
 };

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/retry.h"
+#include "restart/capture/newer_netlink.h"
 
 #include <sys/socket.h>
 
@@ -41,21 +42,6 @@ std::string hop_text(const Attributes& hop, int index, const LinkNames& names) {
     const std::string via = hop.raw(RTA_VIA);
     const std::string gateway = via.size() > sizeof(rtvia) ? via.substr(sizeof(rtvia)) : hop.raw(RTA_GATEWAY);
     return cat(gateway.empty() ? "" : " via " + ip_text(gateway), index == 0 ? "" : " dev " + link_text(index, names));
-}
-
-// The kernel reports state, such as "link down", that it refuses to be told.
-Route as_request(Route route) {
-    route.header.rtm_flags &= RTNH_F_ONLINK;
-    std::vector<Hop> hops = multipath_hops(route);
-    for (Hop& hop : hops)
-        hop.header.rtnh_flags &= RTNH_F_ONLINK;
-    set_multipath_hops(route, hops);
-    const int ticks_left = from_bytes<rta_cacheinfo>(route.attributes.raw(RTA_CACHEINFO)).rta_expires;
-    if (ticks_left > 0)
-        route.attributes.set_u32(RTA_EXPIRES, static_cast<uint32_t>(ticks_left / sysconf(_SC_CLK_TCK) + 1));
-    // A next-hop object goes with its link. The route also spells out the hop, and that is what we put back.
-    route.attributes.erase(RTA_CACHEINFO).erase(RTA_NH_ID);
-    return route;
 }
 
 // Returns whether it had any, and has others left.
@@ -118,15 +104,43 @@ bool is_default_route(const Route& route) {
 }
 
 bool needs_restoring(const Route& route) {
-    const rtmsg& header = route.header;
-    // Multi-rail scripts tune "proto kernel" routes, or copy them into tables of their own, so not all of them come
-    // back.
-    if (header.rtm_protocol == RTPROT_KERNEL)
-        return header.rtm_type == RTN_UNICAST &&
-               (header.rtm_family == AF_INET || table_of(route) != RT_TABLE_MAIN || route.attributes.has(RTA_METRICS));
-    constexpr int not_ours[] = {RTPROT_REDIRECT, RTPROT_GATED, RTPROT_RA,   RTPROT_ZEBRA, RTPROT_BIRD, RTPROT_BABEL,
-                                RTPROT_BGP,      RTPROT_ISIS,  RTPROT_OSPF, RTPROT_RIP,   RTPROT_EIGRP};
-    return !contains(not_ours, header.rtm_protocol);
+    // Multi-rail scripts tune, move and copy "proto kernel" routes. Local and broadcast routes follow their addresses.
+    if (route.header.rtm_protocol == RTPROT_KERNEL)
+        return route.header.rtm_type == RTN_UNICAST;
+    return route.header.rtm_protocol != RTPROT_REDIRECT && !is_daemon_or_router(route.header.rtm_protocol);
+}
+
+Route as_request(Route route) {
+    route.header.rtm_flags &= RTNH_F_ONLINK;
+    std::vector<Hop> hops = multipath_hops(route);
+    for (Hop& hop : hops)
+        hop.header.rtnh_flags &= RTNH_F_ONLINK;
+    set_multipath_hops(route, hops);
+    const int ticks_left = from_bytes<rta_cacheinfo>(route.attributes.raw(RTA_CACHEINFO)).rta_expires;
+    if (ticks_left > 0)
+        route.attributes.set_u32(RTA_EXPIRES, static_cast<uint32_t>(ticks_left / sysconf(_SC_CLK_TCK) + 1));
+    route.attributes.erase(RTA_CACHEINFO);
+    // A route through a next-hop object is known by that alone.
+    if (route.attributes.has(rta_nh_id))
+        for (const uint16_t id : {RTA_OIF, RTA_GATEWAY, RTA_VIA, RTA_MULTIPATH, RTA_ENCAP, RTA_ENCAP_TYPE})
+            route.attributes.erase(id);
+    return route;
+}
+
+Route without_object(Route route) {
+    route.attributes.erase(rta_nh_id);
+    return route;
+}
+
+bool has_dead_hop(const Route& route) {
+    Route working = route;
+    return drop_dead_hops(working);
+}
+
+bool is_daemon_or_router(uint8_t protocol) {
+    constexpr int protocols[] = {RTPROT_GATED, RTPROT_RA,   RTPROT_ZEBRA, RTPROT_BIRD, RTPROT_BABEL,
+                                 RTPROT_BGP,   RTPROT_ISIS, RTPROT_OSPF,  RTPROT_RIP,  RTPROT_EIGRP};
+    return contains(protocols, protocol);
 }
 
 std::string row_key(const Route& route) {
@@ -142,7 +156,12 @@ void add_route(const Route& route, bool first_in_row, const std::string& what) {
         // IPv6 keeps the hops that were on other links. With none left, this would replace a stranger's route.
         if (error.code() == EEXIST && route.header.rtm_family == AF_INET6 && route.attributes.has(RTA_MULTIPATH))
             return send_route(route, NLM_F_REPLACE, what);
-        // A hop on a link that is down outlives that, but cannot be added. The others must not be lost with it.
+        // It also keeps a route whose source address went, without that source.
+        if (error.code() == EEXIST && route.header.rtm_family == AF_INET6 && route.attributes.has(RTA_PREFSRC)) {
+            remove_route(route, what);
+            return send_route(route, place, what);
+        }
+        // The other hops must not be lost with a dead one.
         Strings ignored;
         if (Route working = route; drop_dead_hops(working))
             attempt(ignored, [&] { send_route(working, place, what); });
@@ -151,14 +170,24 @@ void add_route(const Route& route, bool first_in_row, const std::string& what) {
 }
 
 void remove_route(const Route& route, const std::string& what) {
-    Route request = as_request(route);
-    // A route through a next-hop object is known by that alone.
-    if (const uint32_t object = route.attributes.u32(RTA_NH_ID); object != 0) {
-        for (const uint16_t id : {RTA_OIF, RTA_GATEWAY, RTA_VIA, RTA_MULTIPATH, RTA_ENCAP, RTA_ENCAP_TYPE})
-            request.attributes.erase(id);
-        request.attributes.set_u32(RTA_NH_ID, object);
+    Netlink(NETLINK_ROUTE).request(RTM_DELROUTE, 0, as_request(route).bytes(), what);
+}
+
+void exchange_route(const Route& present, bool present_leads, const Route& wanted, bool wanted_leads,
+                    const std::string& what) {
+    // The two may not stand side by side. What makes the kernel refuse the one, such as a gateway that is out of reach
+    // by now, would keep the other from returning too. So it is tried first where it takes no traffic.
+    Route trial = wanted;
+    trial.attributes.set_u32(RTA_PRIORITY, UINT32_MAX - 1);
+    send_route(trial, NLM_F_REPLACE, what);
+    remove_route(trial, what);
+    remove_route(present, what);
+    try {
+        add_route(wanted, wanted_leads, what);
+    } catch (const Error&) {
+        add_route(present, present_leads, what);
+        throw;
     }
-    Netlink(NETLINK_ROUTE).request(RTM_DELROUTE, 0, request.bytes(), what);
 }
 
 std::vector<int> route_lookup(const Address& peer, const std::optional<Address>& source) {

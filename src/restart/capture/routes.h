@@ -15,6 +15,14 @@ Route with_new_indexes(Route, const IndexMap&);
 std::string route_text(const Route&, const LinkNames&);
 bool is_default_route(const Route&);
 bool needs_restoring(const Route&);
+// Without what the kernel reports but refuses to be told, such as "link down".
+Route as_request(Route);
+
+bool is_daemon_or_router(uint8_t protocol);
+// A hop on a link that is down outlives that, but cannot be added.
+bool has_dead_hop(const Route&);
+// For when its next-hop object cannot return. The kernel spells out the hops too.
+Route without_object(Route);
 
 // IPv4 routes with the same key stand in a row, and the kernel uses the first.
 std::string row_key(const Route&);
@@ -22,6 +30,9 @@ std::string row_key(const Route&);
 // These ask the kernel, in the current network namespace. A refusal is an Error that begins with `what`.
 void add_route(const Route&, bool first_in_row, const std::string& what);
 void remove_route(const Route&, const std::string& what);
+// If `wanted` is refused, `present` stays.
+void exchange_route(const Route& present, bool present_leads, const Route& wanted, bool wanted_leads,
+                    const std::string& what);
 // The links that traffic from `source` takes to `peer`.
 std::vector<int> route_lookup(const Address& peer, const std::optional<Address>& source);
 

@@ -11,7 +11,7 @@ constexpr std::size_t journal_limit = 64 << 20;
 // A parsed value takes far more memory than its text. A journal of the largest size has fewer than these.
 constexpr std::ptrdiff_t most_values = 2'000'000;
 constexpr std::string_view phase_names[] = {"teardown", "restore", "rollback"};
-constexpr std::string_view entry_kinds[] = {"address", "route", "neighbour"};
+constexpr std::string_view entry_kinds[] = {"address", "route", "neighbour", "next-hop"};
 
 // One list of members for each type serves both ways, so that reading and writing cannot drift apart.
 // A `name` or a `path` is a string that ends up in a path, and is checked for that.
@@ -43,6 +43,8 @@ void members(auto& io, Adapter& adapter) {
     io.value("description", adapter.description);
     io.value("overridden", adapter.overridden);
     io.value("roce_defaults", adapter.roce_defaults);
+    io.optional("our_description", adapter.our_description);
+    io.optional("facts", adapter.facts);
 }
 
 void members(auto& io, Link& link) {
@@ -65,6 +67,10 @@ void members(auto& io, Link& link) {
     io.value("manager", link.manager.name);
     io.value("profile", link.manager.profile);
     io.value("sysctls", link.sysctls);
+    io.optional("flags", link.flags);
+    io.optional("attributes", link.attributes);
+    io.optional("member_data", link.member_data);
+    io.optional("attachments", link.attachments);
 }
 
 void members(auto& io, PlacedEntry& placed) {
@@ -79,7 +85,8 @@ void members(auto& io, Journal& journal) {
     io.value("step", journal.step);
     Job& job = journal.job;
     io.choice("scope", job.scope, scope_names);
-    io.value("force", job.force);
+    io.value("force", job.force.all);
+    io.optional("forced", job.force.ids);
     io.value("by_device", job.by_device);
     io.value("units", job.units);
     io.value("bound_units", job.bound_units);
@@ -87,7 +94,14 @@ void members(auto& io, Journal& journal) {
     io.value("unbound", job.unbound);
     io.value("devices", job.adapters);
     io.value("links", job.links);
+    // Next-hop objects have a member of their own, since an earlier release refuses an entry of that kind.
+    const auto is_object = [](const PlacedEntry& placed) { return placed.entry.kind == NetEntry::Kind::next_hop; };
+    std::vector<PlacedEntry> objects;
+    std::copy_if(job.entries.begin(), job.entries.end(), std::back_inserter(objects), is_object);
+    std::erase_if(job.entries, is_object);
     io.value("entries", job.entries);
+    io.optional("next_hops", objects);
+    job.entries.insert(job.entries.begin(), objects.begin(), objects.end());
     io.value("storage", job.storage);
 }
 

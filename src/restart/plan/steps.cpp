@@ -61,7 +61,11 @@ void add_driver_steps(const Job& job, bool as_before, std::vector<Step>& steps) 
         steps.push_back({as_before ? Action::load_as_before : Action::load, module.name});
     if (!job.modules.empty() && as_before)
         steps.push_back({Action::allow_modules});
-    for (const BusDevice& device : job.unbound) {
+    // A virtual function exists only once its physical one has made it.
+    std::vector<BusDevice> devices = job.unbound;
+    std::stable_partition(devices.begin(), devices.end(),
+                          [](const BusDevice& device) { return device.virtual_functions > 0; });
+    for (const BusDevice& device : devices) {
         if (job.by_device)
             steps.push_back({Action::bind, device.path});
         if (device.virtual_functions > 0)
@@ -82,11 +86,44 @@ std::string step_text(const Step& step) {
     return text;
 }
 
+std::string_view stage_text(Action action) {
+    switch (action) {
+    case Action::stop_unit:
+        return "stop the services";
+    case Action::remove_software_device:
+    case Action::unbind:
+    case Action::unload:
+        return "take the drivers down";
+    case Action::load:
+    case Action::load_as_before:
+    case Action::bind:
+    case Action::create_functions:
+        return "bring the drivers up";
+    case Action::restore_adapters:
+    case Action::restore_links:
+    case Action::restore_software_devices:
+        return "put back devices, links, addresses and routes";
+    case Action::start_unit:
+    case Action::await_managers:
+    case Action::apply:
+        return "start services and apply the configuration";
+    case Action::await_ports:
+        return "wait for the ports";
+    case Action::verify:
+        return "compare with the state before";
+    case Action::confirm_idle:
+    case Action::deny_modules:
+    case Action::allow_modules:
+        break;
+    }
+    return "";
+}
+
 std::vector<Step> teardown_steps(const Job& job) {
     std::vector<Step> steps;
     for (const std::string& unit : job.units)
         steps.push_back({Action::stop_unit, unit});
-    if (!job.units.empty() && !job.force)
+    if (!job.units.empty() && !job.force.all)
         steps.push_back({Action::confirm_idle});
     if (!job.modules.empty())
         steps.push_back({Action::deny_modules});

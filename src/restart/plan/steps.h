@@ -36,6 +36,8 @@ struct Step {
 // The name in JSON.
 std::string_view action_name(Action action);
 std::string step_text(const Step& step);
+// What the steps of its stage do together. Empty for one that belongs to the stage around it.
+std::string_view stage_text(Action action);
 
 std::vector<Step> teardown_steps(const Job& job);
 // With `as_before`, modules get the journalled parameters instead of the options in modprobe.d.

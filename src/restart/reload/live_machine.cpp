@@ -84,17 +84,19 @@ Strings restore_network(Recovery& host) {
 
 // Some things can be put back only now: a route whose IPv6 source was still tentative, or an MTU that needs a carrier.
 void verify(Recovery& host, Milliseconds patience) {
-    Strings causes, missing;
-    const auto is_back = [&] { return (missing = missing_state(host)).empty(); };
+    Shortfall left = compare_host(host);
+    if (left.missing.empty() && left.changes.empty())
+        return;
+    Strings causes;
     wait_until(patience, [&] {
-        if (is_back())
-            return true;
         restore_adapters(host, 0);
         causes = restore_network(host);
-        return is_back();
+        const Shortfall before = std::exchange(left, compare_host(host));
+        // A tunable gets tries only for as long as they make a difference.
+        return left.missing.empty() && !left.lacks_carrier && (left.changes.empty() || left.changes == before.changes);
     });
-    if (!missing.empty())
-        throw Error(causes.empty() ? "not back: " + join(missing, "; ") : join(causes, "; "));
+    if (!left.missing.empty())
+        throw Error(causes.empty() ? "not back: " + join(left.missing, "; ") : join(causes, "; "));
 }
 
 void await_ports(Recovery& host, Milliseconds patience) {
@@ -172,13 +174,13 @@ Milliseconds longest_wait(Action action, Milliseconds timeout) {
     return contains(briefly, action) ? std::min<Milliseconds>(timeout, 15'000) : 0;
 }
 
-Json compare_host(Recovery host) {
-    Strings lost = inactive_ports(host);
-    std::ranges::move(lost_storage(host), std::back_inserter(lost));
-    return Json::object({{"missing", missing_state(host)},
-                         {"lost", lost},
-                         {"changes", changed_parameters(host)},
-                         {"lacks_device", !absent_adapters(host).empty() || lacks_port(host)}});
+Json compare_in_child(Recovery host) {
+    const Shortfall result = compare_host(host);
+    return Json::object({{"missing", result.missing},
+                         {"lost", result.lost},
+                         {"changes", result.changes},
+                         {"parameters", result.parameter_changes},
+                         {"lacks_device", result.lacks_device}});
 }
 
 } // namespace
@@ -219,9 +221,9 @@ StepResult LiveMachine::run(const Step& step, const Job& job, bool may_wait) {
 Shortfall LiveMachine::compare(const Job& job) {
     Shortfall shortfall;
     attempt(shortfall.missing, [&] {
-        const Json answer = ask_child([&] { return compare_host({root_, job}); }, timeouts_.step);
+        const Json answer = ask_child([&] { return compare_in_child({root_, job}); }, timeouts_.step);
         shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"]),
-                     answer["lacks_device"].boolean()};
+                     strings_from(answer["parameters"]), answer["lacks_device"].boolean()};
     });
     if (const auto pid = slot_holder(root_, step_mark_path, 0))
         shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));

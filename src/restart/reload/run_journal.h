@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "restart/plan/journal.h"
 #include "restart/plan/steps.h"
+#include "restart/verify/shortfall.h"
 
 namespace rdma_stack {
 
@@ -14,17 +15,7 @@ struct StepResult {
     Milliseconds duration = 0;
 };
 
-// How the host compares with what the journal holds.
-struct Shortfall {
-    // What another try might put back.
-    Strings missing;
-    // What it would not: inactive ports, and storage that --force went past.
-    Strings lost;
-    Strings parameter_changes;
-    bool lacks_device = false;
-};
-
-// All that the engine does to the world.
+// All that a restart does to the world.
 class Machine {
 public:
     virtual ~Machine() = default;

@@ -8,34 +8,29 @@
 namespace rdma_stack {
 namespace {
 
-constexpr const char* systemd = "org.freedesktop.systemd1";
-constexpr const char* unit_interface = "org.freedesktop.systemd1.Unit";
-
-using Reply = Handle<sd_bus_message, sd_bus_message_unref>;
-
-Reply property(sd_bus* bus, const std::string& unit, const char* name, const char* type) {
+Bus::Reply property(Bus& bus, const std::string& unit, const char* name) {
     Handle<char, free> path;
     check_result(sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), Out(path)), "bad unit name");
-    Reply reply;
-    const int result = sd_bus_get_property(bus, systemd, path.get(), unit_interface, name, nullptr, Out(reply), type);
-    check_result(result, ("cannot ask systemd about " + unit).c_str());
-    return reply;
+    return bus.property(path.get(), ".Unit", name);
 }
 
-Strings list_property(sd_bus* bus, const std::string& unit, const char* name) {
-    const Reply reply = property(bus, unit, name, "as");
-    sd_bus_message_enter_container(reply.get(), 'a', "s");
+Strings list_property(Bus& bus, const std::string& unit, const char* name) {
     Strings items;
-    for (const char* item = nullptr; sd_bus_message_read(reply.get(), "s", &item) > 0;)
-        items.emplace_back(item);
+    try {
+        const Bus::Reply reply = property(bus, unit, name);
+        sd_bus_message_enter_container(reply.get(), 'a', "s");
+        for (const char* item = nullptr; sd_bus_message_read(reply.get(), "s", &item) > 0;)
+            items.emplace_back(item);
+    } catch (const Error& error) {
+        // A systemd that does not know a relation, as before 249 PropagatesStopTo, has no units in it.
+        if (error.code() != ENOENT)
+            throw;
+    }
     return items;
 }
 
-std::string text_property(sd_bus* bus, const std::string& unit, const char* name) {
-    const Reply reply = property(bus, unit, name, "s");
-    const char* text = "";
-    sd_bus_message_read(reply.get(), "s", &text);
-    return text;
+std::string text_property(Bus& bus, const std::string& unit, const char* name) {
+    return Bus::text_in(property(bus, unit, name));
 }
 
 bool is_up(std::string_view active_state) {
@@ -51,25 +46,21 @@ std::string device_unit_of_link(std::string_view link) {
     return unit + ".device";
 }
 
-bool has_job(sd_bus* bus, const std::string& unit) {
+bool has_job(Bus& bus, const std::string& unit) {
     uint32_t job = 0;
-    sd_bus_message_read(property(bus, unit, "Job", "(uo)").get(), "(uo)", &job, nullptr);
+    sd_bus_message_read(property(bus, unit, "Job").get(), "(uo)", &job, nullptr);
     return job != 0;
 }
 
 } // namespace
 
-Units::Units() {
-    check_result(sd_bus_open_system(Out(bus_)), "cannot reach systemd over D-Bus");
-}
-
 bool Units::is_active(const std::string& unit) {
-    return is_up(text_property(bus_.get(), unit, "ActiveState"));
+    return is_up(text_property(bus_, unit, "ActiveState"));
 }
 
 // A service that failed is "activating" too, while it waits to be restarted.
 bool Units::is_active_or_starting(const std::string& unit) {
-    const std::string state = text_property(bus_.get(), unit, "ActiveState");
+    const std::string state = text_property(bus_, unit, "ActiveState");
     return is_up(state) || state == "activating";
 }
 
@@ -78,12 +69,12 @@ void Units::add_with_companions(const std::string& unit, Strings& seen, Strings&
         return;
     seen.push_back(unit);
     for (const char* relation : {"RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo"})
-        for (const std::string& other : list_property(bus_.get(), unit, relation))
+        for (const std::string& other : list_property(bus_, unit, relation))
             if (is_active(other))
                 add_with_companions(other, seen, order);
     order.push_back(unit);
     // A socket cannot be started while its service runs, so it stops later and starts earlier.
-    for (const std::string& trigger : list_property(bus_.get(), unit, "TriggeredBy"))
+    for (const std::string& trigger : list_property(bus_, unit, "TriggeredBy"))
         add_with_companions(trigger, seen, order);
 }
 
@@ -97,18 +88,16 @@ Strings Units::with_companions(const Strings& units) {
 Strings Units::bound_to_links(const Strings& links) {
     Strings units;
     for (const std::string& link : links)
-        for (std::string& unit : list_property(bus_.get(), device_unit_of_link(link), "BoundBy"))
-            if (is_active(unit) && !unit.starts_with("ifup@")) // udev starts that for each new link
-                units.push_back(std::move(unit));
+        for (const char* relation : {"BoundBy", "PropagatesStopTo"})
+            for (std::string& unit : list_property(bus_, device_unit_of_link(link), relation))
+                if (is_active(unit) && !unit.starts_with("ifup@")) // udev starts that for each new link
+                    units.push_back(std::move(unit));
     return with_companions(units);
 }
 
 void Units::run_job(const char* method, const std::string& unit) {
-    const int result =
-        sd_bus_call_method(bus_.get(), systemd, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", method,
-                           nullptr, nullptr, "ss", unit.c_str(), "replace");
-    check_result(result, cat("systemd refused ", method, " for ", unit).c_str());
-    while (has_job(bus_.get(), unit))
+    bus_.call("/org/freedesktop/systemd1", ".Manager", method, "ss", {unit, "replace"});
+    while (has_job(bus_, unit))
         sleep_for(100);
 }
 
@@ -118,14 +107,13 @@ void Units::stop(const std::string& unit) {
     run_job("StopUnit", unit);
     // A client may have started a socket's service again since that was stopped.
     if (unit.ends_with(".socket"))
-        for (const std::string& service : list_property(bus_.get(), unit, "Triggers"))
+        for (const std::string& service : list_property(bus_, unit, "Triggers"))
             run_job("StopUnit", service);
 }
 
 void Units::start(const std::string& unit) {
     // A plain start would wait out RestartSec=.
-    run_job(text_property(bus_.get(), unit, "SubState").starts_with("auto-restart") ? "RestartUnit" : "StartUnit",
-            unit);
+    run_job(text_property(bus_, unit, "SubState").starts_with("auto-restart") ? "RestartUnit" : "StartUnit", unit);
     if (!is_active(unit))
         throw Error(cat(unit, " did not start; see systemctl status ", unit));
 }

@@ -1,17 +1,12 @@
 #pragma once
 
-#include "base/handle.h"
-#include "base/text.h"
-
-#include <systemd/sd-bus.h>
+#include "restart/capture/bus.h"
 
 namespace rdma_stack {
 
-// systemd's units, over the system bus. Everything throws Error.
+// systemd's units. Everything throws Error.
 class Units {
 public:
-    Units();
-
     bool is_active(const std::string& unit);
     // These and the active units that would start them again or stop with them, in the order to stop them.
     Strings with_companions(const Strings& units);
@@ -26,7 +21,7 @@ private:
     void add_with_companions(const std::string& unit, Strings& seen, Strings& order);
     void run_job(const char* method, const std::string& unit);
 
-    Handle<sd_bus, sd_bus_flush_close_unref> bus_;
+    Bus bus_ = Bus::to_systemd();
 };
 
 } // namespace rdma_stack

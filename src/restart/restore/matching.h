@@ -2,6 +2,8 @@
 
 #include "restart/capture/job.h"
 
+#include <set>
+
 namespace rdma_stack {
 
 // After a reload, names and indexes are new and namespaces are forgotten. These find what was saved all the same.
@@ -16,19 +18,27 @@ LinkMatches match_links(const std::vector<Link>& saved, const std::vector<Link>&
 // The present index of a link that had this id, whether the job affects it or not. Zero if it is not back.
 int index_now(const std::vector<Link>& saved, const LinkMatches& matches, LinkId id);
 
-// The settings of a bond or an IPoIB link that are not as they were, without those that name other links.
-Attributes changed_kind_data(const Link& saved, const Link& now);
-
-// In words, such as "MTU 2044, not 65520".
-Strings link_differences(const std::vector<Link>& all_saved, const LinkMatches& matches, const Link& saved);
-
 struct MissingEntry {
     const PlacedEntry* saved;
     std::string text;
     // The route as it is now, if it is back untuned or behind another.
     std::optional<NetEntry> stand_in;
 };
-std::vector<MissingEntry> missing_entries(const Job& job, const std::vector<Link>& links,
-                                          const std::vector<PlacedEntry>& now);
+
+struct NamedEntry {
+    PlacedEntry placed;
+    std::string text;
+};
+
+struct EntryComparison {
+    std::vector<MissingEntry> missing;
+    // Those that are back with other details, and those that the links did not have before. Both as they are now.
+    std::vector<NamedEntry> changed;
+    std::vector<NamedEntry> surplus;
+};
+EntryComparison compare_entries(const Job& job, const std::vector<Link>& links, const std::vector<PlacedEntry>& now);
+
+// The links of an unknown kind, which --force went past, and those that were made on them.
+std::set<LinkId> links_given_up(const std::vector<Link>& saved);
 
 } // namespace rdma_stack

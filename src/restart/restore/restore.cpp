@@ -5,6 +5,9 @@
 namespace rdma_stack {
 
 Recovery::Recovery(const Root& host, Job whole_job) : root(host), namespaces(host), job(std::move(whole_job)) {
+    if (!std::ranges::all_of(job.adapters, [&](const Adapter& adapter) { return namespaces.exists(adapter.netns); }) ||
+        !std::ranges::all_of(job.links, [&](const Link& link) { return namespaces.exists(link.id.netns); }))
+        namespaces.search_everywhere();
     std::erase_if(job.adapters, [&](const Adapter& adapter) { return !namespaces.exists(adapter.netns); });
     std::erase_if(job.links, [&](const Link& link) { return !namespaces.exists(link.id.netns); });
     std::erase_if(job.entries, [&](const PlacedEntry& placed) { return !namespaces.exists(placed.netns); });
@@ -15,8 +18,8 @@ void Recovery::find_links() {
     matches = match_links(job.links, links);
 }
 
-std::vector<MissingEntry> Recovery::find_missing_entries() {
-    return missing_entries(job, links, read_entries(namespaces, namespaces_of(job.links)));
+std::vector<PlacedEntry> Recovery::read_entries() {
+    return rdma_stack::read_entries(namespaces, namespaces_of(job.links));
 }
 
 void Recovery::find_adapters(const std::function<void(const Adapter& saved, const Adapter* now)>& work) {

@@ -3,7 +3,7 @@
 #include "base/retry.h"
 #include "restart/restore/matching.h"
 
-#include <set>
+#include <deque>
 
 namespace rdma_stack {
 
@@ -16,7 +16,9 @@ struct Recovery {
     // Null if it is not back.
     const Link* now(const Link& saved) const { return matches.contains(saved.id) ? matches.at(saved.id) : nullptr; }
     int index_of(LinkId id) const { return index_now(job.links, matches, id); }
-    std::vector<MissingEntry> find_missing_entries();
+    // Takes note of one link that was made or moved, since reading them all for each would take too long.
+    void found(const Link& saved, Link link) { matches[saved.id] = &found_links.emplace_back(std::move(link)); }
+    std::vector<PlacedEntry> read_entries();
     // Calls `work` for each saved adapter, with null if it is not back.
     void find_adapters(const std::function<void(const Adapter& saved, const Adapter* now)>& work);
 
@@ -25,6 +27,7 @@ struct Recovery {
     // Without what belonged to containers that have ended since.
     Job job;
     std::vector<Link> links;
+    std::deque<Link> found_links;
     LinkMatches matches;
 };
 
@@ -41,8 +44,4 @@ void await_managers(Recovery& host, Milliseconds patience);
 
 // The links that a manager configures, and those that cannot be configured before it has.
 std::set<LinkId> managed_links(const Job& job, std::string_view manager);
-// What a driver makes, and is not there.
-Strings absent_adapters(Recovery& host);
-bool lacks_port(Recovery& host);
-
 } // namespace rdma_stack

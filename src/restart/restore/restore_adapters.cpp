@@ -40,8 +40,10 @@ void restore_identities(Recovery& host, Strings& errors) {
     for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
         if (now.name != saved.name)
             RdmaNetlink().rename(now.name, saved.name);
+    });
+    for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
         if (now.netns != saved.netns)
-            RdmaNetlink().move(saved.name, host.namespaces.open(saved.netns));
+            RdmaNetlink().move(now.name, host.namespaces.open(saved.netns));
     });
     std::vector<std::pair<std::string, Parameters>> roce_defaults;
     for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
@@ -59,8 +61,6 @@ bool misses_carrier(const Root& root, const Adapter& saved) {
            root.value(netdev_path(saved.software_link, "carrier")) == "0";
 }
 
-} // namespace
-
 Strings absent_adapters(Recovery& host) {
     Strings absent;
     host.find_adapters([&](const Adapter& saved, const Adapter* now) {
@@ -70,6 +70,8 @@ Strings absent_adapters(Recovery& host) {
     });
     return absent;
 }
+
+} // namespace
 
 Strings restore_adapters(Recovery& host, Milliseconds patience) {
     Strings errors;

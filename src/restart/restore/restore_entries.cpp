@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "restart/capture/routes.h"
 #include "restart/restore/restore.h"
 #include "restart/verify/verify.h"
@@ -14,6 +15,57 @@ bool left_to_manager(const Job& job, const MissingEntry& missing, const std::set
         const Link* link = find_link(job.links, {saved.netns, index});
         return link != nullptr && (waiting.contains(link->id) || (!link->manager.name.empty() && needs_lease));
     });
+}
+
+void add_entry(Recovery& host, const MissingEntry& missing, bool last_try) {
+    const PlacedEntry& saved = *missing.saved;
+    IndexMap indexes;
+    for (const int index : links_of(saved.entry))
+        if ((indexes[index] = host.index_of({saved.netns, index})) == 0)
+            return;
+    const NetEntry entry = with_new_indexes(saved.entry, indexes);
+    const auto add = [&](const NetEntry& wanted) {
+        if (missing.stand_in)
+            exchange_route(Route::parse(missing.stand_in->message), missing.stand_in->leads,
+                           Route::parse(wanted.message), wanted.leads, "cannot add " + missing.text);
+        else
+            add_net_entry(wanted, missing.text);
+    };
+    try {
+        add(entry);
+    } catch (const Error&) {
+        if (!last_try || entry.kind != NetEntry::Kind::route || objects_used(entry).empty())
+            throw;
+        add({entry.kind, without_object(Route::parse(entry.message)).bytes(), entry.leads});
+    }
+}
+
+// An address brings a route to its subnet, which a multi-rail script may have moved to another table or deleted.
+// It stays on a link that has other addresses than before, or lacks anything: there it may be all that works.
+void remove_surplus_routes(Recovery& host, const EntryComparison& comparison, const std::set<LinkId>& waiting,
+                           Strings& errors) {
+    std::set<LinkId> unsettled;
+    std::set<std::pair<LinkId, char>> new_addresses;
+    const auto family_of = [](const NetEntry& entry) { return entry.message.front(); };
+    for (const LinkId id : waiting)
+        unsettled.insert({id.netns, host.index_of(id)});
+    for (const MissingEntry& missing : comparison.missing)
+        for (const int index : links_of(missing.saved->entry))
+            unsettled.insert({missing.saved->netns, host.index_of({missing.saved->netns, index})});
+    for (const auto& [placed, text] : comparison.surplus)
+        if (placed.entry.kind == NetEntry::Kind::address)
+            new_addresses.emplace(LinkId{placed.netns, links_of(placed.entry).front()}, family_of(placed.entry));
+    for (const NamedEntry& surplus : comparison.surplus) {
+        const PlacedEntry& placed = surplus.placed;
+        const LinkId link{placed.netns, links_of(placed.entry).front()};
+        if (is_connected_route(placed.entry) && !unsettled.contains(link) &&
+            !new_addresses.contains({link, family_of(placed.entry)}))
+            attempt(errors, [&] {
+                host.namespaces.visit(placed.netns, [&] {
+                    remove_route(Route::parse(placed.entry.message), "cannot remove " + surplus.text);
+                });
+            });
+    }
 }
 
 } // namespace
@@ -42,36 +94,33 @@ Strings restore_entries(Recovery& host, bool all) {
         if (!all && saved.manager.name == networkd)
             waiting.insert(saved.id);
 
-    const auto add = [&](const MissingEntry& missing) {
-        const PlacedEntry& saved = *missing.saved;
-        IndexMap indexes;
-        for (const int index : links_of(saved.entry))
-            if ((indexes[index] = host.index_of({saved.netns, index})) == 0)
-                return;
-        host.namespaces.visit(saved.netns, [&] {
-            if (missing.stand_in)
-                remove_route(Route::parse(missing.stand_in->message), "cannot make room for " + missing.text);
-            add_net_entry(with_new_indexes(saved.entry, indexes), missing.text);
-        });
-    };
     Strings errors;
-    const auto add_all = [&](const std::vector<MissingEntry>& missing, bool addresses) {
-        for (const MissingEntry& each : missing)
-            if ((each.saved->entry.kind == NetEntry::Kind::address) == addresses &&
-                !left_to_manager(job, each, waiting))
-                attempt(errors, [&] { add(each); });
+    EntryComparison comparison = compare_entries(job, host.links, host.read_entries());
+    const auto add_all = [&](std::initializer_list<NetEntry::Kind> kinds) {
+        std::map<NamespaceId, std::vector<const MissingEntry*>> wanted;
+        for (const MissingEntry& each : comparison.missing)
+            if (contains(kinds, each.saved->entry.kind) && !left_to_manager(job, each, waiting))
+                wanted[each.saved->netns].push_back(&each);
+        for (const auto& here : wanted)
+            attempt(errors, [&] {
+                host.namespaces.visit(here.first, [&] {
+                    for (const MissingEntry* each : here.second)
+                        attempt(errors, [&] { add_entry(host, *each, all); });
+                });
+            });
+        if (!wanted.empty())
+            comparison = compare_entries(job, host.links, host.read_entries());
     };
     // A route needs its source address, and the route to its gateway. An address brings a route of its own.
-    for (std::size_t missing_before = job.entries.size() + 1;;) {
-        const auto missing = host.find_missing_entries();
-        if (missing.empty())
-            return {};
-        if (missing.size() >= std::exchange(missing_before, missing.size()))
-            return errors;
+    for (std::size_t before = SIZE_MAX; comparison.missing.size() < std::exchange(before, comparison.missing.size());) {
         errors.clear();
-        add_all(missing, true);
-        add_all(host.find_missing_entries(), false);
+        add_all({NetEntry::Kind::address});
+        add_all({NetEntry::Kind::next_hop});
+        add_all({NetEntry::Kind::route, NetEntry::Kind::neighbour});
     }
+    // Last, since a route could not be added without the one to its gateway.
+    remove_surplus_routes(host, comparison, waiting, errors);
+    return errors;
 }
 
 void await_managers(Recovery& host, Milliseconds patience) {
@@ -80,19 +129,19 @@ void await_managers(Recovery& host, Milliseconds patience) {
     std::set<LinkId> asked;
     wait_until(patience, [&] {
         host.find_links();
+        LinkManagers managers(host.root);
         bool all_done = true;
         for (const Link& saved : host.job.links) {
             const Link* link = host.now(saved);
             if (saved.manager.name.empty() || (saved.is_port() && link == nullptr))
                 continue;
-            const auto progress =
-                read_manager_progress(host.root, saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
+            const auto progress = managers.progress(saved.manager, saved.name, link == nullptr ? 0 : link->id.index);
             if (progress == ManagerProgress::idle && monotonic_now() >= ask_from && !asked.contains(saved.id) &&
-                activate_profile(saved.manager, saved.name))
+                managers.activate(saved.manager, saved.name))
                 asked.insert(saved.id);
             all_done = all_done && progress == ManagerProgress::done;
         }
-        return all_done || missing_state(host).empty();
+        return all_done || compare_host(host).missing.empty();
     });
 }
 

@@ -1,69 +1,148 @@
 #include "restart/verify/verify.h"
 
+#include "describe/describe.h"
 #include "host/rdma/roce_defaults.h"
 #include "restart/assess/remote_storage.h"
+#include "restart/capture/capture.h"
+#include "restart/capture/link_tuning.h"
 #include "restart/reload/units.h"
+#include "restart/verify/differences.h"
+
+#include <linux/if_link.h>
 
 namespace rdma_stack {
 namespace {
 
-void add_missing_adapters(Recovery& host, Strings& missing) {
-    host.find_adapters([&](const Adapter& saved, const Adapter* now) {
+void compare_modules(const Recovery& host, Shortfall& result) {
+    const std::vector<LoadedModule> loaded = read_loaded_modules(host.root);
+    for (const SavedModule& saved : host.job.modules) {
+        if (const LoadedModule* module = find_module(loaded, saved.name); module == nullptr || !module->live)
+            result.missing.push_back("module " + saved.name);
+        for (const auto& [name, value] : read_parameters(host.root, saved.name))
+            if (const auto old = saved.parameters.find(name); old != saved.parameters.end() && old->second != value)
+                result.parameter_changes.push_back(cat(saved.name, ' ', name, ": ", old->second, " -> ", value));
+    }
+    for (const BusDevice& saved : host.job.unbound)
+        if (saved.virtual_functions > read_bus_device(host.root, saved.path).virtual_functions)
+            result.missing.push_back(cat(saved.virtual_functions, " virtual functions of ", saved.name()));
+}
+
+// Our own text may rightly be another by now, as after a new host name.
+void compare_our_descriptions(const Recovery& host, const Parameters& differing, Shortfall& result) {
+    if (differing.empty())
+        return;
+    for (const Description& now : read_descriptions(host.root, read_config(host.root))) {
+        if (const auto saved = differing.find(now.device); saved != differing.end() && now.reason != Reason::ours)
+            result.lost.push_back(cat("description ", quote(saved->second), " of ", now.device));
+    }
+}
+
+void compare_adapters(Recovery& host, Shortfall& result) {
+    std::vector<Adapter> adapters = read_adapters(host.namespaces);
+    std::erase_if(adapters, [&](const Adapter& adapter) {
+        return std::ranges::count(host.job.adapters, adapter.bus_device, &Adapter::bus_device) == 0;
+    });
+    read_facts(host.namespaces, adapters);
+    Parameters our_descriptions;
+    for (const Adapter& saved : host.job.adapters) {
         const std::string name = saved.name + host.namespaces.suffix(saved.netns);
-        if (now == nullptr)
-            missing.push_back("device " + name);
-        else if (now->name != saved.name || now->netns != saved.netns)
-            missing.push_back(cat("device ", name, ": it is now ", now->name, host.namespaces.suffix(now->netns)));
-        else if (saved.description && now->description != saved.description)
-            missing.push_back(cat("description ", quote(*saved.description), " of ", name));
-        if (now == nullptr || saved.roce_defaults.empty())
-            return;
+        const Adapter* now = match_adapter(saved, host.job.adapters, adapters);
+        if (now == nullptr) {
+            result.missing.push_back("device " + name);
+            result.lacks_device |= !saved.is_software();
+            continue;
+        }
+        if (now->name != saved.name || now->netns != saved.netns)
+            result.missing.push_back(
+                cat("device ", name, ": it is now ", now->name, host.namespaces.suffix(now->netns)));
+        if (saved.description && now->description != saved.description)
+            result.missing.push_back(cat("description ", quote(*saved.description), " of ", name));
+        if (saved.our_description && now->description != saved.our_description)
+            our_descriptions[now->name] = *saved.our_description;
+        for (const std::string& change : saved.facts.empty() ? Strings() : fact_differences(saved.facts, now->facts))
+            result.changes.push_back(cat("device ", name, ": ", change));
+        if (saved.roce_defaults.empty())
+            continue;
         Parameters defaults = read_roce_defaults(now->name);
         for (const auto& [key, value] : saved.roce_defaults)
             if (defaults[key] != value)
-                missing.push_back(cat("device ", name, ": port ", key, " not ", value));
-    });
+                result.missing.push_back(cat("device ", name, ": port ", key, " not ", value));
+    }
+    compare_our_descriptions(host, our_descriptions, result);
 }
 
-void add_missing_network(Recovery& host, Strings& missing) {
-    host.find_links();
+void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, const std::set<LinkId>& given_up,
+                   Shortfall& result) {
+    std::vector<Link*> back;
+    for (const Link& saved : host.job.links)
+        if (const Link* link = host.now(saved))
+            back.emplace_back(&host.links[link - host.links.data()])->manager = saved.manager;
+    read_tuning(host.namespaces, back, entries);
+
+    const auto has_carrier = [](const Link& link) {
+        return from_bytes<uint8_t>(Attributes::parse(link.attributes).raw(IFLA_CARRIER)) != 0;
+    };
     for (const Link& saved : host.job.links) {
         const std::string name = "link " + saved.name + host.namespaces.suffix(saved.id.netns);
-        if (host.now(saved) == nullptr) {
+        Strings& missing = given_up.contains(saved.id) ? result.lost : result.missing;
+        const Link* link = host.now(saved);
+        if (link == nullptr) {
             missing.push_back(name);
+            result.lacks_device |= saved.is_port();
             continue;
         }
-        Link& link = host.links[host.now(saved) - host.links.data()];
-        host.namespaces.visit_if_there(link.id.netns, [&] {
-            for (const auto& [key, value] : saved.sysctls)
-                link.sysctls[key] = host.root.value(sysctl_path(link.name, key)).value_or("");
-        });
-        if (const Strings differences = link_differences(host.job.links, host.matches, saved); !differences.empty())
-            missing.push_back(cat(name, ": ", join(differences, "; ")));
+        const LinkDifferences differences = link_differences(host.job.links, host.matches, saved);
+        if (!differences.missing.empty())
+            missing.push_back(cat(name, ": ", join(differences.missing, "; ")));
+        for (const std::string& change : differences.changed)
+            result.changes.push_back(cat(name, ": ", change));
+        result.lacks_carrier |= saved.is_port() && has_carrier(saved) && !has_carrier(*link);
     }
-    for (const MissingEntry& entry : host.find_missing_entries())
-        missing.push_back(entry.text + host.namespaces.suffix(entry.saved->netns));
+}
+
+void compare_network(Recovery& host, Shortfall& result) {
+    host.find_links();
+    const std::vector<PlacedEntry> entries = host.read_entries();
+    const std::set<LinkId> given_up = links_given_up(host.job.links);
+    compare_links(host, entries, given_up, result);
+
+    const EntryComparison comparison = compare_entries(host.job, host.links, entries);
+    for (const MissingEntry& entry : comparison.missing) {
+        const NamespaceId netns = entry.saved->netns;
+        const bool hopeless = std::ranges::any_of(links_of(entry.saved->entry), [&](int index) {
+            return given_up.contains({netns, index});
+        });
+        (hopeless ? result.lost : result.missing).push_back(entry.text + host.namespaces.suffix(netns));
+    }
+    for (const auto& [placed, text] : comparison.changed)
+        result.changes.push_back(cat(text, host.namespaces.suffix(placed.netns), " has other attributes"));
+    for (const auto& [placed, text] : comparison.surplus)
+        result.changes.push_back(cat(text, host.namespaces.suffix(placed.netns), " is new"));
+}
+
+void compare_users(const Recovery& host, Shortfall& result) {
+    for (const Strings& units : {host.job.units, host.job.bound_units})
+        for (const std::string& unit : units)
+            attempt(result.missing, [&] {
+                if (!Units().is_active(unit))
+                    result.missing.push_back("unit " + unit);
+            });
+    Strings storage = host.job.storage;
+    if (!storage.empty())
+        for (const RemoteStorage& present : read_remote_storage(host.root))
+            std::erase(storage, present.name);
+    std::ranges::move(storage, std::back_inserter(result.lost));
 }
 
 } // namespace
 
-Strings missing_state(Recovery& host) {
-    const Job& job = host.job;
-    Strings missing;
-    const std::vector<LoadedModule> loaded = read_loaded_modules(host.root);
-    for (const SavedModule& saved : job.modules)
-        if (const LoadedModule* module = find_module(loaded, saved.name); module == nullptr || !module->live)
-            missing.push_back("module " + saved.name);
-    for (const BusDevice& saved : job.unbound)
-        if (saved.virtual_functions > read_bus_device(host.root, saved.path).virtual_functions)
-            missing.push_back(cat(saved.virtual_functions, " virtual functions of ", saved.name()));
-    add_missing_adapters(host, missing);
-    add_missing_network(host, missing);
-    for (const Strings& units : {job.units, job.bound_units})
-        for (const std::string& unit : units)
-            if (!Units().is_active(unit))
-                missing.push_back("unit " + unit);
-    return missing;
+Shortfall compare_host(Recovery& host) {
+    Shortfall result{.lost = inactive_ports(host)};
+    compare_modules(host, result);
+    compare_adapters(host, result);
+    compare_network(host, result);
+    compare_users(host, result);
+    return result;
 }
 
 Strings inactive_ports(Recovery& host) {
@@ -74,23 +153,6 @@ Strings inactive_ports(Recovery& host) {
                 ports.push_back(cat("port ", saved.name, ':', port, " is not active"));
     });
     return ports;
-}
-
-Strings lost_storage(const Recovery& host) {
-    Strings lost = host.job.storage;
-    if (!lost.empty())
-        for (const RemoteStorage& storage : read_remote_storage(host.root))
-            std::erase(lost, storage.name);
-    return lost;
-}
-
-Strings changed_parameters(const Recovery& host) {
-    Strings changes;
-    for (const SavedModule& saved : host.job.modules)
-        for (const auto& [name, value] : read_parameters(host.root, saved.name))
-            if (const auto old = saved.parameters.find(name); old != saved.parameters.end() && old->second != value)
-                changes.push_back(cat(saved.name, ' ', name, ": ", old->second, " -> ", value));
-    return changes;
 }
 
 } // namespace rdma_stack

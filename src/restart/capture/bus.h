@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/handle.h"
+#include "base/text.h"
+
+#include <systemd/sd-bus.h>
+
+namespace rdma_stack {
+
+// A connection to one D-Bus service. A restart is for hosts that are unwell, so nothing here waits long.
+// Everything throws Error.
+class Bus {
+public:
+    using Reply = Handle<sd_bus_message, sd_bus_message_unref>;
+
+    // Through the socket that systemctl uses as root, which needs no D-Bus daemon.
+    static Bus to_systemd();
+    static Bus to_network_manager();
+
+    // `interface` is what follows the service's name, such as ".Unit". Texts and object paths are the only arguments.
+    Reply call(const std::string& object, const char* interface, const char* method, std::string_view types,
+               const Strings& arguments);
+    // The reply is ready for the value to be read.
+    Reply property(const std::string& object, const char* interface, const char* name);
+
+    static std::string text_in(const Reply& reply);
+
+private:
+    Bus(const char* service, const char* address, bool through_daemon, Milliseconds patience);
+    Reply send(const std::string& object, const std::string& interface, const char* method, std::string_view types,
+               const Strings& arguments);
+
+    static void hang_up(sd_bus* bus);
+
+    const char* service_;
+    Milliseconds patience_;
+    Handle<sd_bus, hang_up> bus_;
+};
+
+} // namespace rdma_stack

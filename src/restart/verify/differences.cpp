@@ -1,0 +1,142 @@
+#include "restart/verify/differences.h"
+
+#include "restart/capture/newer_netlink.h"
+
+#include <linux/if_link.h>
+#include <net/if.h>
+
+namespace rdma_stack {
+namespace {
+
+using Names = std::map<unsigned, const char*>;
+
+// Only for the wording. What has no name here is compared all the same, and called by its number.
+const char* attribute_name(unsigned id) {
+    const Names names{{IFLA_BROADCAST, "broadcast address"},
+                      {IFLA_QDISC, "root qdisc"},
+                      {IFLA_CARRIER, "carrier"},
+                      {IFLA_LINKMODE, "link mode"},
+                      {IFLA_GROUP, "group"},
+                      {IFLA_AF_SPEC, "IPv6 token"},
+                      {IFLA_XDP, "XDP program"},
+                      {IFLA_PROTO_DOWN, "protodown"},
+                      {IFLA_NUM_TX_QUEUES, "numtxqueues"},
+                      {IFLA_NUM_RX_QUEUES, "numrxqueues"},
+                      {IFLA_GSO_MAX_SEGS, "gso_max_segs"},
+                      {IFLA_GSO_MAX_SIZE, "gso_max_size"},
+                      {ifla_gro_max_size, "gro_max_size"}};
+    return names.contains(id) ? names.at(id) : nullptr;
+}
+
+// An attribute does not tell its type. Up to four bytes are most likely a number.
+Parameters as_facts(const Attributes& attributes, const std::string& whose) {
+    Parameters facts;
+    for (const Attributes::Item& item : attributes.items()) {
+        const char* name = whose.empty() ? attribute_name(item.id()) : nullptr;
+        std::string& value =
+            facts[name != nullptr ? name : cat(whose, whose.empty() ? "" : " ", "attribute ", item.id())];
+        if (name != nullptr && item.id() == IFLA_QDISC)
+            value = attributes.text(IFLA_QDISC);
+        else if (item.value.size() == 2)
+            value = cat(from_bytes<uint16_t>(item.value));
+        else if (item.value.size() == 1)
+            value = cat(int{from_bytes<uint8_t>(item.value)});
+        else
+            value += item.value.size() == 4 ? cat(from_bytes<uint32_t>(item.value)) : item.value;
+    }
+    return facts;
+}
+
+Parameters settings_of(const Link& link) {
+    Attributes settings = lasting_settings(link.kind, Attributes::parse(link.kind_data));
+    return as_facts(link.kind == "ipoib" ? settings.erase(IFLA_IPOIB_MODE) : settings, link.kind);
+}
+
+Parameters facts_of(const Link& link) {
+    Parameters facts = link.attachments;
+    facts.merge(as_facts(Attributes::parse(link.attributes), ""));
+    facts.merge(as_facts(Attributes::parse(link.member_data), "member"));
+    const Names flags{
+        {IFF_PROMISC, "promisc"}, {IFF_ALLMULTI, "allmulticast"}, {IFF_NOARP, "noarp"}, {IFF_MULTICAST, "multicast"}};
+    for (unsigned flag = 1; flag <= 0xffff; flag <<= 1)
+        facts[flags.contains(flag) ? flags.at(flag) : "flag 0x" + hex(flag, 1)] =
+            (link.flags & flag) != 0 ? "on" : "off";
+    return facts;
+}
+
+Strings essential_differences(const std::vector<Link>& all_saved, const LinkMatches& matches, const Link& saved) {
+    const Link& link = *matches.at(saved.id);
+    Strings differences;
+    const auto note = [&](bool same, const auto&... text) {
+        if (!same)
+            differences.push_back(cat(text...));
+    };
+    const Link* master = saved.master == 0 ? nullptr : find_link(all_saved, {saved.id.netns, saved.master});
+    note(link.name == saved.name, "named ", link.name);
+    note(link.id.netns == saved.id.netns, "in another namespace");
+    note(link.up == saved.up, link.up ? "up, not down" : "down, not up");
+    note(link.mtu == saved.mtu, "MTU ", link.mtu, ", not ", saved.mtu);
+    for (const std::string& name : saved.alternative_names)
+        note(contains(link.alternative_names, name), "no alternative name ", name);
+    // A bond decides its members' addresses.
+    note(link.ethernet_address == saved.ethernet_address || (master != nullptr && master->kind == "bond"),
+         "another MAC address");
+    if (master != nullptr)
+        note(link.master != 0 && link.master == index_now(all_saved, matches, master->id), "no member of ",
+             master->name);
+    if (const auto lower = matches.find(saved.lower); lower != matches.end())
+        note(link.lower == lower->second->id, "not bound to ", lower->second->name);
+    const auto is_connected = [](const Link& each) {
+        return from_bytes<uint16_t>(Attributes::parse(each.kind_data).raw(IFLA_IPOIB_MODE)) == IPOIB_MODE_CONNECTED;
+    };
+    if (saved.kind == "ipoib")
+        note(is_connected(link) == is_connected(saved),
+             is_connected(saved) ? "datagram mode, not connected" : "connected mode, not datagram");
+    return differences;
+}
+
+} // namespace
+
+Strings fact_differences(const Parameters& before, const Parameters& now) {
+    const auto can_show = [](const std::string& text) { return !text.empty() && printable(text) == text; };
+    Strings differences;
+    for (const auto& [name, value] : before) {
+        const auto found = now.find(name);
+        if (found == now.end())
+            differences.push_back(name + " is gone");
+        else if (found->second != value && can_show(value) && can_show(found->second) && !name.ends_with("secret"))
+            differences.push_back(cat(name, ": ", value, " -> ", found->second));
+        else if (found->second != value)
+            differences.push_back(name + " differs");
+    }
+    for (const auto& [name, value] : now)
+        if (!before.contains(name))
+            differences.push_back(name + " is new");
+    return differences;
+}
+
+LinkDifferences link_differences(const std::vector<Link>& all_saved, const LinkMatches& matches, const Link& saved) {
+    const Link& link = *matches.at(saved.id);
+    const auto tunables_of = [&](const Link& each, int primary) {
+        Parameters tunables = settings_of(each);
+        tunables["queue length"] = cat(each.queue_length);
+        tunables["alias"] = each.alias;
+        if (saved.kind == "bond")
+            tunables["the index of the primary member"] = cat(primary);
+        // An older journal has only some of the sysctls, and none of the rest.
+        for (const auto& [key, value] : each.sysctls)
+            if (saved.is_saved_in_full() || saved.sysctls.contains(key))
+                tunables["sysctl " + key] = value;
+        if (saved.is_saved_in_full())
+            tunables.merge(facts_of(each));
+        return tunables;
+    };
+    const auto primary_of = [](const Link& each) {
+        return static_cast<int>(Attributes::parse(each.kind_data).u32(IFLA_BOND_PRIMARY));
+    };
+    const int primary = saved.kind == "bond" ? index_now(all_saved, matches, {saved.id.netns, primary_of(saved)}) : 0;
+    return {essential_differences(all_saved, matches, saved),
+            fact_differences(tunables_of(saved, primary), tunables_of(link, primary_of(link)))};
+}
+
+} // namespace rdma_stack
