@@ -129,3 +129,13 @@ add_addressed_soft_roce() {
     add_soft_roce "$1"
     ip address add "$2/24" dev "d-$1"
 }
+
+# A tunnel's module would otherwise leave a link such as gre0 in every namespace, for the later scenarios.
+allow_tunnels() { echo 2 >/proc/sys/net/core/fb_tunnels_only_for_init_net; }
+
+# expect_clean_restart [ARGUMENT...]: a restart that has nothing to name.
+expect_clean_restart() {
+    expect_exit 0 rdma-stack-restart "$@"
+    expect_output 'Restarted, and all is back'
+    expect_same_state
+}

@@ -1,0 +1,299 @@
+"""Builds a random network over two layered adapters, restarts, and judges the result with ip, tc, rdma and sysctl.
+
+Usage: random_networks.py FIRST_SEED COUNT
+"""
+import collections
+import dataclasses
+import glob
+import itertools
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+
+PODS = ["red", "blue"]
+FUNCTIONS = ["0000:00:06.0", "0000:00:07.0"]
+TUNNELS = ["gre", "gretap", "erspan", "ipip", "sit", "vti", "ip6gre", "ip6gretap", "ip6erspan", "ip6tnl", "vti6"]
+BYSTANDERS = ["dummy", "veth", "ifb", "geneve id 9 remote 192.0.2.9", "wireguard", "nlmon", "vcan", "vxcan", "vsockmon",
+              "gtp role sgsn"]
+SYSCTLS = {"ipv4.conf": {"arp_ignore": 2, "rp_filter": 2, "accept_local": 1, "arp_announce": 1, "forwarding": 1},
+           "ipv4.neigh": {"base_reachable_time_ms": 60000, "mcast_solicit": 7},
+           "ipv6.conf": {"hop_limit": 9, "mtu": 1280, "accept_ra": 0, "stable_secret": "fd00::5", "disable_ipv6": 1}}
+QDISCS = ["root fq", "root handle 5: tbf rate 1mbit burst 32k latency 50ms", "root netem delay 1ms", "clsact", "ingress",
+          "root pfifo limit 7", "root prio", "root fq_codel limit 99", "root sfq", "root htb"]
+SCOPES = [[], ["--scope=stack"], ["--scope=hardware"], ["--scope=hardware"], ["ibp0s6"], ["--scope=hardware", "ibp0s6"]]
+
+
+def run(*command, lines=(), netns=""):
+    prefix = ["ip", "netns", "exec", netns] if netns else []
+    return subprocess.run([*prefix, *command], input="".join(line + "\n" for line in lines), text=True,
+                          capture_output=True)
+
+
+def write(path, text):
+    with open(path, "w") as file:
+        file.write(text)
+
+
+@dataclasses.dataclass
+class Link:
+    name: str
+    medium: str  # "ib", "ethernet" or "ip"
+    netns: str = ""
+    is_member: bool = False
+
+
+class Network:
+    """The kernel refuses some of the commands, as it would an admin's. What it took is the network."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.numbers = itertools.count(1)
+        self.links = [Link(f"{kind}s{slot}", medium) for kind, medium in (("ib", "ib"), ("en", "ethernet")) for slot in (6, 7)]
+        self.commands = [("", "ip", f"netns add {pod}") for pod in PODS]
+        self.legacy_children = [slot for slot in (6, 7) if self.chance(0.2)]
+        self.links += [Link(f"ibs{slot}.8001", "ip") for slot in self.legacy_children]
+        if self.chance(0.15):
+            self.move(self.random.choice(self.links[:4]))
+        for _ in range(self.random.randint(2, 7)):
+            self.add_link()
+        for netns in "", *PODS:
+            self.configure([link for link in self.links if link.netns == netns], netns)
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def ip(self, netns, command):
+        self.commands.append((netns, "ip", command))
+
+    def move(self, link):
+        pod = self.random.choice(PODS)
+        self.ip(link.netns, f"link set {link.name} netns {pod}")
+        link.netns = pod
+
+    def add_link(self):
+        lower = self.random.choice([link for link in self.links if not link.is_member])
+        number = next(self.numbers)
+        name, on = f"r{number}", f"link {lower.name} type"
+        tunnel = self.random.choice(TUNNELS)
+        remote = f"local fd00::{number} remote fd00::ff" if "6" in tunnel else f"local 192.0.2.{number} remote 192.0.2.99"
+        extra = " seq key 7" if "erspan" in tunnel else ""
+        stacked = [(f"type vxlan id {number} dev {lower.name} dstport 4789 " + self.random.choice(
+                       ["", "ttl inherit", "group 239.1.1.1", "remote 192.0.2.98 nolearning"]), "ethernet"),
+                   (f"type {tunnel} {remote} dev {lower.name}{extra}", "ethernet" if tunnel[-3:] in ("tap", "pan") else "ip")]
+        if lower.medium == "ib":
+            stacked += [(f"{on} ipoib pkey 0x8001 mode {mode}", "ip") for mode in ("datagram", "connected")]
+        if lower.medium == "ethernet":
+            stacked += [(f"{on} vlan id {number} egress-qos-map 0:3", "ethernet"), (f"{on} macvlan mode bridge", "ethernet"),
+                        (f"{on} {self.random.choice(['ipvlan', 'ipvlan mode l3', 'macvtap', 'ipvtap'])}", "ip")]
+        if self.chance(0.04):
+            stacked = [(f"{on} macsec", "ethernet"), (f"type xfrm dev {lower.name} if_id {number}", "ip"),
+                       ("type hsr slave1 ens6 slave2 ens7", "ip")]
+        if lower.medium != "ip" and self.chance(0.3) and not lower.name.startswith("m"):
+            return self.add_master(f"m{number}", lower)
+        command, medium = self.random.choice(stacked)
+        self.ip(lower.netns, f"link add {name} {command}")
+        self.links.append(Link(name, medium, lower.netns))
+        if self.chance(0.3):
+            self.move(self.links[-1])
+
+    def add_master(self, name, member):
+        kinds = ["bond mode active-backup miimon 100", "vrf table 77"]
+        if member.medium == "ethernet":
+            kinds += ["bridge", "bridge vlan_filtering 1", "bond mode balance-xor"]
+            kinds = ["team", "batadv"] if self.chance(0.05) else kinds
+        kind = self.random.choice(kinds)
+        self.ip(member.netns, f"link add {name} type {kind}")
+        self.ip(member.netns, f"link set {member.name} master {name}")
+        member.is_member = not kind.startswith("vrf")
+        if kind.startswith("bridge"):
+            self.ip(member.netns, f"link set {member.name} type bridge_slave cost 7 learning off")
+            self.commands += [(member.netns, "bridge", f"vlan add vid 5-9 dev {member.name}"),
+                              (member.netns, "bridge", f"fdb add 02:00:00:00:05:05 dev {member.name} master static")]
+        if member.medium == "ethernet":
+            self.ip(member.netns, f"link add {name}b type {self.random.choice(BYSTANDERS)}")
+            self.ip(member.netns, f"link set {name}b up master {name}")
+        self.links.append(Link(name, "ethernet" if member.medium == "ethernet" and member.is_member else "ip", member.netns))
+
+    def configure(self, links, netns):
+        later = []
+        for link in links:
+            for setting in "mtu 1300", "txqueuelen 77", "alias rail", "promisc on", "allmulticast on", "group 5", "gso_max_segs 9":
+                if self.chance(0.1):
+                    self.ip(netns, f"link set {link.name} {setting}")
+            if self.chance(0.9):
+                self.ip(netns, f"link set {link.name} up")
+            if not link.is_member and self.chance(0.8):
+                self.add_addresses(link, next(self.numbers))
+            if self.chance(0.2):
+                later.append((netns, "tc", f"qdisc add dev {link.name} {self.random.choice(QDISCS)}"))
+            later += [(netns, "sysctl", f"net.{group}.{link.name.replace('.', '/')}.{key}={value}")
+                      for group, values in SYSCTLS.items() for key, value in values.items() if self.chance(0.04)]
+        self.commands += sorted(later, key=lambda command: command[1])
+
+    def add_addresses(self, link, number):
+        net, dev = f"10.{number}.0", f"dev {link.name}"
+        self.ip(link.netns, f"address add {net}.1/24 {dev}")
+        choices = [[f"address add {net}.2/24 {dev}"],
+                   [f"address add fd00:{number}::1/64 {dev} nodad", f"route add fd01:{number}::/48 via fd00:{number}::9"],
+                   [f"route add 172.16.{number}.0/24 via {net}.9 metric 5 mtu 1200"],
+                   [f"route add default via {net}.9 table {100 + number}"],
+                   [f"route add 172.17.{number}.0/24 nexthop via {net}.8 nexthop via {net}.9 weight 2"],
+                   [f"nexthop add id {number} via {net}.9 {dev}", f"route add 172.18.{number}.0/24 nhid {number}"],
+                   [f"neighbour add proxy {net}.7 {dev}"],
+                   [f"neighbour add {net}.6 lladdr 02:00:00:00:00:06 {dev}"] if link.medium == "ethernet" else [],
+                   [f"route add {net}.0/24 {dev} src {net}.1 table {100 + number}", f"route del {net}.0/24 {dev}"]]
+        for commands in choices:
+            for command in commands if self.chance(0.25) else []:
+                self.ip(link.netns, command)
+
+    def build(self):
+        for slot in self.legacy_children:
+            write(f"/sys/class/net/ibs{slot}/create_child", "0x8001")
+            run("udevadm", "settle")
+        for (netns, program), group in itertools.groupby(self.commands, key=lambda command: command[:2]):
+            lines = [command[2] for command in group]
+            if program == "sysctl":
+                run("sysctl", "-p", "-", lines=lines, netns=netns)
+            else:
+                run(program, *(["-netns", netns] if netns else []), "-force", "-batch", "-", lines=lines)
+        run("udevadm", "settle")
+        # The kernel notes a carrier, and so gives a link its IPv6 address, up to a second late.
+        time.sleep(1.1)
+
+
+# Indexes, timers, counters and what a link's partners decide.
+PASSING = {"ifindex", "link_index", "link_netnsid", "operstate", "valid_life_time", "preferred_life_time", "promiscuity",
+           "allmulti", "refcnt", "id", "no", "designated_port", "link_failure_count", "state", "active_slave", "root_id",
+           "bridge_id", "topology_change", "topology_change_detected", "perm_hwaddr", "permaddr", "mii_status", "tentative",
+           "stable-privacy", "seq_nr"}
+
+
+def lasting(value):
+    if isinstance(value, dict):
+        return {key: lasting(item) for key, item in value.items()
+                if (key not in PASSING or key == "id" and isinstance(item, int)) and not key.endswith("_timer")}
+    if isinstance(value, list):
+        return [lasting(item) for item in value if item not in ("NO-CARRIER", "linkdown", "M-DOWN")]
+    return value
+
+
+def documents(program, netns, *commands):
+    text = run(program, *(["-netns", netns] if netns else []), "-json", "-details", "-batch", "-", lines=commands).stdout
+    lists = [json.loads(line) for line in text.splitlines()]
+    assert len(lists) == len(commands), f"{program} printed: {text}"
+    return lists
+
+
+def look_at(netns):
+    """Triples of the links that a fact is about, a word that must be in the line that names it, and the fact."""
+    links, routes, neighbours, proxies, objects = documents(
+        "ip", netns, "address", "route show table all", "neighbour show nud permanent", "neighbour show proxy", "nexthop")
+    for link in links:
+        name = link["ifname"]
+        if link["link_type"] == "infiniband":
+            link["address"] = ""  # it holds the number of a queue pair
+        if "UP" not in link["flags"]:
+            del link["qdisc"]
+        for address in link.pop("addr_info"):
+            yield (name,), address["local"], address
+        yield (name,), "link " + name, link
+    for route in routes:
+        names = tuple(hop["dev"] for hop in route.get("nexthops", [route]) if "dev" in hop)
+        follows_address = route.get("type") in ("local", "broadcast", "multicast", "anycast")
+        yield names, "" if follows_address else route["dst"], route
+    yield from (((each["dev"],), each["dst"], each) for each in neighbours + proxies)
+    yield from (((each["dev"],), f"object {each['id']}", each) for each in objects)
+    for qdisc in documents("tc", netns, "qdisc show")[0]:
+        if qdisc["handle"] != "0:":
+            yield (qdisc["dev"],), qdisc["kind"], qdisc
+    if any(link.get("linkinfo", {}).get("info_kind") in ("bridge", "vxlan") for link in links):
+        entries, vlans = documents("bridge", netns, "fdb show", "vlan show")
+        yield from (((each["ifname"],), each["mac"], each) for each in entries
+                    if each["state"] in ("static", "permanent") and ("dst" in each or "master" in each))
+        yield from (((each["ifname"],), "VLAN", each) for each in vlans)
+    for line in run("sysctl", *(f"net.{family}.{group}" for family in ("ipv4", "ipv6") for group in ("conf", "neigh")),
+                    netns=netns).stdout.splitlines():
+        name, key = line.split(" = ")[0].split(".")[3:]
+        yield (name.replace("/", "."),), key.removesuffix("_time"), line
+
+
+def look():
+    facts = {(netns, names, word, json.dumps(lasting(fact), sort_keys=True))
+             for netns in ("", *PODS) for names, word, fact in look_at(netns)}
+    for port in json.loads(run("rdma", "-json", "link").stdout):
+        facts.add(("", (port["ifname"],), "", json.dumps(lasting(port), sort_keys=True)))
+    for path in glob.glob("/sys/class/infiniband_*/*/ibdev"):
+        with open(path) as file:
+            facts.add(("", (file.read().strip(),), "device files", path))
+    return facts
+
+
+def is_named(fact, lines):
+    netns, names, word, _ = fact
+    here = [line for line in lines if ("namespace " + netns in line if netns else "namespace" not in line)]
+    gone = [f"link {name}" + (f" in namespace {netns}" if netns else "") for name in names]
+    return any(line in gone or word in line and set(names) & set(line.replace(":", " ").split()) for line in here)
+
+
+def devices():
+    return sorted(os.stat(path).st_ino for path in glob.glob("/sys/class/infiniband/*"))
+
+
+def judge(network):
+    """The outcome. It is "wrong" with what is wrong."""
+    before, identities = look(), devices()
+    arguments = network.random.choice(SCOPES) + (["--force=cannot-restore"] if network.chance(0.5) else [])
+    result = run("rdma-stack-restart", "--json", "--timeout=2", *arguments)
+    report = json.loads(result.stdout)
+    lines = report["missing"] + report["changes"]
+    differences = before ^ look()
+    unnamed = [fact for fact in differences if not is_named(fact, lines)]
+    notes = [f"restart {' '.join(arguments)}: exit {result.returncode}", *lines, *result.stderr.splitlines()]
+    if result.returncode == 3:
+        ids = {obstacle["id"] for obstacle in report["obstacles"]}
+        outcome = "refused" if not differences and devices() == identities and ids == {"cannot-restore"} else "wrong"
+        notes += [obstacle["message"] for obstacle in report["obstacles"]]
+    elif unnamed or devices() == identities or result.returncode != bool(report["missing"]):
+        outcome = "wrong"
+    else:
+        # A false alarm is wrong too. The judge does not see that a tap's device file is another.
+        outcome = "named" if differences else "equal" if all("device file" in line for line in lines) else "wrong"
+    if outcome == "wrong":
+        notes += [("was: " if fact in before else "now: ") + str(fact) for fact in sorted(unnamed)]
+        notes += [" ".join(command) for command in network.commands]
+    return outcome, notes
+
+
+def clear():
+    run("rdma-stack-restart", "--discard")
+    for function in FUNCTIONS:
+        write("/sys/bus/pci/drivers/labcore/unbind", function)
+    run("ip", "-force", "-batch", "-", lines=[*(f"netns delete {pod}" for pod in PODS), *(
+        f"link delete {name}" for name in os.listdir("/sys/class/net") if name[0] in "rm")])
+    for function in FUNCTIONS:
+        write("/sys/bus/pci/drivers/labcore/bind", function)
+    run("udevadm", "settle")
+
+
+def main(first, count):
+    outcomes = collections.Counter()
+    for seed in range(first, first + count):
+        started = time.monotonic()
+        network = Network(seed)
+        try:
+            network.build()
+            outcome, notes = judge(network)
+        finally:
+            clear()
+        outcomes[outcome] += 1
+        print(f"seed {seed}: {outcome} ({time.monotonic() - started:.0f} s)", *notes * (outcome != "equal"), sep="\n    ",
+              flush=True)
+    print(dict(outcomes))
+    return 1 if outcomes["wrong"] or outcomes["equal"] * 2 <= count else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]), int(sys.argv[2])))

@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# guest: soak timeout=900
+# A restart under a random network is refused, ends equal, or names every difference. FIRST_SEED and SEEDS choose others.
+
+hostname node07
+path_off rdma-core
+plug_layered_adapters 6 7
+allow_tunnels
+modprobe bonding max_bonds=0
+modprobe dummy numdummies=0
+modprobe ifb numifbs=0
+[[ ${SOAK-} ]] && seeds=30 || seeds=4
+python3 "$(dirname "$(declare -F allow_tunnels)")/random_networks.py" "${FIRST_SEED:-1}" "${SEEDS:-$seeds}"
