@@ -182,8 +182,20 @@ def test_every_obstacle_is_reported_at_once(node, host):
         ("busy-module", "the module ib_cm is in use (2 references that are no module's)"),
         ("default-route", "the default route runs over ib0")]
     text = host.run("restart", "--scope=stack", code=3)
-    assert text.stdout.count("To do: ") == 5 and "\x1b" not in text.stdout and "--force would go past" in text.stderr
+    assert text.stdout.count("To do: ") == 5 and "\x1b" not in text.stdout
+    assert "runs over ib0 [default-route]\n" in text.stdout
+    assert "--force=process,storage,outside-module,busy-module,default-route would go past" in text.stderr
     assert "nvidia_peermem" in node.plan("--scope=stack", "--force")["modules"]
+
+
+def test_force_with_ids_passes_only_those(node, host):
+    node.add_route("0.0.0.0/0", "ib0")
+    node.mount("/scratch", "lustre", "10.0.0.1@o2ib:/scratch")
+    text = host.run("restart", "--force=default-route", code=3)
+    assert "Forced: the default route" in text.stdout and "In the way: Lustre mount /scratch" in text.stdout
+    node.plan("--force=Storage, default-route")
+    node.plan("--force=storage", "--force=default-route")
+    assert node.plan("--force", "mlx5_0")["devices"] == ["mlx5_0"]
 
 
 def test_users_of_other_devices_are_not_in_the_way(node):
@@ -243,6 +255,39 @@ def test_virtual_functions_vanish_only_with_the_core_driver(node, host):
         ("virtual-functions", f"2 virtual functions of {PCI[0]} would vanish")]
     forced = node.plan("--scope=hardware", "--force", "mlx5_0")
     assert (forced["devices"], targets(forced, "create-functions")) == (["mlx5_0", "mlx5_2"], [PCI[0]])
+
+
+def test_a_virtual_function_is_bound_after_its_physical_one(node, host):
+    host.write(f"{function(0)}/sriov_numvfs", "1\n")
+    host.link(f"{function(0)}/virtfn0", "sys/devices/pci0000:00/0000:3b:00.2")
+    host.add_device("a_vf", pci="0000:3b:00.2", driver="mlx5_core")
+    plan = node.plan("--scope=hardware", "--force", "a_vf", "mlx5_0")["plan"]
+    assert [(step["action"], step["target"]) for step in plan if step["action"] in ("bind", "create-functions")] == [
+        ("bind", PCI[0]), ("create-functions", PCI[0]), ("bind", "0000:3b:00.2")]
+
+
+def test_a_card_in_switchdev_mode_keeps_its_core_driver(node, host):
+    node.add_link("eth0_0", on=0)
+    host.write("sys/class/net/eth0_0/phys_port_name", "pf0vf0\n")
+    assert node.obstacles("--scope=hardware") == [
+        ("cannot-restore", f"{PCI[0]} is in switchdev mode, and would return in legacy mode")]
+    assert node.plan()["obstacles"] == node.plan("--scope=hardware", "mlx5_1")["obstacles"] == []
+
+
+def test_only_ports_that_a_job_can_use_are_waited_for(node, host):
+    host.add_device("mlx5_2", pci="0000:7c:00.0", driver="mlx5_core", link_layer="Ethernet")
+    shutil.rmtree(host.root / "sys/class/infiniband/mlx5_2/ports/1/gids", ignore_errors=True)
+    plan = node.plan()
+    assert "mlx5_2" in plan["devices"] and targets(plan, "wait-for-ports") == ["mlx5_0:1 mlx5_1:1"]
+
+
+def test_gpfs_is_in_the_way_on_any_link_with_an_address(node, host):
+    node.mount("/gpfs", "gpfs", "scratch")
+    host.write("proc/net/route", "")
+    host.write("sos_commands/networking/ip_-o_addr",
+               "4: ib0    inet 10.0.0.1/16 scope global ib0\n5: ib1    inet6 fe80::1/64 scope link\n")
+    assert node.obstacles() == [("storage", "GPFS mount /gpfs runs over ib0")]
+    assert node.plan("mlx5_1")["obstacles"] == []
 
 
 def root_on_nfs(node):
@@ -423,12 +468,13 @@ def test_the_other_halves_of_a_core_driver_are_no_outside_modules(node):
     assert "mlx5_fwctl" in node.plan("--scope=hardware")["modules"]
 
 
-def test_an_intel_port_without_rdma_keeps_its_driver(node, host):
-    node.load("i40e")
-    node.load("irdma", "ib_core", "i40e")
-    host.bind("0000:01:00.0", "i40e")
-    host.link("sys/module/i40e/drivers/pci:i40e", "sys/bus/pci/drivers/i40e")
-    assert {"irdma", "i40e"} & set(node.plan("--scope=hardware")["modules"]) == {"irdma"}
+@pytest.mark.parametrize("core, half", [("i40e", "irdma"), ("bnxt_en", "bnxt_re"), ("qede", "qedr")])
+def test_a_port_without_rdma_keeps_its_driver(node, host, core, half):
+    node.load(core)
+    node.load(half, "ib_core", core)
+    host.bind("0000:01:00.0", core)
+    host.link(f"sys/module/{core}/drivers/pci:{core}", f"sys/bus/pci/drivers/{core}")
+    assert {core, half} & set(node.plan("--scope=hardware")["modules"]) == {half}
 
 
 def established(host, *peers):
@@ -524,6 +570,10 @@ def test_a_damaged_journal_is_named_and_kept(host, damage, cause):
     (["--scope=stack", "mlx5_0"], "takes no selector"),
     (["--resume", "--rollback"], "only one of"),
     (["--resume", "mlx5_0"], "keeps its own"),
+    (["--force=shh"], 'there is no obstacle "shh"; --force takes process, service,'),
+    (["--force=ssh,"], 'there is no obstacle ""'),
+    (["--force=ssh,root-file-system"], "nothing goes past root-file-system; --force takes process,"),
+    (["--force="], "--force"),
     (["--timeout=soon"], "number of seconds"),
     (["--step-timeout=0"], "at least 1 second"),
 ])

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# guest: timeout=900
-# A failure, and then a kill -9, at every step in turn.
+# guest: soak timeout=900
+# A failure, and then a kill -9, at one step of each stage, or with SOAK at every step in turn.
 
 hostname node07
 path_off rdma-core
@@ -18,6 +18,7 @@ strike_each_step() {
     local action text number=0
     while read -r action text <&3; do
         number=$((number + 1))
+        [[ ${SOAK-} || $action =~ ^(unload|restore-links|verify|stop|bind)$ ]] || continue
         [[ $struck == *" $action "* ]] || strike_step $number "$text" "$@"
     done 3< <(rdma-stack-restart --dry-run --json "$@" | jq -r '.plan[] | .action + " " + .text' | tee /tmp/plan)
     expect test "$(wc -l </tmp/plan)" -ge 9

@@ -51,6 +51,17 @@ expect_exit 0 rdma-stack-restart ibp0s6
 expect is_active mover.service
 expect not prints "$old" main_pid mover
 
+step "The same while D-Bus is frozen"
+systemctl start dbus
+daemon=$(main_pid dbus)
+defer "kill -CONT $daemon"
+kill -STOP "$daemon"
+old=$(main_pid mover)
+expect_exit 0 rdma-stack-restart --step-timeout 20 ibp0s6
+kill -CONT "$daemon"
+expect is_active mover.service
+expect not prints "$old" main_pid mover
+
 step "One that fails is named, although systemd means to try again"
 touch /run/mover-fails
 expect_exit 1 rdma-stack-restart --timeout 1 ibp0s6

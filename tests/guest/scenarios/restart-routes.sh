@@ -44,9 +44,25 @@ ip -batch - <<<$'address replace 10.2.0.6/24 dev ibs6\nroute append 10.22.0.0/16
 expect_exit 0 rdma-stack-restart --resume --quiet
 expect grep 'via 10.9.0.253' <(ip route get 10.22.0.1)
 
-step "A hop on a link that is down cannot be put back. It is named, and the other hop works."
+step "A hop on a link that is down cannot be put back. It is refused; forced, it is named and the other hop works."
 ip -batch - <<<$'route add 10.21.0.0/16 nexthop via 10.3.0.254 nexthop via 10.9.0.254\nlink set lan down'
-expect_exit 1 rdma-stack-restart ibp0s6 --timeout 0
+expect_refusal 'route 10.21.0.0/16 .* has a dead hop' ibp0s6
+expect_exit 1 rdma-stack-restart ibp0s6 --timeout 0 --force=cannot-restore
 expect_output 'Nexthop has invalid gateway'
 expect_output 'Missing: route 10.21.0.0/16 nexthop via 10.3.0.254 dev ibs6 nexthop via 10.9.0.254 dev lan'
 expect grep 'via 10.3.0.254 dev ibs6' <(ip route get 10.21.0.1)
+
+step "A route that works stays, when the saved one cannot take its place"
+rdma-stack-restart --discard
+# add_past_gateway OPTION...: the gateway is within reach only while the route is added.
+add_past_gateway() {
+    ip -batch - <<<"route add 10.77.0.1 dev ibs7
+route add 10.23.0.0/16 via 10.77.0.1 dev ibs7 $*
+route delete 10.77.0.1 dev ibs7"
+}
+add_past_gateway mtu 1400
+expect_exit 1 rdma-stack-restart ibp0s7 --timeout 0
+add_past_gateway
+expect_exit 1 rdma-stack-restart --resume --timeout 0
+expect_output 'Missing: route 10.23.0.0/16 via 10.77.0.1 dev ibs7 with its tuning'
+expect grep 'via 10.77.0.1' <(ip route show 10.23.0.0/16)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# guest: timeout=900
-# Twenty restarts in a row, while hooks fire and another package's rule loads a driver, leave no drift.
+# guest: soak timeout=900
+# Restarts in a row, while hooks fire and another package's rule loads a driver, leave no drift.
 
 hostname node07
 plug_layered_adapters 6
@@ -15,7 +15,9 @@ remember_state
 
 # shellcheck disable=SC2016 # for the inner shell
 start_job storm bash -c 'while sleep 0.1; do IFACE=ibs6 /etc/network/if-up.d/rdma-stack; echo >>/tmp/hook-calls; done'
-for round in {1..20}; do
+rounds=(1 2 7 12)
+[[ ! ${SOAK-} ]] || rounds=({1..20})
+for round in "${rounds[@]}"; do
     case $round in
     7 | 17) how=(--scope=stack) ;;
     12) how=(--scope=hardware) ;;
@@ -27,5 +29,5 @@ for round in {1..20}; do
 done
 systemctl stop storm
 step "$(wc -l </tmp/hook-calls) hook calls"
-expect test "$(wc -l </tmp/hook-calls)" -ge 20
+expect test "$(wc -l </tmp/hook-calls)" -ge ${#rounds[@]}
 expect_same_state
