@@ -67,8 +67,7 @@ StorageUse locate(const Root& root, Netdevs& stacking, RemoteStorage storage) {
     if (!storage.device.empty())
         use.devices.push_back(storage.device);
     for (const std::string& link : use.links)
-        for (const PortId& port : stacking.ports_beneath(link))
-            use.devices.push_back(port.device);
+        std::ranges::move(stacking.devices_beneath(link), std::back_inserter(use.devices));
     use.storage = std::move(storage);
     return use;
 }
