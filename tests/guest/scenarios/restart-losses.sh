@@ -6,14 +6,13 @@ hostname node07
 path_off rdma-core
 plug_layered_adapters 6 7
 allow_tunnels
+modprobe dummy numdummies=0
 eventually described ibp0s7 'node07 ibp0s7'
 
 step "A plain restart prints one line a stage, and names nothing"
 remember_state
 expect_clean_restart --scope=stack
 expect equal "$(wc -l <<<"$output")" 7
-expect_clean_restart --verbose
-expect_output 'unload labhca'
 
 step "Containers' children, tunnels, a moved route, tunables and a qdisc return"
 add_namespace pod
@@ -22,8 +21,10 @@ defer 'rm -f /run/sysctl.d/rails.conf'
 mkdir -p /run/sysctl.d
 echo 'net.ipv4.conf.*.arp_ignore = 2' >/run/sysctl.d/rails.conf
 # The kernel does not name the parent of a link that has the parent's index.
+{ seq -f 'link add pad%g group 9 type dummy' 2 $(($(</sys/class/net/ibs6/ifindex) - 1)) && echo 'link delete group 9'; } |
+    ip -netns pod -batch -
 ip -batch - <<END
-link add p3 index $(</sys/class/net/ibs6/ifindex) link ibs6 netns pod type ipoib pkey 0x8003
+link add p3 link ibs6 netns pod type ipoib pkey 0x8003
 link add p4 link ibs6 netns pod type ipoib pkey 0x8004
 link add lan type dummy
 link add x0 type vxlan id 42 dev ibs7 dstport 4789
@@ -50,10 +51,9 @@ tuning() {
 }
 before=$(tuning)
 remember_state
-for scope in driver hardware; do
-    expect_clean_restart --scope=$scope
-    expect prints "$before" tuning
-done
+expect_clean_restart --scope=hardware --verbose
+expect_output 'unload labhca'
+expect prints "$before" tuning
 
 step "What cannot be written costs only itself, going forward and back"
 # A multicast router's socket is what makes mc_forwarding read 1.

@@ -5,6 +5,7 @@
 hostname node07
 path_off rdma-core
 plug_layered_adapters 6 7
+only_path none
 allow_tunnels
 modprobe bonding max_bonds=0
 modprobe dummy numdummies=0
