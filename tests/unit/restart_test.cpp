@@ -265,6 +265,25 @@ TEST_CASE("ports and adapters are known by their hardware, not by name or GUID")
     CHECK(match_adapter(before[1], before, after) == after.data());
 }
 
+TEST_CASE("an attribute that we know nothing of is compared, and a counter is not") {
+    const auto link_with = [](uint32_t novelty, uint32_t carrier_changes) {
+        const Attributes reported = Attributes().set_u32(999, novelty).set_u32(IFLA_CARRIER_CHANGES, carrier_changes);
+        return std::vector<Link>{{.id = {0, 3}, .name = "x", .attributes = lasting_attributes(reported, true).bytes()}};
+    };
+    const auto changes = [](const std::vector<Link>& saved, const std::vector<Link>& now) {
+        return link_differences(saved, match_links(saved, now), saved[0]).changed;
+    };
+    CHECK(changes(link_with(1, 1), link_with(1, 2)).empty());
+    CHECK(changes(link_with(1, 1), link_with(2, 1)) == Strings{"attribute 999: 1 -> 2"});
+
+    std::vector<Link> from_older_journal = link_with(1, 1), with_secret = link_with(1, 1), with_other = link_with(1, 1);
+    from_older_journal[0].attributes.clear();
+    with_secret[0].sysctls = {{"ipv6/conf/stable_secret", "fd00::1"}};
+    with_other[0].sysctls = {{"ipv6/conf/stable_secret", "fd00::2"}};
+    CHECK(changes(from_older_journal, with_secret).empty());
+    CHECK(changes(with_secret, with_other) == Strings{"sysctl ipv6/conf/stable_secret differs"});
+}
+
 TEST_CASE("the journal keeps texts that are not Unicode") {
     Journal journal{small_job()};
     const std::string text("caf\xe9\n\0\"", 7);
