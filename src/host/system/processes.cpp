@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 namespace rdma_stack {
 namespace {
@@ -60,11 +61,13 @@ std::vector<OpenFile> read_open_files(const Root& root, int pid) {
     const std::string directory = cat("/proc/", pid, "/fd/");
     for (const DirectoryEntry& entry : root.entries(directory)) {
         const std::string path = directory + entry.name;
-        OpenFile file{root.link_target(path).value_or("")};
+        OpenFile file{.target = root.link_target(path).value_or(""), .path = path};
         // A container may give a device file any name. DONT_SYNC keeps a dead file server from holding us up.
         struct statx status {};
         if (root.live() && file.target.starts_with('/') &&
-            statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 && S_ISCHR(status.stx_mode))
+            statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0)
+            file.file_system = makedev(status.stx_dev_major, status.stx_dev_minor);
+        if (S_ISCHR(status.stx_mode))
             file.device_number = cat(status.stx_rdev_major, ':', status.stx_rdev_minor);
         files.push_back(std::move(file));
     }

@@ -24,6 +24,9 @@ struct OpenFile {
     std::string target;
     // "MAJOR:MINOR" for a character device on the live host.
     std::string device_number;
+    // Where /proc has it, and on the live host the device of its file system, if the target is a path.
+    std::string path;
+    dev_t file_system = 0;
 };
 
 std::vector<OpenFile> read_open_files(const Root& root, int pid);

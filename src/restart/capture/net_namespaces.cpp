@@ -7,9 +7,11 @@
 
 #include <fcntl.h>
 #include <linux/net_namespace.h>
+#include <linux/nsfs.h>
 #include <linux/rtnetlink.h>
 #include <sched.h>
 #include <set>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -76,12 +78,14 @@ Strings usual_paths(const Root& root) {
 NetNamespaces::NetNamespaces(const Root& root) : root_(root), ways_{{0, {"/proc/1/ns/net"}}} {
     if (!root.live())
         return;
-    ways_[0].inode = root.status(own_network).value_or(FileStatus()).st_ino;
+    const FileStatus own = root.status(own_network).value_or(FileStatus());
+    ways_[0].inode = own.st_ino;
+    namespace_files_ = own.st_dev;
     add(usual_paths(root));
 }
 
 void NetNamespaces::search_everywhere() {
-    if (ways_[0].inode == 0)
+    if (namespace_files_ == 0)
         return;
     Strings paths;
     std::set<std::optional<std::string>> mount_namespaces{root_.link_target(own_mounts)};
@@ -89,10 +93,10 @@ void NetNamespaces::search_everywhere() {
         const std::string process = cat("/proc/", pid);
         for (const DirectoryEntry& thread : root_.entries(process + "/task"))
             paths.push_back(cat(process, "/task/", thread.name, "/ns/net"));
-        for (const DirectoryEntry& file : root_.entries(process + "/fd"))
-            if (std::string path = cat(process, "/fd/", file.name);
-                root_.link_target(path).value_or("").starts_with("net:["))
-                paths.push_back(std::move(path));
+        // One that was opened through a mount shows that path, also once the mount is gone.
+        for (OpenFile& file : read_open_files(root_, pid))
+            if (file.target.starts_with("net:[") || file.file_system == namespace_files_)
+                paths.push_back(std::move(file.path));
         if (mount_namespaces.insert(root_.link_target(process + "/ns/mnt")).second)
             add_mounted(read_mounts(root_, process), process + "/root", paths);
     }
@@ -100,14 +104,14 @@ void NetNamespaces::search_everywhere() {
 }
 
 void NetNamespaces::add(const Strings& paths) {
-    const dev_t namespace_files = root_.status(own_network).value_or(FileStatus()).st_dev;
     std::set<ino_t> seen;
     for (const auto& [id, way] : ways_)
         seen.insert(way.inode);
     for (const std::string& path : paths) {
         const Fd file = root_.open(path, O_RDONLY);
-        if (const auto status = status_of(file);
-            status && status->st_dev == namespace_files && seen.insert(status->st_ino).second)
+        if (const auto status = status_of(file); status && status->st_dev == namespace_files_ &&
+                                                 ioctl(file.get(), NS_GET_NSTYPE) == CLONE_NEWNET &&
+                                                 seen.insert(status->st_ino).second)
             ways_[identify(root_, file, status->st_ino)] = {path, status->st_ino};
     }
 }

@@ -45,6 +45,8 @@ private:
 
     Root root_;
     std::map<NamespaceId, Way> ways_;
+    // The device of their file system. Zero for a copy of a host.
+    dev_t namespace_files_ = 0;
     // A mount namespace of our own, in which another sysfs can be laid over /sys.
     Fd private_mounts_;
 };

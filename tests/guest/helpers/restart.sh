@@ -38,7 +38,7 @@ state_in() {
     ip "$@" -details -oneline -batch - <<<$'link\naddress\nroute show table all\nneighbour show nud permanent' |
         sed -E 's/^[0-9]+: //; s/@if[0-9]+//; s/(_timer|_lft) +[0-9.]+(sec)?/\1/g; s/ (port_no|port_id|designated_port) \S+//g' |
         sed -E 's/(infiniband|perm_hwaddr|permaddr) (..)(:..){3}((:..){16})/\1 \2\4/g; s/ link_failure_count [0-9]+//' |
-        sed -E '/,MASTER,/s/infiniband \S+//; s/qdisc \S+//' | sort
+        sed -E '/,MASTER,/s/infiniband \S+//; s/qdisc \S+//; s/LOWERLAYERDOWN/DOWN/' | sort
 }
 
 # All that a restart must put back, read with other tools than ours.

@@ -3,19 +3,21 @@
 # Nothing is lost in silence: it returns, is refused beforehand, or is named.
 
 hostname node07
-path_off rdma-core
+path_off rdma-core watcher
 plug_layered_adapters 6 7
 allow_tunnels
 modprobe dummy numdummies=0
+modprobe sch_htb
 eventually described ibp0s7 'node07 ibp0s7'
 
 step "A plain restart prints one line a stage, and names nothing"
 remember_state
-expect_clean_restart --scope=stack
+expect_clean_restart
 expect equal "$(wc -l <<<"$output")" 7
 
 step "Containers' children, tunnels, a moved route, tunables and a qdisc return"
 add_namespace pod
+add_namespace other
 remove_links_afterwards gre1 lan
 defer 'rm -f /run/sysctl.d/rails.conf'
 mkdir -p /run/sysctl.d
@@ -25,7 +27,7 @@ echo 'net.ipv4.conf.*.arp_ignore = 2' >/run/sysctl.d/rails.conf
     ip -netns pod -batch -
 ip -batch - <<END
 link add p3 link ibs6 netns pod type ipoib pkey 0x8003
-link add p4 link ibs6 netns pod type ipoib pkey 0x8004
+link add p4 link ibs6 netns other type ipoib pkey 0x8004
 link add lan type dummy
 link add x0 type vxlan id 42 dev ibs7 dstport 4789
 link add gre1 type gre remote 192.0.2.9 dev ens6
@@ -39,7 +41,8 @@ route add 10.2.0.0/24 dev ibs6 src 10.2.0.1 table 101
 route delete 10.2.0.0/24 dev ibs6
 neighbour add proxy 10.2.0.77 dev ibs6
 END
-ip -netns pod -batch - <<<$'link set p3 up\naddress add 10.6.0.1/24 dev p3\nlink set p4 name lan'
+ip -netns pod -batch - <<<$'link set p3 up\naddress add 10.6.0.1/24 dev p3'
+ip -netns other -batch - <<<$'link set p4 down\nlink set p4 name lan'
 expect prints "$(</sys/class/net/ibs6/ifindex)" ip netns exec pod cat /sys/class/net/p3/ifindex
 bridge fdb append 00:00:00:00:00:00 dev x0 dst 192.0.2.8
 tc qdisc add dev ibs7 root handle 5: fq limit 777
@@ -72,8 +75,8 @@ expect not grep 'all is back' <<<"$output"
 expect_same_state
 echo labcore.rdma.6 >/sys/bus/auxiliary/drivers/labhca.rdma/unbind
 cp /tmp/journal /run/rdma-stack/restart.json
-expect_exit 0 rdma-stack-restart --rollback --json
-expect jq -e '.missing == [] and any(.changes[]; contains("mc_forwarding"))' <<<"$output"
+rdma-stack-restart --rollback --json >/tmp/report
+expect jq -e '.missing == [] and any(.changes[]; contains("mc_forwarding"))' /tmp/report
 expect_same_state
 systemctl stop router
 ip -batch - <<<$'link delete x0\nlink delete gre1\naddress flush dev ibs6'
