@@ -12,6 +12,7 @@ import random
 import subprocess
 import sys
 import time
+import traceback
 
 PODS = ["red", "blue"]
 FUNCTIONS = ["0000:00:06.0", "0000:00:07.0"]
@@ -182,9 +183,10 @@ def lasting(value):
 
 def documents(program, netns, *commands):
     text = run(program, *(["-netns", netns] if netns else []), "-json", "-details", "-batch", "-", lines=commands).stdout
-    lists = [json.loads(line) for line in text.splitlines()]
-    assert len(lists) == len(commands), f"{program} printed: {text}"
-    return lists
+    try:
+        return [json.loads(line) for line in text.splitlines()]
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{program} printed: {error.doc[max(error.pos - 200, 0):error.pos + 50]}") from None
 
 
 def look_at(netns):
@@ -223,7 +225,7 @@ def look_at(netns):
 def look():
     facts = {(netns, names, word, json.dumps(lasting(fact), sort_keys=True))
              for netns in ("", *PODS) for names, word, fact in look_at(netns)}
-    for port in json.loads(run("rdma", "-json", "link").stdout):
+    for port in json.loads(run("rdma", "-j", "link").stdout):
         facts.add(("", (port["ifname"],), "", json.dumps(lasting(port), sort_keys=True)))
     for path in glob.glob("/sys/class/infiniband_*/*/ibdev"):
         with open(path) as file:
@@ -286,8 +288,9 @@ def main(first, count):
         try:
             network.build()
             outcome, notes = judge(network)
-        finally:
-            clear()
+        except (ValueError, LookupError):
+            outcome, notes = "wrong", [traceback.format_exc()]
+        clear()
         outcomes[outcome] += 1
         print(f"seed {seed}: {outcome} ({time.monotonic() - started:.0f} s)", *notes * (outcome != "equal"), sep="\n    ",
               flush=True)
