@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -26,11 +27,16 @@ QDISCS = ["root fq", "root handle 5: tbf rate 1mbit burst 32k latency 50ms", "ro
           "root pfifo limit 7", "root prio", "root fq_codel limit 99", "root sfq", "root htb"]
 SCOPES = [[], ["--scope=stack"], ["--scope=hardware"], ["--scope=hardware"], ["ibp0s6"], ["--scope=hardware", "ibp0s6"]]
 
+seconds_in = collections.Counter()
+
 
 def run(*command, lines=(), netns=""):
     prefix = ["ip", "netns", "exec", netns] if netns else []
-    return subprocess.run([*prefix, *command], input="".join(line + "\n" for line in lines), text=True,
-                          capture_output=True)
+    started = time.monotonic()
+    result = subprocess.run([*prefix, *command], input="".join(line + "\n" for line in lines), text=True,
+                            capture_output=True)
+    seconds_in[command[0]] += time.monotonic() - started
+    return result
 
 
 def write(path, text):
@@ -53,7 +59,7 @@ class Network:
         self.random = random.Random(seed)
         self.numbers = itertools.count(1)
         self.links = [Link(f"{kind}s{slot}", medium) for kind, medium in (("ib", "ib"), ("en", "ethernet")) for slot in (6, 7)]
-        self.commands = [("", "ip", f"netns add {pod}") for pod in PODS]
+        self.commands = []
         self.legacy_children = [slot for slot in (6, 7) if self.chance(0.2)]
         self.links += [Link(f"ibs{slot}.8001", "ip") for slot in self.legacy_children]
         if self.chance(0.15):
@@ -71,6 +77,8 @@ class Network:
 
     def move(self, link):
         pod = self.random.choice(PODS)
+        if ("", "ip", f"netns add {pod}") not in self.commands:
+            self.commands.insert(0, ("", "ip", f"netns add {pod}"))
         self.ip(link.netns, f"link set {link.name} netns {pod}")
         link.netns = pod
 
@@ -205,7 +213,9 @@ def look_at(netns):
     for route in routes:
         names = tuple(hop["dev"] for hop in route.get("nexthops", [route]) if "dev" in hop)
         follows_address = route.get("type") in ("local", "broadcast", "multicast", "anycast")
-        yield names, "" if follows_address else route["dst"], route
+        # That of a link-local address comes only when no other host has claimed it.
+        if not (follows_address and route["dst"].startswith("fe80")):
+            yield names, "" if follows_address else route["dst"], route
     yield from (((each["dev"],), each["dst"], each) for each in neighbours + proxies)
     yield from (((each["dev"],), f"object {each['id']}", each) for each in objects)
     for qdisc in documents("tc", netns, "qdisc show")[0]:
@@ -216,15 +226,24 @@ def look_at(netns):
         yield from (((each["ifname"],), each["mac"], each) for each in entries
                     if each["state"] in ("static", "permanent") and ("dst" in each or "master" in each))
         yield from (((each["ifname"],), "VLAN", each) for each in vlans)
-    for line in run("sysctl", *(f"net.{family}.{group}" for family in ("ipv4", "ipv6") for group in ("conf", "neigh")),
-                    netns=netns).stdout.splitlines():
+    groups = [f"net.{family}.{group}.{link['ifname'].replace('.', '/')}"
+              for family in ("ipv4", "ipv6") for group in ("conf", "neigh") for link in links[1:]]
+    for line in run("sysctl", *groups, netns=netns).stdout.splitlines() if groups else []:
         name, key = line.split(" = ")[0].split(".")[3:]
         yield (name.replace("/", "."),), key.removesuffix("_time"), line
 
 
+def pods():
+    return [pod for pod in PODS if os.path.exists(f"/run/netns/{pod}")]
+
+
 def look():
-    facts = {(netns, names, word, json.dumps(lasting(fact), sort_keys=True))
-             for netns in ("", *PODS) for names, word, fact in look_at(netns)}
+    seen = [(netns, *each) for netns in ("", *pods()) for each in look_at(netns)]
+    # A tunnel shows only the index of its device, if that is in another namespace or gone.
+    alive = {f"if{fact['ifindex']}" for *_, fact in seen if isinstance(fact, dict) and "ifindex" in fact}
+    facts = {(netns, names, word, re.sub(r'(?<=")if\d+', lambda index: str(index[0] in alive),
+                                         json.dumps(lasting(fact), sort_keys=True)))
+             for netns, names, word, fact in seen}
     for port in json.loads(run("rdma", "-j", "link").stdout):
         facts.add(("", (port["ifname"],), "", json.dumps(lasting(port), sort_keys=True)))
     for path in glob.glob("/sys/class/infiniband_*/*/ibdev"):
@@ -270,10 +289,11 @@ def judge(network):
 
 
 def clear():
-    run("rdma-stack-restart", "--discard")
+    if os.path.exists("/run/rdma-stack/restart.json"):
+        run("rdma-stack-restart", "--discard")
     for function in FUNCTIONS:
         write("/sys/bus/pci/drivers/labcore/unbind", function)
-    run("ip", "-force", "-batch", "-", lines=[*(f"netns delete {pod}" for pod in PODS), *(
+    run("ip", "-force", "-batch", "-", lines=[*(f"netns delete {pod}" for pod in pods()), *(
         f"link delete {name}" for name in os.listdir("/sys/class/net") if name[0] in "rm")])
     for function in FUNCTIONS:
         write("/sys/bus/pci/drivers/labcore/bind", function)
@@ -291,6 +311,7 @@ def main(first, count):
         except (ValueError, LookupError):
             outcome, notes = "wrong", [traceback.format_exc()]
         clear()
+        print({k: round(v, 1) for k, v in seconds_in.items()}); seconds_in.clear()
         outcomes[outcome] += 1
         print(f"seed {seed}: {outcome} ({time.monotonic() - started:.0f} s)", *notes * (outcome != "equal"), sep="\n    ",
               flush=True)
