@@ -23,20 +23,22 @@ BYSTANDERS = ["dummy", "veth", "ifb", "geneve id 9 remote 192.0.2.9", "wireguard
 SYSCTLS = {"ipv4.conf": {"arp_ignore": 2, "rp_filter": 2, "accept_local": 1, "arp_announce": 1, "forwarding": 1},
            "ipv4.neigh": {"base_reachable_time_ms": 60000, "mcast_solicit": 7},
            "ipv6.conf": {"hop_limit": 9, "mtu": 1280, "accept_ra": 0, "stable_secret": "fd00::5", "disable_ipv6": 1}}
-QDISCS = ["root fq", "root handle 5: tbf rate 1mbit burst 32k latency 50ms", "root netem delay 1ms", "clsact", "ingress",
-          "root pfifo limit 7", "root prio", "root fq_codel limit 99", "root sfq", "root htb"]
-SCOPES = [[], ["--scope=stack"], ["--scope=hardware"], ["--scope=hardware"], ["ibp0s6"], ["--scope=hardware", "ibp0s6"]]
-
-seconds_in = collections.Counter()
+SETTINGS = ["mtu 1300", "txqueuelen 77", "alias rail", "promisc on", "allmulticast on", "group 5", "gso_max_segs 9"]
+QDISCS = ["root fq", "root handle 5: tbf rate 1mbit burst 32k latency 50ms", "root netem delay 1ms", "clsact",
+          "ingress", "root pfifo limit 7", "root prio", "root fq_codel limit 99", "root sfq", "root htb"]
+# With their weights. To load modules takes the guest several times as long as to bind them.
+SCOPES = {"--scope=driver": 2, "--scope=stack": 1, "--scope=hardware": 1, "ibp0s6": 4, "ibp0s6 ibp0s7": 6,
+          "--scope=hardware ibp0s6": 8, "--scope=hardware ibp0s6 ibp0s7": 18}
 
 
 def run(*command, lines=(), netns=""):
     prefix = ["ip", "netns", "exec", netns] if netns else []
-    started = time.monotonic()
-    result = subprocess.run([*prefix, *command], input="".join(line + "\n" for line in lines), text=True,
-                            capture_output=True)
-    seconds_in[command[0]] += time.monotonic() - started
-    return result
+    return subprocess.run([*prefix, *command], input="".join(line + "\n" for line in lines), text=True,
+                          capture_output=True)
+
+
+def inside(netns):
+    return ["-netns", netns] if netns else []
 
 
 def write(path, text):
@@ -58,7 +60,7 @@ class Network:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.numbers = itertools.count(1)
-        self.links = [Link(f"{kind}s{slot}", medium) for kind, medium in (("ib", "ib"), ("en", "ethernet")) for slot in (6, 7)]
+        self.links = [Link("ibs6", "ib"), Link("ibs7", "ib"), Link("ens6", "ethernet"), Link("ens7", "ethernet")]
         self.commands = []
         self.legacy_children = [slot for slot in (6, 7) if self.chance(0.2)]
         self.links += [Link(f"ibs{slot}.8001", "ip") for slot in self.legacy_children]
@@ -87,15 +89,16 @@ class Network:
         number = next(self.numbers)
         name, on = f"r{number}", f"link {lower.name} type"
         tunnel = self.random.choice(TUNNELS)
-        remote = f"local fd00::{number} remote fd00::ff" if "6" in tunnel else f"local 192.0.2.{number} remote 192.0.2.99"
-        extra = " seq key 7" if "erspan" in tunnel else ""
-        stacked = [(f"type vxlan id {number} dev {lower.name} dstport 4789 " + self.random.choice(
-                       ["", "ttl inherit", "group 239.1.1.1", "remote 192.0.2.98 nolearning"]), "ethernet"),
-                   (f"type {tunnel} {remote} dev {lower.name}{extra}", "ethernet" if tunnel[-3:] in ("tap", "pan") else "ip")]
+        prefix = "fd00::" if "6" in tunnel else "192.0.2."
+        ends = f"local {prefix}{number} remote {prefix}99" + (" seq key 7" if "erspan" in tunnel else "")
+        peers = self.random.choice(["", "ttl inherit", "group 239.1.1.1", "remote 192.0.2.98 nolearning"])
+        stacked = [(f"type vxlan id {number} dev {lower.name} dstport 4789 {peers}", "ethernet"),
+                   (f"type {tunnel} {ends} dev {lower.name}", "ethernet" if tunnel[-3:] in ("tap", "pan") else "ip")]
         if lower.medium == "ib":
             stacked += [(f"{on} ipoib pkey 0x8001 mode {mode}", "ip") for mode in ("datagram", "connected")]
         if lower.medium == "ethernet":
-            stacked += [(f"{on} vlan id {number} egress-qos-map 0:3", "ethernet"), (f"{on} macvlan mode bridge", "ethernet"),
+            stacked += [(f"{on} vlan id {number} egress-qos-map 0:3", "ethernet"),
+                        (f"{on} macvlan mode bridge", "ethernet"),
                         (f"{on} {self.random.choice(['ipvlan', 'ipvlan mode l3', 'macvtap', 'ipvtap'])}", "ip")]
         if self.chance(0.04):
             stacked = [(f"{on} macsec", "ethernet"), (f"type xfrm dev {lower.name} if_id {number}", "ip"),
@@ -124,12 +127,13 @@ class Network:
         if member.medium == "ethernet":
             self.ip(member.netns, f"link add {name}b type {self.random.choice(BYSTANDERS)}")
             self.ip(member.netns, f"link set {name}b up master {name}")
-        self.links.append(Link(name, "ethernet" if member.medium == "ethernet" and member.is_member else "ip", member.netns))
+        medium = "ethernet" if member.medium == "ethernet" and member.is_member else "ip"
+        self.links.append(Link(name, medium, member.netns))
 
     def configure(self, links, netns):
         later = []
         for link in links:
-            for setting in "mtu 1300", "txqueuelen 77", "alias rail", "promisc on", "allmulticast on", "group 5", "gso_max_segs 9":
+            for setting in SETTINGS:
                 if self.chance(0.1):
                     self.ip(netns, f"link set {link.name} {setting}")
             if self.chance(0.9):
@@ -150,7 +154,8 @@ class Network:
                    [f"route add 172.16.{number}.0/24 via {net}.9 metric 5 mtu 1200"],
                    [f"route add default via {net}.9 table {100 + number}"],
                    [f"route add 172.17.{number}.0/24 nexthop via {net}.8 nexthop via {net}.9 weight 2"],
-                   [f"nexthop add id {number} via {net}.9 {dev}", f"route add 172.18.{number}.0/24 nhid {number}"],
+                   [f"nexthop add id {number} via {net}.9 {dev}",
+                    f"route add 172.18.{number}.0/24 nhid {number}"],
                    [f"neighbour add proxy {net}.7 {dev}"],
                    [f"neighbour add {net}.6 lladdr 02:00:00:00:00:06 {dev}"] if link.medium == "ethernet" else [],
                    [f"route add {net}.0/24 {dev} src {net}.1 table {100 + number}", f"route del {net}.0/24 {dev}"]]
@@ -167,17 +172,16 @@ class Network:
             if program == "sysctl":
                 run("sysctl", "-p", "-", lines=lines, netns=netns)
             else:
-                run(program, *(["-netns", netns] if netns else []), "-force", "-batch", "-", lines=lines)
+                run(program, *inside(netns), "-force", "-batch", "-", lines=lines)
         run("udevadm", "settle")
         # The kernel notes a carrier, and so gives a link its IPv6 address, up to a second late.
         time.sleep(1.1)
 
 
 # Indexes, timers, counters and what a link's partners decide.
-PASSING = {"ifindex", "link_index", "link_netnsid", "operstate", "valid_life_time", "preferred_life_time", "promiscuity",
-           "allmulti", "refcnt", "id", "no", "designated_port", "link_failure_count", "state", "active_slave", "root_id",
-           "bridge_id", "topology_change", "topology_change_detected", "perm_hwaddr", "permaddr", "mii_status", "tentative",
-           "stable-privacy", "seq_nr"}
+PASSING = set("""ifindex link_index link_netnsid operstate valid_life_time preferred_life_time promiscuity allmulti
+    refcnt id no designated_port link_failure_count state active_slave root_id bridge_id topology_change seq_nr
+    topology_change_detected perm_hwaddr permaddr mii_status tentative stable-privacy direct_packets_stat""".split())
 
 
 def lasting(value):
@@ -190,7 +194,7 @@ def lasting(value):
 
 
 def documents(program, netns, *commands):
-    text = run(program, *(["-netns", netns] if netns else []), "-json", "-details", "-batch", "-", lines=commands).stdout
+    text = run(program, *inside(netns), "-json", "-details", "-batch", "-", lines=commands).stdout
     try:
         return [json.loads(line) for line in text.splitlines()]
     except json.JSONDecodeError as error:
@@ -200,7 +204,7 @@ def documents(program, netns, *commands):
 def look_at(netns):
     """Triples of the links that a fact is about, a word that must be in the line that names it, and the fact."""
     links, routes, neighbours, proxies, objects = documents(
-        "ip", netns, "address", "route show table all", "neighbour show nud permanent", "neighbour show proxy", "nexthop")
+        "ip", netns, "address", "route show table all", "neigh show nud permanent", "neigh show proxy", "nexthop")
     for link in links:
         name = link["ifname"]
         if link["link_type"] == "infiniband":
@@ -266,7 +270,8 @@ def devices():
 def judge(network):
     """The outcome. It is "wrong" with what is wrong."""
     before, identities = look(), devices()
-    arguments = network.random.choice(SCOPES) + (["--force=cannot-restore"] if network.chance(0.5) else [])
+    arguments = network.random.choices(list(SCOPES), list(SCOPES.values()))[0].split()
+    arguments += ["--force=cannot-restore"] if network.chance(0.5) else []
     result = run("rdma-stack-restart", "--json", "--timeout=2", *arguments)
     report = json.loads(result.stdout)
     lines = report["missing"] + report["changes"]
@@ -311,10 +316,9 @@ def main(first, count):
         except (ValueError, LookupError):
             outcome, notes = "wrong", [traceback.format_exc()]
         clear()
-        print({k: round(v, 1) for k, v in seconds_in.items()}); seconds_in.clear()
         outcomes[outcome] += 1
-        print(f"seed {seed}: {outcome} ({time.monotonic() - started:.0f} s)", *notes * (outcome != "equal"), sep="\n    ",
-              flush=True)
+        print(f"seed {seed}: {outcome} ({time.monotonic() - started:.0f} s)", *notes * (outcome != "equal"),
+              sep="\n    ", flush=True)
     print(dict(outcomes))
     return 1 if outcomes["wrong"] or outcomes["equal"] * 2 <= count else 0
 

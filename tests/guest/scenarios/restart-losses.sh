@@ -23,8 +23,8 @@ defer 'rm -f /run/sysctl.d/rails.conf'
 mkdir -p /run/sysctl.d
 echo 'net.ipv4.conf.*.arp_ignore = 2' >/run/sysctl.d/rails.conf
 # The kernel does not name the parent of a link that has the parent's index.
-{ seq -f 'link add pad%g group 9 type dummy' 2 $(($(</sys/class/net/ibs6/ifindex) - 1)) && echo 'link delete group 9'; } |
-    ip -netns pod -batch -
+seq -f 'link add pad%g group 9 type dummy' 2 $(($(</sys/class/net/ibs6/ifindex) - 1)) | ip -netns pod -batch -
+ip -netns pod link delete group 9
 ip -batch - <<END
 link add p3 link ibs6 netns pod type ipoib pkey 0x8003
 link add p4 link ibs6 netns other type ipoib pkey 0x8004
@@ -70,7 +70,8 @@ tc qdisc replace dev ibs6 root handle 7: htb
 expect_exit 137 strike clone signal=KILL 4 ibp0s6
 cp /run/rdma-stack/restart.json /tmp/journal
 expect_exit 0 rdma-stack-restart --resume
-expect_output 'Changed: link ibs6: qdisc htb 7: at root is gone.*Changed: link ibs6: sysctl ipv4/conf/mc_forwarding: 1 -> 0'
+expect_output 'Changed: link ibs6: qdisc htb 7: at root is gone'
+expect_output 'Changed: link ibs6: sysctl ipv4/conf/mc_forwarding: 1 -> 0'
 expect not grep 'all is back' <<<"$output"
 expect_same_state
 echo labcore.rdma.6 >/sys/bus/auxiliary/drivers/labhca.rdma/unbind
@@ -83,7 +84,8 @@ ip -batch - <<<$'link delete x0\nlink delete gre1\naddress flush dev ibs6'
 
 step "A kind that cannot be put back is refused, and only its own id goes past"
 ip link add sealed link ens6 netns pod type macsec
-expect_refusal 'the macsec link sealed in namespace pod .*\[cannot-restore\].*--force=ssh,cannot-restore would' --scope=hardware --force=ssh
+expect_refusal 'the macsec link sealed in namespace pod .*\[cannot-restore\].*--force=ssh,cannot-restore would' \
+    --scope=hardware --force=ssh
 expect_exit 1 rdma-stack-restart --scope=hardware --force=cannot-restore
 expect_output 'Missing: link sealed in namespace pod'
 expect test ! -e /run/rdma-stack/restart.json
@@ -118,7 +120,8 @@ exec {hidden}</run/netns/hidden
 ip netns delete hidden
 # The first unshare comes after the search for namespaces, on the way into the pod.
 rm -f /tmp/trace
-strace -f -qq -o /tmp/trace -e trace=unshare,openat -e inject=unshare:delay_enter=3s:when=1 rdma-stack-restart --dry-run --json ibp0s7 >/tmp/plan &
+strace -f -qq -o /tmp/trace -e trace=unshare,openat -e inject=unshare:delay_enter=3s:when=1 \
+    rdma-stack-restart --dry-run --json ibp0s7 >/tmp/plan &
 eventually grep -q unshare /tmp/trace
 systemctl stop first
 wait $!
