@@ -77,6 +77,19 @@ void add_qdiscs(const Links& links) {
     }
 }
 
+// CoDel counts in units of 1,024 ns, and rounds down both when it reports a time and when it is given one.
+void round_up_codel_times(Qdisc& qdisc) {
+    const std::string kind = qdisc.attributes.text(TCA_KIND);
+    if (kind != "codel" && kind != "fq_codel")
+        return;
+    Attributes options = qdisc.attributes.nested(TCA_OPTIONS);
+    const uint16_t threshold = kind == "codel" ? uint16_t{TCA_CODEL_CE_THRESHOLD} : uint16_t{TCA_FQ_CODEL_CE_THRESHOLD};
+    for (const uint16_t id : {uint16_t{TCA_CODEL_TARGET}, uint16_t{TCA_CODEL_INTERVAL}, threshold})
+        if (options.has(id))
+            options.set_u32(id, options.u32(id) + 1);
+    qdisc.attributes.set_nested(TCA_OPTIONS, options);
+}
+
 void add_bridge_vlans(const Links& links) {
     LinkMessage question{{.ifi_family = AF_BRIDGE}};
     question.attributes.set_u32(IFLA_EXT_MASK, RTEXT_FILTER_BRVLAN_COMPRESSED);
@@ -169,6 +182,7 @@ void write_attachments(const Link& link, const Parameters& attachments) {
     for (const auto& [name, message] : attachments)
         if (name.starts_with("qdisc ") && !message.empty())
             waiting.emplace_back(Qdisc::parse(message)).header.tcm_ifindex = link.id.index;
+    std::ranges::for_each(waiting, round_up_codel_times);
     // One that is there is refused, and so is one whose parent is not there yet.
     const auto add = [&](const Qdisc& qdisc) {
         refusals.clear();

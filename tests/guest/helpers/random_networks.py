@@ -157,7 +157,7 @@ class Network:
                    [f"nexthop add id {number} via {net}.9 {dev}",
                     f"route add 172.18.{number}.0/24 nhid {number}"],
                    [f"neighbour add proxy {net}.7 {dev}"],
-                   [f"neighbour add {net}.6 lladdr 02:00:00:00:00:06 {dev}"] if link.medium == "ethernet" else [],
+                   [f"neighbour add {net}.6 lladdr 02:00:00:00:00:06 {dev}"] * (link.medium == "ethernet"),
                    [f"route add {net}.0/24 {dev} src {net}.1 table {100 + number}", f"route del {net}.0/24 {dev}"]]
         for commands in choices:
             for command in commands if self.chance(0.25) else []:
