@@ -148,6 +148,12 @@ def test_a_selector_rebinds_only_that_device(node):
     assert (targets(whole, "bind"), whole["links"]) == ([PCI[1]], ["eth1", "ib1"])
 
 
+def test_a_group_is_restarted_by_its_name(node, host):
+    host.configure(f"[group storage]\nports = {PCI[1]}\n")
+    assert targets(node.plan("@storage"), "unbind") == ["mlx5_core.rdma.1"]
+    assert "storage" in host.run("restart", "@storge", code=2).stderr
+
+
 def test_one_selector_without_a_match_stops_all(node, host):
     assert "mlx5_9" in host.run("restart", "mlx5_0", "mlx5_9", code=1).stderr
 

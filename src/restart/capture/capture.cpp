@@ -96,12 +96,12 @@ void add_port_facts(const Root& root, const PortId& port, Parameters& facts) {
     for (const char* file : {"link_layer", "rate"})
         facts[cat("the ", file, " of port ", port.number)] =
             root.value(port_path(port.device, port.number, file)).value_or("");
-    // Jobs are told a GID by its index.
+    // A GID's index follows the order in which the addresses came, and is seldom the same again.
     if (read_protocol(root, port.device, port.number) == Protocol::roce)
         for (const GidEntry& entry : read_gids(root, port))
             if (!entry.gid.is_link_local())
-                facts[cat("GID ", entry.index, " of port ", port.number)] =
-                    cat(format_address(entry.gid), ' ', entry.type.value_or(""));
+                facts[cat("the ", entry.type.value_or(""), " GID ", format_address(entry.gid), " of port ",
+                          port.number)];
 }
 
 void add_facts(const Root& root, const std::vector<Adapter*>& adapters) {

@@ -150,7 +150,8 @@ class Network:
         net, dev = f"10.{number}.0", f"dev {link.name}"
         self.ip(link.netns, f"address add {net}.1/24 {dev}")
         choices = [[f"address add {net}.2/24 {dev}"],
-                   [f"address add fd00:{number}::1/64 {dev} nodad", f"route add fd01:{number}::/48 via fd00:{number}::9"],
+                   [f"address add fd00:{number}::1/64 {dev} nodad",
+                    f"route add fd01:{number}::/48 via fd00:{number}::9"],
                    [f"route add 172.16.{number}.0/24 via {net}.9 metric 5 mtu 1200"],
                    [f"route add default via {net}.9 table {100 + number}"],
                    [f"route add 172.17.{number}.0/24 nexthop via {net}.8 nexthop via {net}.9 weight 2"],
