@@ -43,7 +43,7 @@ Assessment assess(const Root& root, const Config& config, const RestartRequest& 
     std::vector<Obstacle> unrestorable;
     for (const std::string& unknown : capture(config, namespaces, job))
         unrestorable.push_back({"cannot-restore", "cannot find " + unknown, "go past this, and check them afterwards"});
-    std::ranges::move(restore_obstacles(job, namespaces), std::back_inserter(unrestorable));
+    std::ranges::move(restore_obstacles(job, stack, namespaces), std::back_inserter(unrestorable));
 
     // Last, to leave a job the least time to start unseen.
     const Uses uses = read_uses(namespaces, stack, job, caller);

@@ -47,7 +47,7 @@ bool is_in_switchdev_mode(const Root& root, const Job& job, const BusDevice& fun
 
 } // namespace
 
-std::vector<Obstacle> restore_obstacles(const Job& job, const NetNamespaces& namespaces) {
+std::vector<Obstacle> restore_obstacles(const Job& job, const Stack& stack, const NetNamespaces& namespaces) {
     std::vector<Obstacle> all;
     for (const Link& link : job.links)
         if (!link.can_be_put_back())
@@ -60,7 +60,7 @@ std::vector<Obstacle> restore_obstacles(const Job& job, const NetNamespaces& nam
             continue;
         LinkNames names;
         for (const int index : links_of(placed.entry))
-            if (const Link* link = find_link(job.links, {placed.netns, index}))
+            if (const Link* link = find_link(stack.links, {placed.netns, index}))
                 names[index] = link->name;
         all.push_back({"cannot-restore",
                        cat("the ", entry_text(placed.entry, names), namespaces.suffix(placed.netns),
