@@ -49,9 +49,10 @@ class Sample:
             file.write_text(f"{value}\n")
 
     def link(self, path: str, target: str) -> None:
-        file = self.root / path
+        """As in sysfs, it is relative and ends in the target's name."""
+        file, to = self.root / path, self.root / target
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.symlink_to(os.path.relpath(self.root / target, file.parent))
+        file.symlink_to(Path(os.path.relpath(to.parent, file.parent), to.name))
 
     def function(self, parent: str, address: str, kind: tuple[str, str, str], numa: int, speed: int = 32) -> str:
         """`parent` is a bridge's directory, or empty for the host bridge. With no speed, the link is hidden."""
