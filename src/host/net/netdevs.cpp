@@ -272,16 +272,6 @@ Strings Netdevs::links_above(const PortId& port) {
     return walk(links_of(port), &Netdevs::uppers);
 }
 
-std::vector<PortId> Netdevs::ports_beneath(const std::string& link) {
-    const Strings below = beneath(link);
-    std::vector<PortId> ports;
-    for (const std::string& device : list_devices(root_))
-        for (const int number : list_ports(root_, device))
-            if (meet(links_of({device, number}), below))
-                ports.push_back({device, number});
-    return ports;
-}
-
 Strings Netdevs::device_links(const std::string& device) {
     Strings links = function_of(device).links;
     if (links.empty() || role_of({device, 1}) != Role::representor)

@@ -54,8 +54,6 @@ public:
     Strings links_of(const PortId& port);
     // Those, and everything above them.
     Strings links_above(const PortId& port);
-    // The ports that carry a link's traffic, in natural order.
-    std::vector<PortId> ports_beneath(const std::string& link);
     // The links of a device with representors, whether or not their ports can be known. Uplinks come first.
     Strings device_links(const std::string& device);
     // The devices that carry a link's traffic, by a port or by one of those links.
