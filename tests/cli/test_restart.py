@@ -154,6 +154,13 @@ def test_a_group_is_restarted_by_its_name(node, host):
     assert "storage" in host.run("restart", "@storge", code=2).stderr
 
 
+def test_a_vendors_traffic_class_is_restored(node, host):
+    host.add_device("mlx5_2", pci="0000:7c:00.0", driver="mlx5_core", link_layer="Ethernet")
+    host.write("sys/class/infiniband/mlx5_2/ports/1/gids/0", "fe80:0000:0000:0000:0002:c903:0000:00ab\n")
+    host.write("sys/class/infiniband/mlx5_2/tc/1/traffic_class", "Global tclass=106\n")
+    assert targets(node.plan(), "restore-settings") == ["mlx5_2:1:traffic_class=106"]
+
+
 def test_one_selector_without_a_match_stops_all(node, host):
     assert "mlx5_9" in host.run("restart", "mlx5_0", "mlx5_9", code=1).stderr
 

@@ -5,7 +5,6 @@
 #include "host/net/netdevs.h"
 #include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
-#include "host/rdma/roce_defaults.h"
 #include "host/rdma/roles.h"
 #include "restart/capture/link_tuning.h"
 #include "restart/reload/units.h"
@@ -62,15 +61,6 @@ void keep_foreign_descriptions(const Root& root, const Config& config, Job& job)
     }
 }
 
-bool has_roce_port(NetNamespaces& namespaces, const Adapter& adapter) {
-    bool found = false;
-    namespaces.visit_if_there(adapter.netns, [&] {
-        for (const int port : list_ports(namespaces.root(), adapter.name))
-            found = found || read_protocol(namespaces.root(), adapter.name, port) == Protocol::roce;
-    });
-    return found;
-}
-
 void read_bound_units(const Root& root, Job& job, Strings& unknown) {
     Strings links, errors;
     for (const Link& link : job.links)
@@ -108,7 +98,8 @@ void add_facts(const Root& root, const std::vector<Adapter*>& adapters) {
     Roles roles(root);
     std::map<std::string, Strings> files = device_files(root);
     for (Adapter* adapter : adapters) {
-        adapter->facts = {{"its GUID", adapter->guid},
+        // A software device makes its GUID of its link's address.
+        adapter->facts = {{"its GUID", adapter->is_software() ? "" : adapter->guid},
                           {"its firmware", root.value(device_path(adapter->name, "fw_ver")).value_or("")},
                           {"its device files", join(files[adapter->name], " ")}};
         for (const int port : std::exchange(adapter->active_ports, {})) {
@@ -142,6 +133,14 @@ void read_facts(NetNamespaces& namespaces, std::vector<Adapter>& adapters) {
         adapters_in[adapter.netns].push_back(&adapter);
     for (const auto& here : adapters_in)
         namespaces.visit_if_there(here.first, [&] { add_facts(namespaces.root(), here.second); });
+}
+
+SettingsSnapshot read_settings(NetNamespaces& namespaces, const Adapter& adapter) {
+    SettingsSnapshot settings = read_snapshot(namespaces.root(), adapter.name);
+    if (adapter.netns != 0)
+        namespaces.visit_if_there(adapter.netns,
+                                  [&] { settings.merge(read_snapshot(namespaces.root(), adapter.name)); });
+    return settings;
 }
 
 std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries) {
@@ -189,12 +188,11 @@ Strings capture(const Config& config, NetNamespaces& namespaces, Job& job) {
         module.parameters = read_parameters(root, module.name);
     keep_foreign_descriptions(root, config, job);
     read_facts(namespaces, job.adapters);
+    for (Adapter& adapter : job.adapters)
+        adapter.settings = read_settings(namespaces, adapter);
     Strings unknown;
     if (!root.live())
         return unknown;
-    for (Adapter& adapter : job.adapters)
-        if (has_roce_port(namespaces, adapter))
-            adapter.roce_defaults = read_roce_defaults(adapter.name);
     std::vector<Link*> links;
     LinkManagers managers(root);
     for (Link& link : job.links) {

@@ -11,6 +11,8 @@ std::vector<Adapter> read_adapters(NetNamespaces& namespaces);
 // Fills in their facts. It leaves among the active ports only those that a job can use.
 void read_facts(NetNamespaces& namespaces, std::vector<Adapter>& adapters);
 
+SettingsSnapshot read_settings(NetNamespaces& namespaces, const Adapter& adapter);
+
 // Those that vanish with the links, and that nothing else puts back.
 std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const std::vector<PlacedEntry>& entries);
 

@@ -4,6 +4,7 @@
 #include "restart/capture/bus_devices.h"
 #include "restart/capture/links.h"
 #include "restart/capture/net_entries.h"
+#include "settings/snapshot.h"
 
 namespace rdma_stack {
 
@@ -35,7 +36,7 @@ struct Adapter {
     std::optional<std::string> our_description;
     // What is only compared, with keys for people, such as "its firmware".
     Parameters facts;
-    Parameters roce_defaults;
+    SettingsSnapshot settings;
 
     bool is_software() const { return !software_type.empty(); }
 };

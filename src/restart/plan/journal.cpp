@@ -42,7 +42,7 @@ void members(auto& io, Adapter& adapter) {
     io.value("active_ports", adapter.active_ports);
     io.value("description", adapter.description);
     io.value("overridden", adapter.overridden);
-    io.value("roce_defaults", adapter.roce_defaults);
+    io.value("roce_defaults", adapter.settings);
     io.optional("our_description", adapter.our_description);
     io.optional("facts", adapter.facts);
 }

@@ -25,6 +25,7 @@ constexpr Wording wordings[] = {
     {Action::restore_adapters, "restore-devices", "restore the devices %"},
     {Action::restore_links, "restore-links", "restore the links %, with addresses and routes"},
     {Action::restore_software_devices, "restore-software-devices", "restore the software devices %"},
+    {Action::restore_settings, "restore-settings", "restore the RoCE settings %"},
     {Action::start_unit, "start", "start %"},
     {Action::await_managers, "wait-for-managers", "let % configure the managed links"},
     {Action::apply, "apply", "load what else is needed, and set descriptions"},
@@ -102,6 +103,7 @@ std::string_view stage_text(Action action) {
     case Action::restore_adapters:
     case Action::restore_links:
     case Action::restore_software_devices:
+    case Action::restore_settings:
         return "put back devices, links, addresses and routes";
     case Action::start_unit:
     case Action::await_managers:
@@ -140,9 +142,14 @@ std::vector<Step> teardown_steps(const Job& job) {
 }
 
 std::vector<Step> restore_steps(const Job& job, bool as_before) {
-    Strings hardware, software, ports, links, managers;
+    Strings hardware, software, settings, ports, links, managers;
     for (const Adapter& adapter : job.adapters) {
         (adapter.is_software() ? software : hardware).push_back(adapter.name);
+        // A new device usually has these. Where it does not, the last step sees to it.
+        for (const auto& [key, value] : adapter.settings)
+            if (!contains(words("0,RoCE v2,pcp,none", ","), value))
+                settings.push_back(
+                    cat(adapter.name, ':', join(words(key, "/"), ":"), '=', join(words(value, "/"), "-")));
         for (const int port : adapter.active_ports)
             ports.push_back(cat(adapter.name, ':', port));
     }
@@ -157,6 +164,7 @@ std::vector<Step> restore_steps(const Job& job, bool as_before) {
     add_for_all(steps, Action::restore_adapters, hardware);
     add_for_all(steps, Action::restore_links, links);
     add_for_all(steps, Action::restore_software_devices, software);
+    add_for_all(steps, Action::restore_settings, settings);
     // Before anything waits for a carrier or a port: one of them may be the subnet manager.
     for (const std::string& unit : reversed(job.units))
         steps.push_back({Action::start_unit, unit});

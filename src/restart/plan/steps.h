@@ -19,6 +19,7 @@ enum class Action {
     restore_adapters,
     restore_links,
     restore_software_devices,
+    restore_settings,
     start_unit,
     await_managers,
     apply,

@@ -77,7 +77,8 @@ void confirm_idle(const Root& root, const Job& job, Milliseconds patience, int c
 
 Strings restore_network(Recovery& host) {
     Strings errors = restore_links(host, 0, true);
-    for (const Strings& more : {restore_entries(host, true), restore_software_devices(host, true)})
+    for (const Strings& more :
+         {restore_entries(host, true), restore_software_devices(host, true), restore_settings(host)})
         errors.insert(errors.end(), more.begin(), more.end());
     return errors;
 }
@@ -148,6 +149,10 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
     }
     case Action::restore_software_devices:
         return throw_if_any(restore_software_devices(host(), false));
+    case Action::restore_settings:
+        // What is refused now is tried again at the end.
+        restore_settings(host());
+        return;
     case Action::await_managers:
         await_managers(host(), patience);
         restore_network(host());

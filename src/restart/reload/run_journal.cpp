@@ -79,9 +79,8 @@ private:
 
     bool take_down_again() {
         // Jobs may have started on the devices that came back.
-        std::vector<Step> steps = teardown_steps(journal_.job);
-        steps.insert(steps.begin(), {Action::confirm_idle});
-        return std::ranges::all_of(steps, [&](const Step& step) { return run(step, true); });
+        return run({Action::confirm_idle}, true) &&
+               std::ranges::all_of(teardown_steps(journal_.job), [&](const Step& step) { return run(step, true); });
     }
 
     // A rollback goes on past failures, to put back all that it can.

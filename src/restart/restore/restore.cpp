@@ -4,7 +4,8 @@
 
 namespace rdma_stack {
 
-Recovery::Recovery(const Root& host, Job whole_job) : root(host), namespaces(host), job(std::move(whole_job)) {
+Recovery::Recovery(const Root& host, Job whole_job)
+    : root(host), config(read_config(host)), namespaces(host), job(std::move(whole_job)) {
     if (!std::ranges::all_of(job.adapters, [&](const Adapter& adapter) { return namespaces.exists(adapter.netns); }) ||
         !std::ranges::all_of(job.links, [&](const Link& link) { return namespaces.exists(link.id.netns); }))
         namespaces.search_everywhere();
@@ -26,6 +27,12 @@ void Recovery::find_adapters(const std::function<void(const Adapter& saved, cons
     const std::vector<Adapter> adapters = read_adapters(namespaces);
     for (const Adapter& saved : job.adapters)
         work(saved, match_adapter(saved, job.adapters, adapters));
+}
+
+DeviceSettings Recovery::declared_for(const Adapter& now) const {
+    return now.netns == 0 && declares_settings(config)
+               ? configure_devices(root, config, {now.name}).devices.at(0).settings
+               : DeviceSettings();
 }
 
 } // namespace rdma_stack

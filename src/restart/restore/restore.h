@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/retry.h"
+#include "config/devices.h"
 #include "restart/restore/matching.h"
 
 #include <deque>
@@ -22,7 +23,11 @@ struct Recovery {
     // Calls `work` for each saved adapter, with null if it is not back.
     void find_adapters(const std::function<void(const Adapter& saved, const Adapter* now)>& work);
 
+    // What the configuration says now of a device that is back. It wins over what was saved.
+    DeviceSettings declared_for(const Adapter& now) const;
+
     const Root& root;
+    Config config;
     NetNamespaces namespaces;
     // Without what belonged to containers that have ended since.
     Job job;
@@ -37,6 +42,7 @@ struct Recovery {
 Strings restore_adapters(Recovery& host, Milliseconds patience);
 // One whose link a manager has yet to make is left for later, unless `all` is set.
 Strings restore_software_devices(Recovery& host, bool all);
+Strings restore_settings(Recovery& host);
 // Without `all`, these leave to NetworkManager and networkd what is theirs.
 Strings restore_links(Recovery& host, Milliseconds patience, bool all);
 Strings restore_entries(Recovery& host, bool all);

@@ -3,9 +3,9 @@
 #include "host/net/netdevs.h"
 #include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
-#include "host/rdma/roce_defaults.h"
 #include "host/system/udev.h"
 #include "restart/restore/restore.h"
+#include "settings/names.h"
 
 namespace rdma_stack {
 namespace {
@@ -27,32 +27,38 @@ void restore_description(const Root& root, const Adapter& saved, const Adapter& 
         write_node_description(root, now.name, *saved.description);
 }
 
+// A driver makes its devices in the host's namespace. Two may have come back with each other's names.
+void restore_names(Recovery& host, Strings& errors) {
+    Strings config_errors;
+    std::vector<NamedDevice> devices = read_named_devices(host.root, host.config, config_errors);
+    for (NamedDevice& device : devices)
+        device.covered = false;
+    host.find_adapters([&](const Adapter& saved, const Adapter* now) {
+        const auto device = now == nullptr ? devices.end() : std::ranges::find(devices, now->name, &NamedDevice::name);
+        if (device == devices.end())
+            return;
+        device->covered = true;
+        if (!device->wanted &&
+            std::ranges::none_of(devices, [&](const NamedDevice& other) { return other.wanted == saved.name; }))
+            device->wanted = saved.name;
+    });
+    for (const Difference& rename : rename_devices(plan_renames(std::move(devices)).steps, true))
+        if (rename.outcome != Difference::Outcome::set)
+            errors.push_back(difference_text(rename));
+}
+
 void restore_identities(Recovery& host, Strings& errors) {
+    if (!host.root.exists(devices_directory))
+        return;
     // Otherwise udev's name would come after ours.
     settle_udev();
-
-    // Two adapters may have come back with each other's names.
-    int moved_aside = 0;
-    for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
-        if (now.name != saved.name && host.job.has_adapter(now.name))
-            RdmaNetlink().rename(now.name, cat("restart", getpid(), '_', moved_aside++));
-    });
-    for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
-        if (now.name != saved.name)
-            RdmaNetlink().rename(now.name, saved.name);
-    });
+    attempt(errors, [&] { restore_names(host, errors); });
     for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
         if (now.netns != saved.netns)
             RdmaNetlink().move(now.name, host.namespaces.open(saved.netns));
     });
-    std::vector<std::pair<std::string, Parameters>> roce_defaults;
-    for_each_back(host, errors, [&](const Adapter& saved, const Adapter& now) {
-        roce_defaults.emplace_back(now.name, saved.roce_defaults);
-        restore_description(host.root, saved, now);
-    });
-    // Another namespace's /sys has no configfs.
-    for (const auto& each : roce_defaults)
-        attempt(errors, [&] { write_roce_defaults(each.first, each.second); });
+    for_each_back(host, errors,
+                  [&](const Adapter& saved, const Adapter& now) { restore_description(host.root, saved, now); });
 }
 
 // siw looks at the carrier once, when the device is added, and its port would stay down.
@@ -102,6 +108,22 @@ Strings restore_software_devices(Recovery& host, bool all) {
         });
     });
     restore_identities(host, errors);
+    return errors;
+}
+
+Strings restore_settings(Recovery& host) {
+    Strings errors;
+    host.find_adapters([&](const Adapter& saved, const Adapter* now) {
+        if (now == nullptr)
+            return;
+        const SettingsSnapshot wanted = with_declared(saved.settings, host.declared_for(*now));
+        const auto restore = [&] {
+            std::ranges::move(restore_snapshot(host.root, now->name, wanted), std::back_inserter(errors));
+        };
+        attempt(errors, restore);
+        if (now->netns != 0)
+            attempt(errors, [&] { host.namespaces.visit(now->netns, restore); });
+    });
     return errors;
 }
 

@@ -1,7 +1,6 @@
 #include "restart/verify/verify.h"
 
 #include "describe/describe.h"
-#include "host/rdma/roce_defaults.h"
 #include "restart/assess/remote_storage.h"
 #include "restart/capture/capture.h"
 #include "restart/capture/link_tuning.h"
@@ -31,14 +30,25 @@ void compare_modules(const Recovery& host, Shortfall& result) {
 void compare_our_descriptions(const Recovery& host, const Parameters& differing, Shortfall& result) {
     if (differing.empty())
         return;
-    for (const Description& now : read_descriptions(host.root, read_config(host.root))) {
+    for (const Description& now : read_descriptions(host.root, host.config)) {
         if (const auto saved = differing.find(now.device); saved != differing.end() && now.reason != Reason::ours)
             result.lost.push_back(cat("description ", quote(saved->second), " of ", now.device));
     }
 }
 
+void compare_settings(Recovery& host, const Adapter& saved, const Adapter& now, Shortfall& result) {
+    if (saved.settings.empty())
+        return;
+    SettingsSnapshot found = read_settings(host.namespaces, now);
+    for (const auto& [key, value] : with_declared(saved.settings, host.declared_for(now))) {
+        if (found[key] != value)
+            result.missing.push_back(cat("device ", saved.name, ": port ", key, " not ", value));
+    }
+}
+
 void compare_adapters(Recovery& host, Shortfall& result) {
-    std::vector<Adapter> adapters = read_adapters(host.namespaces);
+    const std::vector<Adapter> all = read_adapters(host.namespaces);
+    std::vector<Adapter> adapters = all;
     std::erase_if(adapters, [&](const Adapter& adapter) {
         return std::ranges::count(host.job.adapters, adapter.bus_device, &Adapter::bus_device) == 0;
     });
@@ -52,7 +62,13 @@ void compare_adapters(Recovery& host, Shortfall& result) {
             result.lacks_device |= !saved.is_software();
             continue;
         }
-        if (now->name != saved.name || now->netns != saved.netns)
+        const auto wants_its_name = [&](const Adapter& other) { return host.declared_for(other).name == saved.name; };
+        const bool is_named = now->name == host.declared_for(*now).name.value_or(saved.name);
+        if (!is_named && now->netns == saved.netns && now->name != saved.name &&
+            std::ranges::any_of(all, wants_its_name))
+            result.changes.push_back(
+                cat("device ", name, ": it is now ", now->name, ", since the configuration gives its name to another"));
+        else if (!is_named || now->netns != saved.netns)
             result.missing.push_back(
                 cat("device ", name, ": it is now ", now->name, host.namespaces.suffix(now->netns)));
         if (saved.description && now->description != saved.description)
@@ -61,12 +77,7 @@ void compare_adapters(Recovery& host, Shortfall& result) {
             our_descriptions[now->name] = *saved.our_description;
         for (const std::string& change : saved.facts.empty() ? Strings() : fact_differences(saved.facts, now->facts))
             result.changes.push_back(cat("device ", name, ": ", change));
-        if (saved.roce_defaults.empty())
-            continue;
-        Parameters defaults = read_roce_defaults(now->name);
-        for (const auto& [key, value] : saved.roce_defaults)
-            if (defaults[key] != value)
-                result.missing.push_back(cat("device ", name, ": port ", key, " not ", value));
+        compare_settings(host, saved, *now, result);
     }
     compare_our_descriptions(host, our_descriptions, result);
 }

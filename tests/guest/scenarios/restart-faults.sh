@@ -18,7 +18,7 @@ strike_each_step() {
     local action text number=0
     while read -r action text <&3; do
         number=$((number + 1))
-        [[ ${SOAK-} || $action =~ ^(unload|restore-links|verify|stop|bind)$ ]] || continue
+        [[ ${SOAK-} || $action =~ ^(unload|restore-links|verify|bind|restore-settings)$ ]] || continue
         [[ $struck == *" $action "* ]] || strike_step $number "$text" "$@"
     done 3< <(rdma-stack-restart --dry-run --json "$@" | jq -r '.plan[] | .action + " " + .text' | tee /tmp/plan)
     expect test "$(wc -l </tmp/plan)" -ge 9
@@ -86,10 +86,14 @@ expect rmmod labpeer
 
 step "A restart of single devices, around a service"
 add_soft_roce soft0
+modprobe rdma_cm
+eventually mkdir /sys/kernel/config/rdma_cm/soft0
+echo 106 >/sys/kernel/config/rdma_cm/soft0/ports/1/default_roce_tos
+rmdir /sys/kernel/config/rdma_cm/soft0
 start_monitor_service
 remember_state
 strike_each_step --stop-services storage soft0
 expect is_active monitor.service
-for action in deny-modules unload load verify stop confirm-idle remove unbind bind restore-software-devices start; do
+for action in deny-modules unload load verify stop confirm-idle remove unbind bind restore-software-devices restore-settings start; do
     expect grep -qw -- $action <<<"$struck"
 done

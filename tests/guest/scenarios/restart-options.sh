@@ -33,6 +33,17 @@ for arguments in --scope=stack soft0; do
     rmdir $defaults
 done
 
+step "The configuration wins over what was saved"
+configure '[device soft0]' 'roce-tos = 40' '[device 0000:00:06.0]' 'name = rail0'
+expect_exit 0 rdma-stack-restart
+expect_output 'Restarted, and all is back'
+expect described rail0 'node07 rail0'
+mkdir $defaults
+expect prints 40 cat $defaults/ports/1/default_roce_tos
+rmdir $defaults
+configure ''
+rdma dev set rail0 name ibp0s6
+
 step "A unit that is bound to a link is started again"
 defer 'systemctl stop mover.service; rm -f /run/systemd/system/mover.service /run/mover-fails'
 cat >/run/systemd/system/mover.service <<'END'
