@@ -1,6 +1,7 @@
 #include "restart/capture/link_tuning.h"
 
 #include "base/retry.h"
+#include "host/net/dcb.h"
 
 #include <linux/if_bridge.h>
 #include <linux/pkt_sched.h>
@@ -105,6 +106,18 @@ void change_bridge_vlans(const Link& link, uint16_t type, const std::string& vla
     Netlink(NETLINK_ROUTE).request(type, 0, request.bytes(), "cannot change VLANs");
 }
 
+// The RoCE settings say only whether it has entries.
+void add_dscp_table(Link& link) {
+    std::set<std::pair<int, int>> entries;
+    Strings without_dcb;
+    attempt(without_dcb, [&] {
+        for (const dcb_app& entry : read_dcb(link.name).dscp_entries)
+            entries.emplace(entry.protocol, entry.priority);
+    });
+    for (const auto& [dscp, priority] : entries)
+        append(link.attachments["its DSCP table"], static_cast<char>(dscp), static_cast<char>(priority));
+}
+
 // What only another program can put back.
 void add_dependants(const Root& root, const Links& links, const std::vector<const NetEntry*>& entries) {
     // A DHCP client listens through a packet socket, which stays bound to a link that is gone.
@@ -144,8 +157,11 @@ void read_tuning(NetNamespaces& namespaces, const std::vector<Link*>& links, con
         entries_in[placed.netns].push_back(&placed.entry);
     for (const auto& here : links_in) {
         namespaces.visit_if_there(here.first, [&] {
-            for (const auto& [index, link] : here.second)
+            for (const auto& [index, link] : here.second) {
                 link->sysctls = read_sysctls(namespaces.root(), link->name);
+                if (link->is_port())
+                    add_dscp_table(*link);
+            }
             add_qdiscs(here.second);
             add_bridge_vlans(here.second);
             add_dependants(namespaces.root(), here.second, entries_in[here.first]);

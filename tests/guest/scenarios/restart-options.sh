@@ -77,3 +77,18 @@ step "One that fails is named, although systemd means to try again"
 touch /run/mover-fails
 expect_exit 1 rdma-stack-restart --timeout 1 ibp0s6
 expect_output 'mover.service did not start.*Missing: unit mover.service'
+
+step "A traffic class and PFC that were set by hand are put back, and a DSCP table of one's own is named"
+rdma-stack-restart --discard
+systemctl stop mover.service
+set_lab_options '' roce=1
+reload_test_adapter
+udevadm settle
+traffic_class=/sys/class/infiniband/rocep0s6/tc/1/traffic_class
+echo 106 >$traffic_class
+dcb pfc set dev ens6 prio-pfc 3:on
+dcb app add dev ens6 dscp-prio 26:5
+expect_exit 0 rdma-stack-restart --scope=hardware rocep0s6
+expect_output 'Changed: link ens6: its DSCP table differs'
+expect prints 'Global tclass=106' cat $traffic_class
+expect grep 3:on <(dcb pfc show dev ens6 prio-pfc)
