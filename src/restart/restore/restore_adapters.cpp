@@ -38,6 +38,9 @@ void restore_names(Recovery& host, Strings& errors) {
         if (device == devices.end())
             return;
         device->covered = true;
+        // The configuration does not reach into a container.
+        if (saved.netns != 0)
+            device->wanted.reset();
         if (!device->wanted &&
             std::ranges::none_of(devices, [&](const NamedDevice& other) { return other.wanted == saved.name; }))
             device->wanted = saved.name;
