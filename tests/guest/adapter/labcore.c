@@ -2,13 +2,13 @@
 // The core driver beneath labhca. By default it does nothing, and labhca binds the PCI function as hfi1 does.
 // With layered=1 the two are arranged like mlx5_core and mlx5_ib: this module binds the function, gives it an Ethernet
 // port, and leaves RDMA to an auxiliary device. All Ethernet ports share one wire.
-#include <linux/auxiliary_bus.h>
 #include <linux/delay.h>
 #include <linux/etherdevice.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 #include <net/dcbnl.h>
 
+#include "kernels.h"
 #include "labcore.h"
 
 struct lab_port {

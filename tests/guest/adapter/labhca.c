@@ -2,7 +2,6 @@
 // An InfiniBand adapter with no wire, bound to QEMU's pci-testdev. It is enough of a verbs provider for the real
 // ib_core, ib_umad and ib_ipoib to attach. On a layered labcore it can be a RoCE adapter instead.
 // Tests steer it through /sys/module/labhca/parameters.
-#include <linux/auxiliary_bus.h>
 #include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/pci.h>
@@ -10,6 +9,7 @@
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 
+#include "kernels.h"
 #include "labcore.h"
 
 #define PKEYS 2
@@ -124,7 +124,7 @@ static int modify_device(struct ib_device* device, int mask, struct ib_device_mo
     return 0;
 }
 
-static int query_port(struct ib_device* device, u32 port, struct ib_port_attr* attr) {
+static int query_port(struct ib_device* device, port_number port, struct ib_port_attr* attr) {
     attr->state = port_state;
     attr->phys_state = port_state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING : IB_PORT_PHYS_STATE_LINK_UP;
     attr->max_mtu = attr->active_mtu = IB_MTU_4096;
@@ -137,7 +137,7 @@ static int query_port(struct ib_device* device, u32 port, struct ib_port_attr* a
     return 0;
 }
 
-static int get_port_immutable(struct ib_device* device, u32 port, struct ib_port_immutable* immutable) {
+static int get_port_immutable(struct ib_device* device, port_number port, struct ib_port_immutable* immutable) {
     immutable->gid_tbl_len = GIDS;
     immutable->pkey_tbl_len = PKEYS;
     immutable->core_cap_flags =
@@ -146,21 +146,21 @@ static int get_port_immutable(struct ib_device* device, u32 port, struct ib_port
     return 0;
 }
 
-static enum rdma_link_layer get_link_layer(struct ib_device* device, u32 port) {
+static enum rdma_link_layer get_link_layer(struct ib_device* device, port_number port) {
     return roce ? IB_LINK_LAYER_ETHERNET : IB_LINK_LAYER_INFINIBAND;
 }
 
-static int modify_port(struct ib_device* device, u32 port, int mask, struct ib_port_modify* change) {
+static int modify_port(struct ib_device* device, port_number port, int mask, struct ib_port_modify* change) {
     return 0;
 }
 
-static int query_gid(struct ib_device* device, u32 port, int index, union ib_gid* gid) {
+static int query_gid(struct ib_device* device, port_number port, int index, union ib_gid* gid) {
     gid->global.subnet_prefix = cpu_to_be64(0xfe80000000000000ULL);
     gid->global.interface_id = cpu_to_be64(be64_to_cpu(device->node_guid) + port);
     return 0;
 }
 
-static int query_pkey(struct ib_device* device, u32 port, u16 index, u16* pkey) {
+static int query_pkey(struct ib_device* device, port_number port, u16 index, u16* pkey) {
     *pkey = index ? 0x8001 : 0xffff;
     return 0;
 }
@@ -250,6 +250,24 @@ static int destroy_qp(struct ib_qp* qp, struct ib_udata* udata) {
     return 0;
 }
 
+#if OLD_KERNEL
+// There the driver allocates its queue pairs.
+static struct ib_qp* allocate_qp(struct ib_pd* pd, struct ib_qp_init_attr* attr, struct ib_udata* udata) {
+    struct lab_qp* qp = kzalloc(sizeof(*qp), GFP_KERNEL);
+
+    if (!qp)
+        return ERR_PTR(-ENOMEM);
+    create_qp(&qp->ib, attr, udata);
+    return &qp->ib;
+}
+
+static int free_qp(struct ib_qp* qp, struct ib_udata* udata) {
+    destroy_qp(qp, udata);
+    kfree(to_qp(qp));
+    return 0;
+}
+#endif
+
 static int post_send(struct ib_qp* qp, const struct ib_send_wr* request, const struct ib_send_wr** bad) {
     *bad = request;
     return -ENETDOWN;
@@ -316,10 +334,16 @@ static const struct ib_device_ops ops = {
     .destroy_cq = destroy_cq,
     .poll_cq = poll_cq,
     .req_notify_cq = req_notify_cq,
+#if OLD_KERNEL
+    .create_qp = allocate_qp,
+    .destroy_qp = free_qp,
+#else
     .create_qp = create_qp,
+    .destroy_qp = destroy_qp,
+    INIT_RDMA_OBJ_SIZE(ib_qp, lab_qp, ib),
+#endif
     .modify_qp = modify_qp,
     .query_qp = query_qp,
-    .destroy_qp = destroy_qp,
     .post_send = post_send,
     .post_recv = post_recv,
     .alloc_pd = keep_pd,
@@ -332,7 +356,6 @@ static const struct ib_device_ops ops = {
     .disassociate_ucontext = disassociate_ucontext,
     INIT_RDMA_OBJ_SIZE(ib_pd, lab_pd, ib),
     INIT_RDMA_OBJ_SIZE(ib_cq, lab_cq, ib),
-    INIT_RDMA_OBJ_SIZE(ib_qp, lab_qp, ib),
     INIT_RDMA_OBJ_SIZE(ib_ah, lab_ah, ib),
 };
 
