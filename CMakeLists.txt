@@ -30,7 +30,7 @@ if(RDMA_STACK_FUZZ)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=246 inih jansson libkmod libmnl libudev)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=239 jansson libkmod libmnl libudev)
 # Only the headers: a host may lack libibverbs, so it is opened on first use.
 pkg_check_modules(OPENED REQUIRED libibverbs)
 

@@ -24,7 +24,17 @@ add_test(NAME unit COMMAND unit-tests)
 
 # The distro's Python first: that is where its pytest package lands.
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
-set(pytest ${CMAKE_COMMAND} -E env RDMA_STACK=$<TARGET_FILE:rdma-stack> ${PYTHON} -B -m pytest)
+set(binary $<TARGET_FILE:rdma-stack>)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    # The emulator's command ends in glibc's loader, which can hand on the name that the binary was called by.
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+    foreach(name rdma-stack-restart rdma-stack)
+        file(GENERATE OUTPUT ${name} CONTENT "#!/bin/sh\nexec ${emulator} --argv0 \"$0\" ${binary} \"$@\"\n"
+             FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    endforeach()
+    set(binary ${CMAKE_CURRENT_BINARY_DIR}/rdma-stack)
+endif()
+set(pytest ${CMAKE_COMMAND} -E env RDMA_STACK=${binary} ${PYTHON} -B -m pytest)
 # One test for each file, so that they can run side by side.
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 list(REMOVE_ITEM cli_tests ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_audit_fabric.py) # all of it is in cli-extra

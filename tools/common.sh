@@ -23,16 +23,17 @@ as_root() {
 # A short hash of standard input, to name a cache entry by what went into it.
 digest() { sha256sum | cut -c1-12; }
 
-# build_once PATH COMMAND...: runs COMMAND unless PATH exists. A parallel caller waits for the first.
+# build_once PATH COMMAND...: runs COMMAND unless PATH exists. Whoever builds in the same entry of the
+# cache waits for the first.
 build_once() {
-    local result=$1
+    local result=$1 entry=${1#"$cache"/}
     shift
     [[ -e $result ]] && return
     mkdir -p "$cache"
     (
         flock 8
         [[ -e $result ]] || "$@" >&2 8>&-
-    ) 8>"$cache/build.lock"
+    ) 8>"$cache/${entry%%/*}.lock"
 }
 
 # Prints this machine's Debian archives as sources for SUITE, without third-party ones. Where there are none, it
