@@ -1,5 +1,12 @@
 # On RHEL, the tests need Catch2 from EPEL. Build "--without check" where that is not at hand.
+# RHEL 8's Python is too old for them, and its GCC for C++20.
+%if 0%{?rhel} == 8
+%bcond_with check
+%{!?toolset:%global toolset gcc-toolset-11}
+%undefine __cmake_in_source_build
+%else
 %bcond_without check
+%endif
 
 Name:           rdma-stack
 # ./dev package writes the number here for the source rpm and the tarball.
@@ -11,14 +18,18 @@ License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  cmake >= 3.20
+%if 0%{?toolset:1}
+BuildRequires:  %{toolset}-annobin-plugin-gcc
+BuildRequires:  %{toolset}-gcc-c++
+%else
 BuildRequires:  gcc-c++ >= 11
+%endif
 BuildRequires:  make
-BuildRequires:  pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libkmod)
 BuildRequires:  pkgconfig(libmnl)
-BuildRequires:  pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(libsystemd) >= 239
 BuildRequires:  pkgconfig(libudev)
 BuildRequires:  systemd-rpm-macros
 %if %{with check}
@@ -48,6 +59,7 @@ It installs beside rdma-core, and takes over the job of its rdma-ndd daemon.
 %autosetup
 
 %build
+%{?toolset:. /opt/rh/%{toolset}/enable}
 %cmake \
     -DBUILD_TESTING:BOOL=%{?with_check:ON}%{!?with_check:OFF} \
     -DCMAKE_INSTALL_SBINDIR:PATH=%{_sbindir} \
@@ -74,7 +86,7 @@ fi
 %{_libexecdir}/%{name}/take-over || :
 
 %preun
-%systemd_preun rdma-stack.service
+%systemd_preun rdma-stack.service rdma-stack-settings.path rdma-stack-settings.service
 # Disabled but not stopped: that would stop the jobs and mounts that require them.
 if [ $1 -eq 0 ]; then
     systemctl --no-reload disable rdma-stack-wait.service rdma-stack-wait@.service >/dev/null 2>&1 || :
@@ -97,11 +109,12 @@ fi
 %{_libexecdir}/%{name}/
 %{_mandir}/man5/rdma-stack.conf.5*
 %{_mandir}/man8/rdma-stack*.8*
-%{_unitdir}/rdma-stack*.service
+%{_unitdir}/rdma-stack*
 %{_unitdir}/rdma-ndd.service.d/
 %{_udevrulesdir}/90-rdma-stack.rules
 %dir %{_sysconfdir}/rdma
 %dir %{_sysconfdir}/rdma/rdma-stack.conf.d
+%dir %{_sysconfdir}/rdma/rdma-stack.hooks.d
 %config(noreplace) %{_sysconfdir}/rdma/rdma-stack.conf
 # The owners of these directories are optional, so we own them too.
 %dir %{_sysconfdir}/dhcp/dhclient.d
@@ -111,6 +124,9 @@ fi
 %dir %{_prefix}/lib/NetworkManager
 %dir %{_prefix}/lib/NetworkManager/dispatcher.d
 %{_prefix}/lib/NetworkManager/dispatcher.d/50-rdma-stack
+%dir %{_prefix}/lib/dracut
+%dir %{_prefix}/lib/dracut/modules.d
+%{_prefix}/lib/dracut/modules.d/50rdma-stack/
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/rdma-stack*

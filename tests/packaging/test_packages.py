@@ -21,14 +21,19 @@ def output(*command):
 
 
 @pytest.fixture(params=["deb", "rpm"])
-def binary(request, tmp_path):
+def tree(request, tmp_path):
     if request.param == "deb":
         output("dpkg-deb", "--extract", built("rdma-stack_*.deb"), tmp_path)
     else:
         with open(built(f"rdma-stack-{VERSION}-*_64.rpm")) as package:
             archive = subprocess.run(["rpm2archive", "-"], stdin=package, stdout=subprocess.PIPE, check=True).stdout
         subprocess.run(["tar", "-xzC", tmp_path], input=archive, check=True)
-    return tmp_path / "usr/bin/rdma-stack"
+    return tmp_path
+
+
+@pytest.fixture
+def binary(tree):
+    return tree / "usr/bin/rdma-stack"
 
 
 def test_lintian_has_no_error_or_warning():
@@ -51,6 +56,43 @@ def test_the_binary_is_hardened(binary):
     for mark in ["Position-Independent Executable", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail"]:
         assert mark in elf
     assert "RUNPATH" not in elf
+
+
+@pytest.mark.parametrize("library, newest", [("LIBSYSTEMD", 239), ("LIBUDEV", 239), ("LIBKMOD", 25)])
+def test_the_binary_needs_nothing_newer_than_rhel_8_has(binary, library, newest):
+    imports = re.findall(rf" UND (\w+)@{library}_(\d+)", output("readelf", "--wide", "--dyn-syms", binary))
+    assert imports
+    assert [name for name, version in imports if int(version) > newest] == []
+
+
+# Each is in the table of settings of RHEL 8's systemd, load-fragment-gperf.gperf.m4. Look there before adding one.
+KNOWN_TO_SYSTEMD_239 = """
+    After Before CapabilityBoundingSet ConditionVirtualization Conflicts DefaultDependencies Description DevicePolicy
+    Documentation Environment ExecReload ExecStart ExecStop IgnoreOnIsolate KillMode LockPersonality
+    MemoryDenyWriteExecute NoNewPrivileges PathExists ProtectControlGroups ProtectHome ProtectSystem ReadWritePaths
+    RemainAfterExit Restart RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
+    StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber SystemCallFilter TimeoutStartSec Type WantedBy
+    Wants
+""".split()
+
+
+def test_the_units_use_only_what_rhel_8_knows(tree):
+    files = [*tree.rglob("*.service"), *tree.rglob("*.path"), *tree.rglob("*.service.d/*")]
+    settings = {setting for file in files for setting in re.findall(r"^(\w+)=(.*)", file.read_text(), re.M)}
+    assert {key for key, _ in settings} - set(KNOWN_TO_SYSTEMD_239) == set()
+    assert {value for key, value in settings if key == "Type"} == {"notify", "oneshot"}
+
+
+def test_the_site_has_a_place_for_hooks_and_a_dracut_module(tree):
+    assert (tree / "etc/rdma/rdma-stack.hooks.d").is_dir()
+    assert (tree / "usr/lib/dracut/modules.d/50rdma-stack/module-setup.sh").is_file()
+
+
+def test_an_install_rebuilds_no_initramfs(tmp_path):
+    output("dpkg-deb", "--control", built("rdma-stack_*.deb"), tmp_path / "control")
+    scripts = [file.read_text() for file in (tmp_path / "control").iterdir() if file.name != "md5sums"]
+    scripts.append(output("rpm", "--query", "--scripts", "--triggers", built(f"rdma-stack-{VERSION}-*_64.rpm")))
+    assert re.findall("update-initramfs|dracut", "".join(scripts)) == []
 
 
 def test_the_distros_flags_bring_no_compiler_warning():

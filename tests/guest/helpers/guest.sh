@@ -29,7 +29,7 @@ reset_guest() {
     done
     # shellcheck disable=SC2154 # from events.sh
     path_on watcher "${!path_files[@]}"
-    systemctl stop 'rdma-stack*.service' systemd-hostnamed.service
+    systemctl stop 'rdma-stack*.path' 'rdma-stack*.service' systemd-hostnamed.service
     systemctl reset-failed
 
     ! mountpoint -q /run/rdma-stack || umount /run/rdma-stack

@@ -57,6 +57,7 @@ expect_upgrade_keeps_everything() {
 
 # Every path with our name in it, apart from the harness's own.
 our_files() {
-    find /etc /run /usr/{bin,sbin,libexec,lib/{systemd,udev,dhcpcd,NetworkManager},share/{doc,man,bash-completion}} /var/lib \
+    find /etc /run /usr/{bin,sbin,libexec,lib/{systemd,udev,dhcpcd,NetworkManager,dracut}} /var/lib \
+        /usr/share/{doc,man,bash-completion,initramfs-tools} \
         \( -name '*rdma-stack*' -o -name '*rdmastack*' \) -not -path '/var/lib/guest/*' -not -path '/run/systemd/*' -prune
 }
