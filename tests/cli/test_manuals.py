@@ -104,8 +104,11 @@ def test_completion_offers_devices_and_values(host, typed, offered):
     assert complete(f"rdma-stack --root={host.root} {typed}") == offered
 
 
-def test_each_driver_in_the_udev_rule_calls_for_a_module(host):
-    drivers = re.search(r'DRIVER=="(.*?)"', (SOURCE / "rules/90-rdma-stack.rules.in").read_text())[1].split("|")
-    for number, driver in enumerate(drivers):
+def test_the_udev_rule_names_the_drivers_whose_rdma_half_we_load(host):
+    [drivers] = re.findall(r'DRIVER=="(.*?)"', (SOURCE / "rules/90-rdma-stack.rules.in").read_text())
+    halves = set()
+    for number, driver in enumerate(drivers.split("|")):
         host.bind(f"0000:{number:02x}:00.0", driver)
-        assert len(host.json("load", f"0000:{number:02x}:00.0")["modules"]) == 1, driver
+        [half] = host.json("load", f"0000:{number:02x}:00.0")["modules"]
+        halves.add(half)
+    assert halves == set(re.findall(r"^(\w+) optional$", host.run("load", "--list").stdout, re.M))
