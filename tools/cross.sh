@@ -46,5 +46,5 @@ build_for_aarch64() {
         -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
         -DCMAKE_FIND_ROOT_PATH="$root" -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY \
         -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$libraries" \
-        -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-p;65536;${libraries%%:*}/ld-linux-aarch64.so.1;--library-path;$libraries"
+        -DCMAKE_CROSSCOMPILING_EMULATOR="$(command -v qemu-aarch64);-p;65536;${libraries%%:*}/ld-linux-aarch64.so.1;--library-path;$libraries"
 }

@@ -3,6 +3,7 @@
 
 declare -A apt_packages=(
     [build]='g++ cmake ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libibverbs-dev libmnl-dev libjansson-dev'
+    [try]='python3'
     [test]='clang libclang-rt-dev catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell strace'
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
@@ -14,6 +15,7 @@ declare -A apt_packages=(
 
 declare -A dnf_packages=(
     [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel rdma-core-devel libmnl-devel jansson-devel'
+    [try]='python3'
     [test]='clang compiler-rt catch-devel python3-pytest strace'
     [lint]='git clang-tools-extra ShellCheck python3-flake8'
     [package]='git rpm-build systemd-rpm-macros rpmlint'
