@@ -19,6 +19,19 @@ NodeId look_up(const auto& index, const auto& key) {
     return found == index.end() ? no_node : found->second;
 }
 
+std::vector<NodeId> in_input_order(const auto& index) {
+    std::vector<NodeId> ids;
+    ids.reserve(index.size());
+    for (const auto& [key, id] : index)
+        ids.push_back(id);
+    std::ranges::sort(ids);
+    return ids;
+}
+
+std::string lid_key(std::uint16_t lid, std::string_view description) {
+    return cat(lid, ' ', description);
+}
+
 // Adds the port, or what is new about it.
 void update_port(Node& node, const NodePort& seen) {
     auto port = std::ranges::lower_bound(node.ports, seen.number, {}, &NodePort::number);
@@ -74,7 +87,7 @@ NodeId FabricBuilder::add(const Mention& mention, bool own_record) {
     else if (own_record)
         id = create();
     else
-        id = find_or_create(by_lid_, ByLid::key_type(mention.lid, mention.description.value_or("")));
+        id = find_or_create(by_lid_, lid_key(mention.lid, mention.description.value_or("")));
 
     Node& node = nodes_[id];
     node.guid = node_guid;
@@ -153,13 +166,15 @@ NodeId FabricBuilder::owner_of(const Node& node, const ByGuid& known_ports) {
 }
 
 void FabricBuilder::join_by_port_guid() {
+    if (by_port_guid_.empty())
+        return;
     ByGuid known_ports;
     for (NodeId id = 0; id < nodes_.size(); ++id)
         for (const NodePort& port : nodes_[id].ports)
             if (port.guid != 0 && (nodes_[id].guid != 0 || look_up(by_port_guid_, port.guid) != id))
                 known_ports[port.guid] = id;
 
-    for (const auto& [guid, id] : by_port_guid_) {
+    for (const NodeId id : in_input_order(by_port_guid_)) {
         Node& node = nodes_[id];
         const NodeId owner = resolve(owner_of(node, known_ports));
         if (owner != no_node && owner != id)
@@ -171,6 +186,8 @@ void FabricBuilder::join_by_port_guid() {
 
 // iblinkinfo names the far end of a link by LID and text alone.
 void FabricBuilder::join_by_lid() {
+    if (by_lid_.empty())
+        return;
     constexpr NodeId several = no_node - 1;
     std::vector<NodeId> owners(nodes_.size(), no_node);
     for (NodeId id = 0; id < nodes_.size(); ++id) {
@@ -178,7 +195,7 @@ void FabricBuilder::join_by_lid() {
         if (node.description_rank < own_record_rank && node.best_guid() == 0)
             continue;
         const auto claim = [&](std::uint16_t lid) {
-            const NodeId far_end = look_up(by_lid_, std::pair(lid, node.description));
+            const NodeId far_end = look_up(by_lid_, lid_key(lid, node.description));
             if (far_end != no_node)
                 owners[far_end] = owners[far_end] == no_node || owners[far_end] == resolve(id) ? resolve(id) : several;
         };
@@ -187,7 +204,7 @@ void FabricBuilder::join_by_lid() {
         for (const NodePort& port : node.ports)
             claim(port.lid);
     }
-    for (const auto& [key, id] : by_lid_) {
+    for (const NodeId id : in_input_order(by_lid_)) {
         const NodeId owner = owners[id];
         // A LID of 0 may stand for many ports, so it says nothing about where they are plugged in.
         if (owner != no_node && nodes_[id].first_port().lid == 0)

@@ -2,8 +2,9 @@
 
 #include "audit/fabric.h"
 
-#include <map>
 #include <set>
+#include <string_view>
+#include <unordered_map>
 
 namespace rdma_stack::audit {
 
@@ -35,10 +36,15 @@ public:
     void finish(Fabric& fabric);
 
 private:
-    // Trees, as the input chooses the keys and could make them collide in a hash table.
-    using ByGuid = std::map<std::uint64_t, NodeId>;
+    // The standard hash of a number is the number, so GUIDs at even steps could all fall into one bucket.
+    struct GuidHash {
+        std::size_t operator()(std::uint64_t guid) const noexcept {
+            return std::hash<std::string_view>()({reinterpret_cast<const char*>(&guid), sizeof guid});
+        }
+    };
+    using ByGuid = std::unordered_map<std::uint64_t, NodeId, GuidHash>;
     // LIDs repeat between subnets, and are all 0 without a manager, so the text is part of the key.
-    using ByLid = std::map<std::pair<std::uint16_t, std::string>, NodeId>;
+    using ByLid = std::unordered_map<std::string, NodeId>;
 
     NodeId add(const Mention& mention, bool own_record);
     NodeId create();

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "host/system/hostname.h"
 
-#include <set>
 #include <unistd.h>
+#include <unordered_set>
 
 namespace rdma_stack::audit {
 namespace {
@@ -40,7 +40,7 @@ Strings absent_hosts(const Strings& hosts, const Fabric& fabric) {
     if (hosts.empty())
         return {};
     // A name with a domain is also entered as "name.", which only an expected name without a domain looks for.
-    std::set<std::string> present;
+    std::unordered_set<std::string> present;
     for (const Node& node : fabric.nodes) {
         if (node.kind != Kind::adapter)
             continue;
@@ -52,7 +52,7 @@ Strings absent_hosts(const Strings& hosts, const Fabric& fabric) {
         }
     }
     Strings absent;
-    std::set<std::string> listed;
+    std::unordered_set<std::string> listed;
     for (const std::string& host : hosts) {
         const std::string name = comparable(host);
         const std::string other = contains(name, '.') ? std::string(short_name(name)) : name + '.';

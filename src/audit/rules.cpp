@@ -4,7 +4,7 @@
 #include "audit/names.h"
 #include "host/system/hostname.h"
 
-#include <map>
+#include <unordered_map>
 
 namespace rdma_stack::audit {
 namespace {
@@ -28,7 +28,7 @@ bool may_be_second_port(const Node& node) {
 }
 
 void mark_duplicates(std::vector<Adapter>& adapters) {
-    std::map<std::string_view, Adapter*> first_with_text;
+    std::unordered_map<std::string_view, Adapter*> first_with_text(adapters.size());
     for (Adapter& adapter : adapters) {
         if (adapter.problem != Problem::none || may_be_second_port(*adapter.node))
             continue;
