@@ -42,8 +42,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     } catch (const InputError& error) {
         require_printable(error.what());
     }
-    // A support bundle may hold anything in place of a rate.
-    if (const auto rate = parse_rate(input))
-        require(parse_decimal(format_gbps(rate->gbps)) == rate->gbps);
+    // A rate that is printed reads back the same.
+    if (const auto gbps = parse_gbps(input))
+        require(parse_gbps(format_gbps(*gbps)) == gbps);
     return 0;
 }
