@@ -1,10 +1,9 @@
 """The man pages, the completion and the udev rules stay in step with the binary."""
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from conftest import BINARY, SOURCE, run
+from completion import complete
+from conftest import SOURCE, run
 
 
 def options_in(help_text):
@@ -31,20 +30,6 @@ def entries(text):
 
 def documented_options(text):
     return set(re.findall(r"--[a-z-]+", "\n".join(entries(text))))
-
-
-def complete(line):
-    program = Path(BINARY).with_name(line.split()[0])
-    script = """
-        . "$1"
-        COMP_LINE=$3 COMP_POINT=${#3}
-        "$(complete -p "${2##*/}" | cut -d' ' -f3)" "$2"
-        printf '%s\\n' "${COMPREPLY[@]}"
-    """
-    result = subprocess.run(["bash", "-c", script, "bash", SOURCE / "data/completion.bash", program, line],
-                            capture_output=True, text=True, check=True)
-    assert result.stderr == ""
-    return set(filter(None, result.stdout.splitlines()))
 
 
 def test_the_manual_has_each_command_and_common_option():

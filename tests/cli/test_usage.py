@@ -2,8 +2,8 @@ import os
 import subprocess
 
 import pytest
+from completion import complete
 from conftest import BINARY, SOURCE, run
-from test_manuals import complete
 
 
 def test_version_is_the_one_in_the_source():
