@@ -95,6 +95,7 @@ def test_an_smi_device_is_not_described(host):
     ("Ethernet", {"cap_mask": "0x00000000"}, "representor"),
     ("Ethernet", {"cap_mask": "0x00010000"}, "data"),
     ("Ethernet", {"cap_mask": "0x00010000", "gids/": None}, "representor"),
+    ("Ethernet", {}, "data"),
     ("InfiniBand", {}, "data"),
     ("InfiniBand", {"gids/": None}, "representor"),
     ("Unknown", {}, "data"),

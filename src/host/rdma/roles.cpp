@@ -27,7 +27,10 @@ bool has_gid_table(const Root& root, const PortId& port, Protocol protocol) {
     if (root.exists(path("gids")))
         return !root.entries(path("gids")).empty();
     // A copy may leave the tables out. An Ethernet port without RoCE claims no capability.
-    return protocol != Protocol::roce || read_capabilities(root, port) != 0;
+    if (protocol != Protocol::roce || read_capabilities(root, port) != 0)
+        return true;
+    // If it lacks that file too, all that is left to go by is that a switchdev device has many ports.
+    return !root.exists(path("cap_mask")) && !root.exists(port_path(port.device, 2, ""));
 }
 
 bool outnumbers_twin(const Root& root, const std::string& device) {
