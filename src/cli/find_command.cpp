@@ -34,18 +34,29 @@ Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
     return result;
 }
 
+Strings gaps_in(const Root& root, std::span<const Selector> selectors) {
+    Strings gaps;
+    for (const Selector& selector : selectors) {
+        const std::vector<Selector> unmatched = unmatched_entries(root, selector);
+        for (const Selector& entry : unmatched)
+            gaps.push_back(no_match_message(root, {&entry, 1}));
+        if (const auto shortfall = unmatched.empty() ? shortfall_message(root, selector) : std::nullopt)
+            gaps.push_back(*shortfall);
+    }
+    return gaps;
+}
+
 int run(const Invocation& invocation) {
     const auto fields = parse_fields(invocation.value("print").value_or("device:port"));
     const auto selectors = invocation.selectors();
     std::vector<Match> matches = find_ports(invocation.root, selectors);
-    const auto unmatched =
-        invocation.has("each") ? unmatched_entries(invocation.root, selectors) : std::vector<Selector>();
-    for (const Selector& selector : unmatched)
-        log_error(no_match_message(invocation.root, {&selector, 1}));
-    if (matches.empty() && unmatched.empty())
+    const Strings gaps = invocation.has("each") ? gaps_in(invocation.root, selectors) : Strings();
+    for (const std::string& gap : gaps)
+        log_error(gap);
+    if (matches.empty() && gaps.empty())
         log_error(no_match_message(invocation.root, selectors));
     // A script that ignores the exit code must not start a job on part of its rails.
-    if (!unmatched.empty())
+    if (!gaps.empty())
         matches.clear();
     if (invocation.has("first") && !matches.empty())
         matches.resize(1);

@@ -22,13 +22,25 @@ void report_timeout(const Invocation& invocation, const Strings& obstacles) {
               shown < obstacles.size() ? cat("\nand ", obstacles.size() - shown, " more") : "");
 }
 
+void warn_of_typos(const Root& root, const Config& config, std::span<const Selector> selectors) {
+    for (const Selector& selector : selectors)
+        if (const auto hint = selector_hint(root, selector))
+            log_warning("nothing matches ", quote(selector.text), "; ", *hint);
+    for (const auto& [group, entries] : read_group_ports(root, config)) {
+        const std::string& name = group->name;
+        const auto names_it = [&](const Selector& selector) { return contains(named_groups(selector), name); };
+        for (const GroupEntry& entry : entries)
+            if (entry.hint && (selectors.empty() || std::ranges::any_of(selectors, names_it)))
+                log_warning("nothing matches ", quote(entry.text), " of group ", name, "; ", *entry.hint);
+    }
+}
+
 int run(const Invocation& invocation) {
     const WaitRequest request{invocation.selectors(), invocation.has("all"), invocation.has("address")};
     const Milliseconds timeout = invocation.seconds("timeout", default_timeout);
     const Config config = read_config(invocation.root);
-    for (const Selector& selector : request.selectors)
-        if (const auto hint = timeout > 0 ? selector_hint(invocation.root, selector) : std::nullopt)
-            log_warning("nothing matches ", quote(selector.text), "; ", *hint);
+    if (timeout > 0)
+        warn_of_typos(invocation.root, config, request.selectors);
     // With a mistake in a group, nobody knows what the host should have.
     const bool mistaken = !config.group_errors.empty();
     const Readiness seen = mistaken ? Readiness{.obstacles = config.group_errors}

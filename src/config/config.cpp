@@ -126,6 +126,12 @@ const Key* find_key(std::string_view section, std::string_view name) {
     return nullptr;
 }
 
+// Outside a group, it shows that a group's header was lost or mistyped.
+bool is_key_of_a_group(const IniLine& line) {
+    const Key* key = find_key("", line.name);
+    return key != nullptr && key->section == "group";
+}
+
 // The known word that suggestion() takes this one for, or else nothing.
 std::string closest(std::string_view word, const std::vector<std::string_view>& known) {
     if (contains(known, word))
@@ -156,6 +162,8 @@ public:
                 set_key(line, origin);
             else if (stake_of(line) == Stake::descriptions)
                 config_.descriptions_in_doubt = true;
+            else if (is_key_of_a_group(line) && kind_ != "group")
+                set_key(line, origin);
         } catch (const InputError& error) {
             const ErrorCost cost =
                 is_header ? ErrorCost{line.kind == Kind::bad_section, kind_ == "group"} : spoil(line);
@@ -222,7 +230,8 @@ private:
             hint = cat("; it belongs in [", key->section, key->section == "device" ? " SELECTOR" : "",
                        key->section == "group" || key->section == "soft" ? " NAME]" : "]");
         if (kind_.empty())
-            throw InputError(cat("key ", quote(line.name), " stands before any section", hint));
+            throw InputError(
+                cat("key ", quote(line.name), " stands ", open_ ? "before any" : "in no valid", " section", hint));
         if (hint.empty())
             hint = suggestion(line.name, keys_of(kind_));
         if (hint.empty() && kind_ == "group" && !line.name.empty() && is_digit(line.name[0]))
@@ -251,7 +260,7 @@ private:
             config_.group_sections.back().broken = true;
         if (open_ && kind_ == "soft")
             config_.soft_devices.back().broken = true;
-        return {stake == Stake::descriptions, kind_ == "group" && stake != Stake::itself};
+        return {stake == Stake::descriptions, (kind_ == "group" && stake != Stake::itself) || is_key_of_a_group(line)};
     }
 
     Config& config_;

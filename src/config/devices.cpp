@@ -21,7 +21,7 @@ bool names_hardware(const Selector& selector) {
 }
 
 // A card that is named by its address keeps its keys when it has no data port, as in switchdev mode.
-Members members_of(Matcher& matcher, const Group& group) {
+Members members_of(const Root& root, Matcher& matcher, const Group& group) {
     Members members;
     for (std::size_t i = 0; i < group.ports->value.size(); ++i) {
         const Selector& entry = group.ports->value[i];
@@ -32,7 +32,8 @@ Members members_of(Matcher& matcher, const Group& group) {
             for (const SelectedDevice& device : matcher.match(entry, Ports::data))
                 devices.insert(device.name);
         for (const std::string& device : devices)
-            members.try_emplace(device, Member{i, entry.find(Kind::pci) != nullptr});
+            if (!is_smi_device(root, device))
+                members.try_emplace(device, Member{i, entry.find(Kind::pci) != nullptr});
     }
     return members;
 }
@@ -126,7 +127,7 @@ DeviceConfigs configure_devices(const Root& root, const Config& config, const St
     };
     std::map<std::string, Members> groups;
     for (const Group& group : config.groups) {
-        for (const auto& [device, member] : groups[group.name] = members_of(matcher, group)) {
+        for (const auto& [device, member] : groups[group.name] = members_of(root, matcher, group)) {
             config_of(device).groups.push_back(group.name);
             config_of(device).entry = member.entry;
         }

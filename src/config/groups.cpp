@@ -24,8 +24,10 @@ void bind(Condition& condition, const Config& config) {
     if (unknown || contains(config.broken_groups, condition.text))
         throw InputError(cat(unknown.value_or(cat("group ", condition.text, " has a mistake")),
                              config.group_errors.empty() ? "" : "\n", join(config.group_errors, "\n")));
-    if (const Group* group = find_group(config, condition.text))
+    if (const Group* group = find_group(config, condition.text)) {
         condition.entries = std::make_shared<const std::vector<Selector>>(group->ports->value);
+        condition.number = group->count ? group->count->value : 0;
+    }
 }
 
 } // namespace
@@ -80,7 +82,9 @@ std::vector<GroupPorts> read_group_ports(const Root& root, const Config& config)
     for (const Group& group : config.groups) {
         GroupPorts& found = groups.emplace_back(GroupPorts{&group});
         for (const Selector& entry : group.ports->value)
-            found.entries.push_back({entry.text, matcher.ports(entry)});
+            if (GroupEntry& each = found.entries.emplace_back(GroupEntry{entry.text, matcher.ports(entry)});
+                each.ports.empty())
+                each.hint = selector_hint(root, entry);
     }
     return groups;
 }

@@ -20,6 +20,8 @@ struct GroupEntry {
     std::string text;
     // Empty if what the entry stands for is missing.
     std::vector<PortId> ports;
+    // Why it can never find one.
+    std::optional<std::string> hint;
 };
 
 struct GroupPorts {

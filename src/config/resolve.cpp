@@ -29,6 +29,16 @@ void lay_over(Group& group, const Group& section) {
     group.broken = group.broken || section.broken;
 }
 
+// It is most likely a copy that was meant to be edited, and then a rail goes unchecked.
+void warn_of_repeats(Config& config, const Setting<Entries>& ports) {
+    std::set<std::string> seen;
+    for (const Selector& entry : ports.value) {
+        const bool is_address = entry.conditions.size() == 1 && entry.conditions[0].is(Kind::pci);
+        if (!seen.insert(is_address ? entry.conditions[0].text : entry.text).second)
+            return config.add_warning(cat(ports.origin, ": ports lists ", quote(entry.text), " twice"));
+    }
+}
+
 // Also for other machines, so that a mistake shows wherever the file is checked.
 void check_sections(Config& config) {
     std::set<std::string> with_ports;
@@ -45,7 +55,10 @@ void check_sections(Config& config) {
         if (section.machine && !config.machine)
             config.add_warning(cat(section.machine->origin, ": this host has no DMI product name, so group ",
                                    section.name, " does not apply"));
-        for (const Selector& entry : section.ports ? section.ports->value : Entries())
+        if (!section.ports)
+            continue;
+        warn_of_repeats(config, *section.ports);
+        for (const Selector& entry : section.ports->value)
             for (const Condition& condition : entry.conditions)
                 if (condition.kind == Kind::group && !condition.text.empty())
                     if (const auto error = unknown_group_error(config, condition.text))
@@ -178,12 +191,20 @@ void check_name(Config& config, DeviceSection& section, const std::string& name,
     }
 }
 
+void refuse_group_as_device(Config& config, const DeviceSection& section) {
+    for (const Condition& name : section.selector.conditions)
+        if (name.is(Kind::name) && name.text.starts_with('@') && !unknown_group_error(config, name.text.substr(1)))
+            config.add_error(
+                cat(section.origin, ": put the keys for a group in its own section, [group ", name.text.substr(1), ']'),
+                {.descriptions = section.format || section.manage});
+}
+
 void check_device_keys(Config& config, DeviceSection& section) {
     const std::span<const Selector> entries = entries_of(section, config);
     if (const auto name = section.settings.name)
         check_name(config, section, *name, entries);
     if (!section.group)
-        return;
+        return refuse_group_as_device(config, section);
     const Group& written = config.group_sections[*section.group];
     const bool describes = (section.format || section.manage) && is_for_this_machine(written, config);
     if (describes && contains(config.broken_groups, written.name))

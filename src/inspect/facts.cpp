@@ -193,7 +193,7 @@ std::vector<IdleFunction> read_selected_functions(const Root& root, const Hardwa
                                                   std::span<const Selector> selectors) {
     std::vector<IdleFunction> idle = read_idle_functions(root, hardware.drivers);
     std::erase_if(idle, [&](const IdleFunction& function) {
-        const auto is_it = [&](const Selector& selector) { return pci_address_of(selector) == function.address; };
+        const auto is_it = [&](const Selector& selector) { return names_function(selector, function.address); };
         return !selectors.empty() && std::ranges::none_of(selectors, is_it);
     });
     return idle;

@@ -89,8 +89,10 @@ bool is_entry_sound(const Facts& facts, const std::vector<Finding>& findings, co
         for (const PortFacts& port : device.ports)
             if (contains(ports, port.id) && !is_active(port.state))
                 return false;
+    // A wrong count is about no one entry, so it leaves each in doubt.
     return !ports.empty() && std::ranges::none_of(findings, [&](const Finding& finding) {
-        return finding.severity == Severity::error && finding.group == group.declared.name && finding.entry == entry;
+        return finding.severity == Severity::error && finding.group == group.declared.name &&
+               finding.entry.value_or(entry) == entry;
     });
 }
 

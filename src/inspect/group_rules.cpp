@@ -21,8 +21,11 @@ void expected_ports(const Facts& facts, Findings& findings) {
             if (!group.entries[index].ports.empty())
                 continue;
             ++missing;
-            add_verdict(findings, Finding{Severity::error, "no port was found; expected at least one", advice}, {}, {},
-                        Membership{group.declared.name, index, group.entries[index].text});
+            const auto& hint = group.entries[index].hint;
+            add_verdict(findings,
+                        Finding{Severity::error, "no port was found; " + hint.value_or("expected at least one"),
+                                hint ? "Correct the entry." : advice},
+                        {}, {}, Membership{group.declared.name, index, group.entries[index].text});
         }
         const std::size_t found = count_ports(group.entries);
         if (const auto& count = group.declared.count; count && found != count->value && found + missing != count->value)

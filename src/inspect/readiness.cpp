@@ -26,7 +26,11 @@ public:
         for (const Selector& selector : request_.selectors) {
             const Strings named = named_groups(selector);
             groups.insert(groups.end(), named.begin(), named.end());
-            for (const Selector& entry : each_entry(selector))
+            std::vector<Selector> entries = each_entry(selector);
+            std::erase_if(entries, [&](const Selector& entry) { return is_ruled_out(root_, entry); });
+            if (entries.empty())
+                report_no_match({&selector, 1});
+            for (const Selector& entry : entries)
                 examine(entry, request_.all || !named.empty());
         }
         const bool plain = request_.selectors.empty();
@@ -75,7 +79,8 @@ private:
             const GroupEntry& entry = group.entries[index];
             Tally tally;
             if (entry.ports.empty())
-                tally.obstacles.emplace_back("no port was found. See rdma-stack check.");
+                tally.obstacles.push_back(entry.hint ? "no port was found; " + *entry.hint
+                                                     : "no port was found. See rdma-stack check.");
             for (const PortId& port : entry.ports)
                 examine_port(port, {}, tally);
             for (std::string& obstacle : tally.obstacles)

@@ -20,7 +20,7 @@ constexpr CoreDriver core_drivers[] = {
 std::vector<BoundDriver> read_bound_drivers(const Root& root, std::span<const Selector> selectors) {
     const auto is_selected = [&](const std::string& address) {
         return selectors.empty() || std::any_of(selectors.begin(), selectors.end(), [&](const Selector& selector) {
-                   return pci_address_of(selector) == address;
+                   return names_function(selector, address);
                });
     };
     std::vector<BoundDriver> drivers;

@@ -28,10 +28,16 @@ bool is_lasting(const Condition& condition) {
     return contains(lasting, condition.kind);
 }
 
-std::optional<std::string> pci_address_of(const Selector& selector) {
-    if (selector.conditions.size() != 1 || !selector.conditions[0].is(Kind::pci))
-        return std::nullopt;
-    return selector.conditions[0].text;
+bool names_function(const Selector& selector, const std::string& address) {
+    if (selector.conditions.size() != 1)
+        return false;
+    const Condition& only = selector.conditions[0];
+    if (!only.is(Kind::group) || !only.entries)
+        return only.is(Kind::pci) && only.text == address;
+    return std::ranges::any_of(*only.entries, [&](const Selector& entry) {
+        const Condition* function = entry.find(Kind::pci);
+        return function != nullptr ? function->text == address : names_function(entry, address);
+    });
 }
 
 Strings named_groups(const Selector& selector) {
@@ -103,14 +109,35 @@ std::vector<Match> find_ports(const Root& root, std::span<const Selector> select
     return matches;
 }
 
-std::vector<Selector> unmatched_entries(const Root& root, std::span<const Selector> selectors) {
+std::vector<Selector> unmatched_entries(const Root& root, const Selector& selector) {
     Matcher matcher(root, list_devices(root));
-    std::vector<Selector> unmatched;
-    for (const Selector& selector : selectors)
-        for (Selector& entry : each_entry(selector))
-            if (matcher.ports(entry).empty())
-                unmatched.push_back(std::move(entry));
-    return unmatched;
+    std::vector<Selector> entries = each_entry(selector);
+    std::erase_if(entries, [&](const Selector& entry) { return !matcher.ports(entry).empty(); });
+    return entries;
+}
+
+std::optional<std::string> shortfall_message(const Root& root, const Selector& selector) {
+    const Condition* group = selector.find(Kind::group);
+    if (group == nullptr || group->number == 0)
+        return std::nullopt;
+    // These choose among the ports, and find no fault with the rest.
+    Selector whole = selector;
+    std::erase_if(whole.conditions, [](const Condition& c) { return c.kind == Kind::near || c.kind == Kind::gpu; });
+    const std::size_t found = Matcher(root, list_devices(root)).ports(whole).size();
+    if (found >= group->number)
+        return std::nullopt;
+    return cat(quote(selector.text), " gives ", found, " of the ", group->number, " ports of group ", group->text);
+}
+
+bool is_ruled_out(const Root& root, const Selector& entry) {
+    const Condition* group = entry.find(Kind::group);
+    Selector lasting = entry;
+    std::erase_if(lasting.conditions,
+                  [](const Condition& c) { return !is_lasting(c) && c.kind != Kind::group && c.kind != Kind::port; });
+    if (group == nullptr || lasting.conditions.size() == 1)
+        return false;
+    Matcher matcher(root, list_devices(root));
+    return matcher.ports(lasting).empty() && !matcher.ports({"", {*group}}).empty();
 }
 
 Strings named_links(const Root& root, const Selector& selector) {

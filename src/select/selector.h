@@ -41,7 +41,7 @@ struct Condition {
     };
 
     Kind kind = Kind::word;
-    // The kind says which of these holds the value.
+    // The kind says which of these holds the value. A group's number is its count, if it has one.
     std::string text;
     std::uint64_t number = 0;
     Subnet subnet;
@@ -73,8 +73,9 @@ std::optional<double> parse_gbps(std::string_view text);
 bool is_glob(std::string_view text);
 // Whether the condition holds or fails from the moment that a device appears, and stays so.
 bool is_lasting(const Condition& condition);
-// The address, if the selector is a PCI address and nothing else.
-std::optional<std::string> pci_address_of(const Selector& selector);
+// Whether it stands for a PCI function even while that has no device: it is the address and nothing else, or a group
+// that has an entry with the address.
+bool names_function(const Selector& selector, const std::string& address);
 Strings named_groups(const Selector& selector);
 // If it names a group, a selector for each entry, with the other conditions. Else the selector itself.
 std::vector<Selector> each_entry(const Selector& selector);
@@ -107,8 +108,13 @@ struct Match {
 // As with Ports::data, each port once. In natural order, or if a group is named, in that of the selectors and groups.
 std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors);
 
-// Of each_entry() of each selector, those that find no port.
-std::vector<Selector> unmatched_entries(const Root& root, std::span<const Selector> selectors);
+// Of each_entry(), those that find no port.
+std::vector<Selector> unmatched_entries(const Root& root, const Selector& selector);
+
+// For a selector that names a group with a count and matches fewer ports: says so.
+std::optional<std::string> shortfall_message(const Root& root, const Selector& selector);
+// For one of each_entry(): whether it has ports, and conditions that will not change rule them all out.
+bool is_ruled_out(const Root& root, const Selector& entry);
 
 // The network interfaces that a selector names, by name, glob or IP address.
 Strings named_links(const Root& root, const Selector& selector);

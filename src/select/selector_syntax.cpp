@@ -261,9 +261,9 @@ Selector parse_device_selector(std::string_view text) {
     for (Condition& condition : selector.conditions) {
         if (condition.kind == Kind::word)
             condition.kind = Kind::name;
-        if (condition.is(Kind::group))
-            throw InputError(
-                cat("put the keys for a group in its own section, [group ", printable(condition.text), ']'));
+        // Unless that group is declared, which resolve_config() refuses, it is a name like any other.
+        if (condition.is(Kind::group) && contains(text, '@'))
+            condition = {Kind::name, '@' + condition.text};
         if (!is_lasting(condition))
             throw InputError(
                 cat(quote(text), " does not identify a device from the moment that it appears; ", allowed));

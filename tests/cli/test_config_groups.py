@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from adapters import SHAPES, add_infiniband, make_sample, remove, set_port
+from adapters import SHAPES, add_infiniband, make_sample, remove, set_function, set_port
 
 RAILS = ["0000:18:00.0", "0000:40:00.0", "0000:4f:00.0"]
 CLEAN = f"""[group compute]
@@ -108,7 +108,7 @@ DEVICE = "[device 18:00.0]\n"
     (DEVICE + "trust = all", ":2: expected dscp or pcp"),
     (DEVICE + "pfc = 3 8", ':2: expected priorities from 0 to 7, such as 3 or 3 4, or none, found "8"'),
     (DEVICE + "pfc = 0,0,0,1,0,0,0,0", ":2: priority 0 is listed twice; mlnx_qos's"),
-    ("[device @a]\npfc = 3", ":1: put the keys for a group in its own section"),
+    ("[device @a]\npfc = 3\n[group a]\nports = ib0", ":1: put the keys for a group in its own section"),
     ("[soft rxe0]", ":1: [soft rxe0] needs netdev"),
     ("[soft a/b]\nnetdev = eth0", ":1: expected a device name"),
     ("[soft rxe0]\nnetdev = ../lo", ":2: expected an interface name"),
@@ -156,6 +156,71 @@ def test_each_names_every_entry_and_selector_that_fails(node):
     assert result.stdout == ""
     assert re.findall('nothing matches "(.*?)"', result.stderr) == [
         "0000:40:00.0 of @compute of @all,active", "ib9"]
+
+
+def test_each_holds_a_group_to_its_count(node):
+    node.configure("[group all]\nports = infiniband\ncount = 3")
+    assert len(found(node, "--each", "@all,active")) == 3
+    assert len(found(node, "--each", f"@all,near={RAILS[0]},active")) > 0
+    set_port(node, "mlx5_1", state="1: DOWN")
+    result = node.run("find", "--each", "@all,active", code=1)
+    assert (result.stdout, result.stderr) == ("", 'rdma-stack: "@all,active" gives 2 of the 3 ports of group all\n')
+
+
+@pytest.mark.parametrize("header", ["[compute]", "#[group compute]", "group compute]", "[device ib0]", "[modules]"])
+def test_a_group_whose_header_is_wrong_does_not_pass_in_silence(node, header):
+    node.configure(f"{header}\nports = ib0 ib9")
+    assert "rdma-stack.conf:2: " in node.run("check", "--ignore", "config-invalid", code=1).stdout
+    assert "it belongs in [group NAME]" in node.run("wait", code=2).stderr
+
+
+def test_a_rail_that_is_listed_twice_gets_a_warning(node):
+    node.configure("[group a]\nports = 0000:18:00.0 0000:40:00.0 18:00.0")
+    assert 'conf:2: ports lists "18:00.0" twice' in node.run("check", "--strict", code=1).stdout
+
+
+def test_a_device_section_that_names_no_declared_group_still_loads(node):
+    node.configure("[device @a]\nmanage = no")
+    assert "[device @a] matches no device" in node.run("config").stderr
+
+
+def test_an_smi_device_is_in_no_group(host):
+    make_sample("xdr-tray", host.root)
+    host.configure("[group a]\nports = 0000:03:00.0")
+    assert [device["device"] for device in host.json("config")["devices"] if device["groups"]] == ["mlx5_0"]
+
+
+@pytest.mark.parametrize("entry", ["18:00.0", "18:00.0,port=2", "@inner"])
+def test_a_group_stands_for_a_function_that_has_no_device_yet(host, entry):
+    host.bind("0000:18:00.0", "mlx5_core")
+    host.bind("0000:40:00.0", "bnxt_en")
+    host.configure(f"[group a]\nports = {entry}\n[group inner]\nports = 18:00.0")
+    assert list(host.json("load", "@a")["modules"]) == list(host.json("load", "18:00.0")["modules"]) != []
+    assert "0000:18:00.0 has no RDMA device, though mlx5_core" in host.run("check", "--verbose", "@a", code=1).stdout
+
+
+def test_a_mistyped_entry_gets_the_spelling_that_was_meant(node):
+    node.configure("[group a]\nports = ib0 infinband")
+    assert 'did you mean "infiniband"?' in node.run("check", code=1).stdout
+    for selectors in [[], ["@a"]]:
+        warning = node.run("wait", "--timeout", "0.01", *selectors, code=1).stderr.splitlines()[0]
+        assert warning.startswith("rdma-stack: warning: ") and 'did you mean "infiniband"?' in warning
+
+
+def test_wait_takes_a_part_of_a_group(node):
+    node.configure(f"[group a]\nports = {' '.join(RAILS)}")
+    set_function(node, "mlx5_0", numa_node=1)
+    set_port(node, "mlx5_0", state="2: INIT")
+    for selector, code in [("@a,numa=0", 0), ("@a,name!=mlx5_0", 0), ("@a,numa=1", 1), ("@a,numa=2", 1),
+                           ("@a,active", 1)]:
+        node.run("wait", "--timeout", "0", selector, code=code)
+    remove(node, "sys/class/infiniband/mlx5_1")
+    node.run("wait", "--timeout", "0", "@a,numa=0", code=1)
+
+
+def test_the_metrics_show_a_rail_lost_from_a_counted_entry(node):
+    node.configure("[group a]\nports = infiniband\ncount = 4")
+    assert 'selector="infiniband"} 0' in node.run("check", "--format=prometheus", code=1).stdout
 
 
 def test_groups_combine_with_other_conditions_and_commands(node):

@@ -97,9 +97,9 @@ TEST_CASE("a device section takes only what holds from the start") {
 }
 
 TEST_CASE("only a lone PCI address stands for a function") {
-    CHECK(pci_address_of(parse_selector("pci=3B:00.0")) == "0000:3b:00.0");
-    CHECK(!pci_address_of(parse_selector("3b:00.0,active")));
-    CHECK(!pci_address_of(parse_selector("mlx5_0")));
+    CHECK(names_function(parse_selector("pci=3B:00.0"), "0000:3b:00.0"));
+    CHECK(!names_function(parse_selector("3b:00.0,active"), "0000:3b:00.0"));
+    CHECK(!names_function(parse_selector("mlx5_0"), "0000:3b:00.0"));
 }
 
 TEST_CASE("a subnet holds an address that differs only past its length") {
