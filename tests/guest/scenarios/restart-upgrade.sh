@@ -35,14 +35,14 @@ upgrade labhca
 expect_refusal 'its version of the symbol labcore_owns_pci is not that of labcore' --force --scope=hardware
 
 rdma-stack check >/tmp/findings || true
-expect grep 'rdma-stack-restart --scope=driver' /tmp/findings
+expect grep 'rdma-stack restart --scope=driver' /tmp/findings
 
 step "Both were upgraded, and the old core would stay"
 upgrade labcore
 expect_refusal 'the old labcore (stays|would stay) loaded.*use --scope=hardware' --force
 
 rdma-stack check >/tmp/findings || true
-expect grep 'rdma-stack-restart --scope=hardware' /tmp/findings
+expect grep 'rdma-stack restart --scope=hardware' /tmp/findings
 
 step "The scope that was named works"
 remember_state
