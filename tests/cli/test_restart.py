@@ -535,6 +535,23 @@ def test_modules_that_went_with_a_kernel_upgrade(node, host):
     assert node.plan("mlx5_0")["obstacles"] == []
 
 
+@pytest.mark.parametrize("replaced, scope", [
+    ([], None), (["igb", "tls"], None), (["mlx5_ib"], "driver"), (["mlx5_ib", "ib_core"], "stack"),
+    (["ib_ipoib"], "stack"), (["mlx5_ib", "mlx5_core"], "hardware"),
+])
+def test_check_names_the_scope_that_loads_an_upgrade(node, host, replaced, scope):
+    host.write("proc/sys/kernel/osrelease", "6.1.0\n")
+    host.write("lib/modules/6.1.0/modules.dep", "".join(f"kernel/{name}.ko:\n" for name in node.modules))
+    for name in node.modules:
+        host.write(f"sys/module/{name}/notes/.note.gnu.build-id", "loaded build")
+        host.write(f"lib/modules/6.1.0/kernel/{name}.ko", "new build" if name in replaced else "the loaded build")
+    findings = json.loads(host.run("check", "--json", code=1).stdout)["findings"]
+    due = [json.dumps(finding) for finding in findings if finding["id"] == "restart-needed"]
+    assert len(due) == bool(scope) and all(f"--scope={scope} " in finding for finding in due)
+    if scope:
+        assert all(name in due[0] for name in replaced)
+
+
 def test_a_running_restart_keeps_out_another(node, host):
     host.write("run/rdma-stack/restart.lock", "")
     with open(host.root / "run/rdma-stack/restart.lock", "w") as lock:
