@@ -38,13 +38,15 @@ make_aarch64_libraries() {
 
 # Emulated with 64 KiB pages, as on Grace.
 build_for_aarch64() {
-    local root libraries
+    local root libraries emulator
     root=$cache/aarch64-$(digest <<<"${apt_packages[build]}")
     libraries=$root/lib/aarch64-linux-gnu:$root/usr/lib/aarch64-linux-gnu
+    emulator="$(command -v qemu-aarch64);-p;65536;-E;GCONV_PATH=$root/usr/lib/aarch64-linux-gnu/gconv"
+    emulator+=";$root/lib/aarch64-linux-gnu/ld-linux-aarch64.so.1;--library-path;$libraries"
     build_once "$root" make_aarch64_libraries "$root"
     compile build-aarch64 all "${cross_options[@]}" -DBUILD_TESTING=ON \
         -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
         -DCMAKE_FIND_ROOT_PATH="$root" -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY \
         -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$libraries" \
-        -DCMAKE_CROSSCOMPILING_EMULATOR="$(command -v qemu-aarch64);-p;65536;${libraries%%:*}/ld-linux-aarch64.so.1;--library-path;$libraries"
+        -DCMAKE_CROSSCOMPILING_EMULATOR="$emulator"
 }
