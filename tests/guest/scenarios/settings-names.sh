@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Declared names beside rdma-core's rule and the kernel's own numbering.
+
+# declare_names NAME...: from slot 6 on.
+declare_names() {
+    local slot=6 name lines=()
+    for name; do
+        lines+=("[device $(pci_address $((slot++)))]" "name = $name")
+    done
+    configure "${lines[@]}"
+}
+
+are_named() { is_named 6 "$1" && is_named 7 "$2" && is_named 8 "$3"; }
+
+rebind() {
+    local slot
+    for slot; do pci_address "$slot" >/sys/bus/pci/drivers/labhca/unbind; done
+    for slot; do pci_address "$slot" >/sys/bus/pci/drivers/labhca/bind; done
+    settle_settings
+}
+
+hostname node07
+declare_names lab_1 lab_0
+for slot in 6 7 8; do plug_card $slot; done
+eventually name_in_slot 8
+settle_settings
+
+step "Declared names win, though the kernel gives them to others, and the rest are rdma-core's"
+eventually are_named lab_1 lab_0 ibp0s8
+rebind 8 7 6
+eventually are_named lab_1 lab_0 ibp0s8
+
+step "Two names swap, and three go round"
+declare_names lab_0 lab_1
+rdma-stack apply
+expect are_named lab_0 lab_1 ibp0s8
+declare_names lab_1 ibp0s8 lab_0
+rdma-stack apply
+expect are_named lab_1 ibp0s8 lab_0
+settle_settings
+
+step "A pass that is killed halfway is finished by the event of its last rename"
+declare_names lab_0 lab_1 lab_2
+rdma-stack apply
+settle_settings
+declare_names lab_1 lab_2 lab_0
+renames() { grep --count 'name: .* -> ' <<<"$1"; }
+expect prints 4 renames "$(rdma-stack apply --dry-run)"
+strace -o /run/trace -e trace=sendto -e inject=sendto:signal=KILL:when=5 rdma-stack apply || true
+expect grep -q 'killed by SIGKILL' /run/trace
+expect grep -q 'lab_3' /run/trace
+eventually are_named lab_1 lab_2 lab_0
+
+step "Without rdma-core's rule, an undeclared device makes room, and a late one takes no name"
+mask=/etc/udev/rules.d/60-rdma-persistent-naming.rules
+defer "rm $mask; udevadm control --reload"
+ln -s /dev/null $mask
+udevadm control --reload
+declare_names lab_0
+pci_address 6 >/sys/bus/pci/drivers/labhca/unbind
+settle_settings
+expect is_named 8 lab_0
+pci_address 6 >/sys/bus/pci/drivers/labhca/bind
+eventually are_named lab_0 lab_2 lab_3
+eventually journal_has 'lab_0 -> lab_3 .to make room'
+rebind 7
+expect is_named 6 lab_0
