@@ -138,7 +138,6 @@ ApplyResult apply(const Root& root, ApplyRequest request) {
     }
 
     const Stages stages = request.stages;
-    const bool acts = root.live() && !request.dry_run;
     std::vector<DeviceEntry> covered = covered_devices(root, request);
     if (stages.load)
         attempt(result.errors, [&] { run_load(root, config, request, covered, result); });
@@ -148,10 +147,10 @@ ApplyResult apply(const Root& root, ApplyRequest request) {
         attempt(result.errors, [&] { run_settings(root, config, request, covered, result); });
     if (stages.describe)
         attempt(result.errors, [&] { result.described = describe(root, request); });
-    if (acts && stages.load)
+    if (!request.dry_run && stages.load)
         for (const DeviceEntry& device : covered)
             note_card_role(root, device.name);
-    if (acts && stages.settings && !result.settings.skipped_for_restart)
+    if (root.live() && !request.dry_run && stages.settings && !result.settings.skipped_for_restart)
         attempt(result.errors, [&] { run_site_hooks(root, config, occasion_of(request), covered, result); });
     result.matched = request.selectors.empty() || result.loaded.matched || !covered.empty();
     result.changed = has_changed(root, result, request.dry_run);
