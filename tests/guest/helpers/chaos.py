@@ -15,28 +15,70 @@ from pathlib import Path
 
 DEVICES = Path("/sys/class/infiniband")
 RUN = Path("/run/rdma-stack")
-DRIVER = Path("/sys/bus/pci/drivers/labhca")
+DRIVER = Path("/sys/bus/auxiliary/drivers/labhca.rdma")
 FAIL_WRITES = Path("/sys/module/labhca/parameters/fail_writes")
-SLOTS = (6, 7)
+# As chaos.sh declares them. The kernel gives lab_0 to any new adapter while it is free.
+DECLARED_NAMES = {6: "lab_rail0", 7: "lab_0"}
+DECLARED_TOS = "106"
 
 
 def run(*command):
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
+def helpers(command):
+    run("bash", "-c", 'for file in /opt/tests/helpers/*.sh; do . "$file"; done; ' + command)
+
+
+def settle_settings():
+    helpers("udevadm settle; eventually background_is_idle; udevadm settle")
+
+
 def settle():
-    run("bash", "-c", 'for file in /opt/tests/helpers/*.sh; do . "$file"; done; '
-        "eventually is_active rdma-stack.service; settle")
+    helpers("eventually is_active rdma-stack.service; settle_settings")
 
 
 class Device:
-    def __init__(self, name, slot=None):
-        self.name, self.slot, self.link = name, slot, f"d-{name}"
+    def __init__(self, name=None, slot=None):
+        self.given_name, self.slot, self.link = name, slot, f"d-{name}"
         self.override = None
         # Texts that may or may not have become an override, because the state was lost.
         self.maybe = set()
-        self.former_names = set()
+        self.former_names = {f"rocep0s{slot}", DECLARED_NAMES[slot], "lab_0", "lab_1"} if slot else set()
         self.marks = 0
+        # One of each is in force.
+        self.names = {name or DECLARED_NAMES[slot]}
+        self.tos = {DECLARED_TOS}
+
+    @property
+    def name(self):
+        if not self.slot:
+            return self.given_name
+        return os.listdir(f"/sys/bus/pci/devices/0000:00:{self.slot:02x}.0/infiniband")[0]
+
+    @contextlib.contextmanager
+    def tos_file(self):
+        directory = Path("/sys/kernel/config/rdma_cm", self.name)
+        directory.mkdir()
+        try:
+            yield directory / "ports/1/default_roce_tos"
+        finally:
+            directory.rmdir()
+
+    def has_its_settings(self):
+        with self.tos_file() as file:
+            if file.read_text().strip() not in self.tos or self.name not in self.names:
+                return False
+        return not self.slot or (DEVICES / self.name / "tc/1/traffic_class").read_text() == "Global tclass=96\n"
+
+    def regain_name(self, surely):
+        if self.slot:
+            self.former_names |= self.names | {f"rocep0s{self.slot}"}
+            self.names = {DECLARED_NAMES[self.slot]} | (set() if surely else self.names)
+
+    def regain_settings(self, surely):
+        self.regain_name(surely)
+        self.tos = {DECLARED_TOS} | (set() if surely else self.tos)
 
     def text(self):
         return (DEVICES / self.name / "node_desc").read_text()[:-1]
@@ -106,13 +148,13 @@ class Chaos:
         run("systemctl", "stop", "systemd-hostnamed.service")
 
     def free_slots(self):
-        return [slot for slot in SLOTS if slot not in [device.slot for device in self.devices]]
+        return [slot for slot in DECLARED_NAMES if slot not in [device.slot for device in self.devices]]
 
     def plug(self):
         free = self.free_slots()
         if free and self.random.random() < 0.5:
-            (DRIVER / "bind").write_text(f"0000:00:{free[0]:02x}.0")
-            self.devices.append(Device(f"ibp0s{free[0]}", free[0]))
+            (DRIVER / "bind").write_text(f"labcore.rdma.{free[0]}")
+            self.devices.append(Device(slot=free[0]))
         elif len(self.devices) < 6:
             name = self.fresh("rxe")
             run("ip", "link", "add", f"d-{name}", "type", "dummy")
@@ -120,13 +162,31 @@ class Chaos:
             self.devices.append(Device(name))
         else:
             return False
+        for device in self.devices:
+            device.regain_name(surely=False)
+
+    def trigger(self):
+        run("udevadm", "trigger", "--action=add", "--subsystem-match=infiniband")
+        for device in self.devices:
+            device.regain_name(surely=True)
+
+    def apply(self, killed=False):
+        with subprocess.Popen(["rdma-stack", "apply"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as call:
+            if killed:
+                time.sleep(self.random.uniform(0, 0.2))
+                call.kill()
+        for device in self.devices:
+            device.regain_settings(surely=not killed)
+
+    def kill_apply(self):
+        self.apply(killed=True)
 
     def unplug(self):
         if len(self.devices) < 3:
             return False
         device = self.devices.pop(self.random.randrange(len(self.devices)))
         if device.slot:
-            (DRIVER / "unbind").write_text(f"0000:00:{device.slot:02x}.0")
+            (DRIVER / "unbind").write_text(f"labcore.rdma.{device.slot}")
         else:
             run("ip", "link", "delete", device.link)
             while (DEVICES / device.name).exists():
@@ -135,11 +195,14 @@ class Chaos:
     def rename(self):
         device = self.random.choice(self.devices)
         if device.slot:
-            run("udevadm", "settle")
+            settle_settings()
         device.former_names.add(device.name)
         name = self.fresh("dev")
         run("rdma", "dev", "set", device.name, "name", name)
-        device.name = name
+        device.given_name, device.names = name, {name}
+        # A killed pass has left word that the names are halfway.
+        if (RUN / "renaming").exists() or "kill_apply" in self.history:
+            device.regain_name(surely=False)
 
     def fail_writes(self):
         self.failing = True
@@ -147,8 +210,9 @@ class Chaos:
 
     def wipe(self):
         self.state_lost = True
-        for file in RUN.iterdir():
-            file.unlink(missing_ok=True)
+        for file in RUN.rglob("*"):
+            if not file.is_dir():
+                file.unlink(missing_ok=True)
 
     def fill(self):
         self.state_lost = True
@@ -159,13 +223,15 @@ class Chaos:
     def restart(self):
         if self.failing or self.state_lost:
             return False
-        run("udevadm", "settle")
+        settle_settings()
         run("rdma-stack-restart", "--quiet")
+        for device in self.devices:
+            device.regain_settings(surely=True)
         # A driver that is loaded anew takes every card, also one that was unbound by hand.
         run("udevadm", "settle")
         for slot in self.free_slots():
-            if (DRIVER / f"0000:00:{slot:02x}.0").exists():
-                self.devices.append(Device(f"ibp0s{slot}", slot))
+            if (DRIVER / f"labcore.rdma.{slot}").exists():
+                self.devices.append(Device(slot=slot))
 
     # These open a burst. No tool can tell a write that lands between its own read and write, so they need quiet.
 
@@ -188,9 +254,16 @@ class Chaos:
         device.override = None
         run("rdma-stack", "describe", "--quiet", "--force", device.name)
 
-    OPENERS = {override: 3, mark: 2, force: 2, hook: 3}
+    def detune(self):
+        device = self.random.choice(self.devices)
+        device.tos = {"4"}
+        with device.tos_file() as file:
+            file.write_text("4")
+
+    OPENERS = {detune: 3, override: 3, mark: 2, force: 2, hook: 3}
     EVENTS = {hostname: 20, hostnamectl: 3, fall_back: 8, lease: 10, hook: 5, kill_hook: 8, kill_watcher: 3, plug: 10,
-              unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 2}
+              unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 2,
+              trigger: 2, apply: 2, kill_apply: 3}
 
     def burst(self, tables, counts):
         self.history = []
@@ -211,6 +284,7 @@ class Chaos:
 
     def allow_for_lost_state(self):
         for device in self.devices:
+            device.regain_settings(surely=False)
             device.maybe = {f"{host} {name}" for host in self.burst_names for name in device.former_names}
             if device.override:
                 device.maybe.add(device.override)
@@ -221,7 +295,7 @@ class Chaos:
 
     def matches(self, host):
         return all(device.text() in device.maybe | {device.override or f"{host} {device.name}"}
-                   for device in self.devices)
+                   and device.has_its_settings() for device in self.devices)
 
     def names_in_force(self):
         """The names that all devices agree with: one, unless all are overridden."""
@@ -241,10 +315,13 @@ class Chaos:
         for device in self.devices:
             if device.maybe:
                 run("rdma-stack", "describe", "--quiet", "--force", device.name)
-            device.maybe, device.former_names = set(), set()
+            device.maybe, device.former_names, device.names = set(), set(), {device.name}
+            with device.tos_file() as file:
+                device.tos = {file.read_text().strip()}
         # The next burst may open with an override, which holds only on a device that is on record.
         if self.state_lost:
-            run("rdma-stack", "describe", "--quiet")
+            self.apply()
+            settle()
         self.state_lost = False
 
     def play(self, events):
@@ -271,6 +348,6 @@ if __name__ == "__main__":
         print(f"FAILED with seed {sys.argv[1]}, after the burst: {' '.join(chaos.history)}")
         print(f"The kernel's name is {chaos.kernel_name}; the name in force is one of {chaos.names}")
         for each in chaos.devices:
-            print(f"{each.name}: {each.text()!r}, override {each.override!r}")
+            print(f"{each.name}: {each.text()!r}, override {each.override!r}, names {each.names}, ToS {each.tos}")
         raise
     print(f"Seed {sys.argv[1]}: {sum(played.values())} events:", *(f"{n} {name}," for name, n in played.most_common()))

@@ -1,15 +1,21 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # the helpers set lab_options
 # guest: soak
 # Random events against a model of the rules. For a long run, pass --timeout 3000 --env SEED=7 --env EVENTS=2000.
 
+defer "rm -f $lab_options; remove_all_devices; reload_test_adapter"
+use_roce_adapters
+reload_test_adapter
 for slot in 6 7; do
     plug_adapter $slot
-    pci_address $slot >/sys/bus/pci/drivers/labhca/unbind
+    echo labcore.rdma.$slot >/sys/bus/auxiliary/drivers/labhca.rdma/unbind
 done
+configure '[device roce]' 'roce-tos = 106' \
+    "[device $(pci_address 6)]" 'name = lab_rail0' 'traffic-class = 96' \
+    "[device $(pci_address 7)]" 'name = lab_0' 'traffic-class = 96'
 modprobe rdma_rxe
 modprobe dummy numdummies=0
 systemctl stop rdma-stack.service
-mount -t tmpfs -o size=64k,mode=755 small /run/rdma-stack
+mount -t tmpfs -o size=256k,mode=755 small /run/rdma-stack
 systemctl start rdma-stack.service
 
 events=${SOAK:+200}
