@@ -7,6 +7,7 @@
 #include "describe/notes.h"
 #include "host/rdma/roles.h"
 #include "host/system/hostname.h"
+#include "settings/records.h"
 
 namespace rdma_stack {
 namespace {
@@ -98,7 +99,8 @@ void run_site_hooks(const Root& root, const Config& config, Occasion occasion, c
     if ((occasion != Occasion::by_hand && occasion != Occasion::background) || list_hooks(root).empty())
         return;
     for (const DeviceEntry& device : covered)
-        if (has_had_settings(root, device) && !is_smi_device(root, device.name))
+        if (DeviceRecord(root, device).get(fact::applied) &&
+            (occasion == Occasion::by_hand || are_hooks_due(root, device)))
             std::ranges::move(run_hooks(root, config, device, occasion == Occasion::by_hand),
                               std::back_inserter(result.hooks));
 }
@@ -122,13 +124,9 @@ bool has_changed(const Root& root, const ApplyResult& result, bool dry_run) {
 } // namespace
 
 ApplyResult apply(const Root& root, ApplyRequest request) {
-    ApplyResult result;
-    if (request.hook_occasion == Occasion::background)
-        attempt(result.errors, [&] { begin_background_pass(root); });
     if (auto place = request.dry_run ? std::nullopt : foreign_environment(root))
         return {.foreign_place = std::move(place)};
     const Config config = read_config(root);
-    result.config_errors = config.errors;
     // It would displace the note of a real name that is still to be read.
     if (request.lease_name && is_placeholder(*request.lease_name, read_placeholders(root, config)))
         request.lease_name.reset();
@@ -137,6 +135,7 @@ ApplyResult apply(const Root& root, ApplyRequest request) {
         return {.described = {.deferred = true}};
     }
 
+    ApplyResult result{.config_errors = config.errors};
     const Stages stages = request.stages;
     std::vector<DeviceEntry> covered = covered_devices(root, request);
     if (stages.load)

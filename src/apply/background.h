@@ -1,12 +1,13 @@
 #pragma once
 
-#include "apply/apply.h"
+#include "base/root.h"
 
 namespace rdma_stack {
 
 // Has the rest of the settings and the site's hooks done outside this process, and does not wait. Throws Error.
 void start_background_pass(const Root& root);
-// Before that pass looks at the host, so that a request which comes later starts another. Throws Error.
-void begin_background_pass(const Root& root);
+// That pass, again and again while it is asked for: before systemd 246, a path unit misses what comes meanwhile.
+// It logs what it does. Throws Error.
+void run_background_passes(const Root& root);
 
 } // namespace rdma_stack

@@ -16,7 +16,7 @@ using Answers = std::vector<std::optional<std::string>>;
 constexpr Milliseconds least_patience = 20;
 constexpr std::size_t largest_answer = 64 << 10;
 
-[[noreturn]] void make_calls(const BlockingCalls& calls, std::size_t first, const Fd& parent) {
+[[noreturn]] void make_calls(const BlockingCalls& calls, std::size_t first, const Fd& parent) noexcept {
     detach_from_caller();
     for (std::size_t i = first; i < calls.count; ++i) {
         const std::string answer = calls.call(i);

@@ -1,4 +1,5 @@
 // apply, and two of its stages alone: load and describe.
+#include "apply/background.h"
 #include "apply/report.h"
 #include "base/log.h"
 #include "cli/command.h"
@@ -30,13 +31,13 @@ void take_hook(const std::string& hook, ApplyRequest& request) {
         return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
     };
     const std::string subsystem = variable("SUBSYSTEM");
-    if (hook == "background")
-        request.hook_occasion = Occasion::background;
     // The devices of a PCI function bring events of their own.
     if (hook != "udev" || subsystem == "pci")
         return;
     request.hook_occasion = Occasion::udev_event;
-    request.event = {variable("ACTION"), subsystem, variable("DEVPATH"), !variable("SYNTH_UUID").empty()};
+    request.event = {variable("ACTION"), subsystem, variable("DEVPATH")};
+    if (variable("SYNTH_UUID").empty())
+        request.event.number = parse_number<std::uint64_t>(variable("SEQNUM"));
     if (subsystem == "net")
         request.stages = {.load = false, .describe = false};
 }
@@ -127,7 +128,10 @@ int run(const Invocation& invocation, Stages stages) {
     // A hook must never fail its caller.
     log_to_system(invocation.value("hook").value_or(""));
     try {
-        run_pass(invocation, stages, Caller::hook);
+        if (invocation.value("hook") == "background" && !invocation.has("dry-run"))
+            run_background_passes(invocation.root);
+        else
+            run_pass(invocation, stages, Caller::hook);
     } catch (const std::exception& error) {
         log_error(error.what());
     }

@@ -103,9 +103,10 @@ void decide_on(const Root& root, SurveyedDevice& device, const DeviceConfig& con
     if (!record.intended.empty() && is_being_written(root, device.entry))
         return show_as_stalled(device);
     // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
-    const bool may_be_renamed = (!record.written && circumstances.now < record.first_seen + udev_patience) ||
-                                configured.settings.name.value_or(device.entry.name) != device.entry.name;
-    if (decision.write && is_event(circumstances.caller) && may_be_renamed && udev_is_handling(root, device.entry.name))
+    const bool is_new = !record.written && circumstances.now < record.first_seen + udev_patience;
+    const bool awaits_name = configured.settings.name.value_or(device.entry.name) != device.entry.name;
+    if (decision.write && is_event(circumstances.caller) &&
+        ((is_new && awaits_name) || ((is_new || awaits_name) && udev_is_handling(root, device.entry.name))))
         decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
     device.description.reason = decision.reason;
     device.write = decision.write;

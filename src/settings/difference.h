@@ -36,6 +36,10 @@ struct Difference {
 
 using Differences = std::vector<Difference>;
 
+inline bool is_wrong(const Difference& difference) {
+    return difference.outcome == Difference::Outcome::failed || difference.outcome == Difference::Outcome::unsupported;
+}
+
 // mlx5_0: roce-tos on port 1: 0 -> 106 (CAUSE)
 std::string difference_text(const Difference& difference);
 

@@ -16,7 +16,7 @@ constexpr std::size_t most_output = 1 << 20;
 constexpr std::size_t kept_output = 2048;
 constexpr int cannot_run = 127;
 
-[[noreturn]] void become_hook(std::string path, Strings environment, const Fd& output) {
+[[noreturn]] void become_hook(std::string path, Strings environment, const Fd& output) noexcept {
     // Its own session makes it the leader of a process group, too.
     detach_from_caller();
     dup2(output.get(), STDOUT_FILENO);
@@ -24,6 +24,8 @@ constexpr int cannot_run = 127;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
+    // systemd starts a service with this ignored.
+    std::signal(SIGPIPE, SIG_DFL);
     umask(022);
     std::vector<char*> variables;
     for (std::string& variable : environment)

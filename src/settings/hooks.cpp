@@ -2,6 +2,7 @@
 
 #include "config/devices.h"
 #include "host/net/netdevs.h"
+#include "host/rdma/roles.h"
 #include "settings/hook_process.h"
 #include "settings/records.h"
 
@@ -75,7 +76,9 @@ std::vector<HookResult> run_hooks(const Root& root, const Config& config, const 
     const DeviceRecord record(root, device);
     // No wait: the holder may be running a hook that called us.
     const auto turn = record.lock("hooks", 0);
-    for (const std::string& hook : turn ? list_hooks(root) : Strings()) {
+    if (!turn)
+        return results;
+    for (const std::string& hook : is_smi_device(root, device.name) ? Strings() : list_hooks(root)) {
         if (const auto earlier = record.get(fact_of(hook)); earlier && (earlier->empty() || !retry_failed))
             continue;
         // An earlier hook may have taken long, or renamed the device.
@@ -91,12 +94,20 @@ std::vector<HookResult> run_hooks(const Root& root, const Config& config, const 
         record.set(fact_of(hook), run.failure);
         results.push_back({now->name, hook, run.failure, run.output});
     }
+    record.forget(fact::hooks_due);
     return results;
 }
 
-void forget_hooks(const Root& root, const DeviceEntry& device) {
-    for (const std::string& hook : list_hooks(root))
-        DeviceRecord(root, device).forget(fact_of(hook));
+void make_hooks_due(const Root& root, const DeviceEntry& device) {
+    const DeviceRecord record(root, device);
+    for (const std::string& hook : list_hooks(root)) {
+        record.forget(fact_of(hook));
+        record.set(fact::hooks_due);
+    }
+}
+
+bool are_hooks_due(const Root& root, const DeviceEntry& device) {
+    return DeviceRecord(root, device).get(fact::hooks_due).has_value();
 }
 
 std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<DeviceEntry>& devices) {
@@ -107,10 +118,11 @@ std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<D
             failures.push_back({"", hook, refusal});
             continue;
         }
-        for (const DeviceEntry& device : devices)
-            if (const std::string failure = DeviceRecord(root, device).get(fact_of(hook)).value_or("");
-                !failure.empty())
+        for (const DeviceEntry& device : devices) {
+            const std::string failure = DeviceRecord(root, device).get(fact_of(hook)).value_or("");
+            if (!failure.empty() && !(failure == unfinished && DeviceRecord(root, device).may_be_locked("hooks")))
                 failures.push_back({device.name, hook, failure});
+        }
     }
     return failures;
 }

@@ -22,8 +22,9 @@ Strings list_hooks(const Root& root);
 
 // On the live host, runs those that have not yet run for the device. Throws Error.
 std::vector<HookResult> run_hooks(const Root& root, const Config& config, const DeviceEntry& device, bool retry_failed);
-// So that they run again. Throws Error.
-void forget_hooks(const Root& root, const DeviceEntry& device);
+// For a device that is new, or new again. Throws Error.
+void make_hooks_due(const Root& root, const DeviceEntry& device);
+bool are_hooks_due(const Root& root, const DeviceEntry& device);
 
 // Those that failed for these devices, and those that are unsafe to run.
 std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<DeviceEntry>& devices);

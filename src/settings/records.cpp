@@ -1,5 +1,9 @@
 #include "settings/records.h"
 
+#include "base/error.h"
+#include "base/log.h"
+#include "host/net/netdevs.h"
+
 #include <set>
 
 namespace rdma_stack {
@@ -9,6 +13,14 @@ constexpr const char* records_directory = "/run/rdma-stack/devices";
 
 } // namespace
 
+std::string link_fact(const Root& root, std::string_view link) {
+    return "link-" + root.value(netdev_path(link, "ifindex")).value_or("");
+}
+
+std::string last_kernel_event(const Root& root) {
+    return root.value("/sys/kernel/uevent_seqnum").value_or("");
+}
+
 std::string DeviceRecord::path_of(std::string_view fact) const {
     return cat(records_directory, '/', id_, '.', fact);
 }
@@ -17,11 +29,19 @@ std::optional<std::string> DeviceRecord::get(std::string_view fact) const {
     return root_.read(path_of(fact));
 }
 
+bool DeviceRecord::may_be_locked(std::string_view purpose) const {
+    return Lock::holder(root_, path_of(cat(purpose, ".lock"))) != Lock::Holder::nobody;
+}
+
 void DeviceRecord::set(std::string_view fact, std::string_view text) const {
     if (get(fact) == text)
         return;
     root_.make_directory(records_directory);
-    root_.replace(path_of(fact), text);
+    try {
+        root_.replace(path_of(fact), text);
+    } catch (const Error&) {
+        root_.replace(path_of(fact), "");
+    }
 }
 
 void DeviceRecord::forget(std::string_view fact) const {
@@ -42,6 +62,18 @@ void forget_gone_devices(const Root& root) {
     for (const DirectoryEntry& file : files)
         if (const auto id = parse_number<std::uint64_t>(split(file.name, '.')[0]); id && !present.contains(*id))
             root.remove(cat(records_directory, '/', file.name));
+}
+
+void remember(const std::function<void()>& work) {
+    try {
+        work();
+    } catch (const Error& error) {
+        log_debug(error.what());
+    }
+}
+
+void set_mark(const Root& root, const std::string& path, bool wanted) {
+    remember([&] { wanted ? leave_mark(root, path) : void(root.remove(path)); });
 }
 
 } // namespace rdma_stack

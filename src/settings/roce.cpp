@@ -79,24 +79,26 @@ bool is_lldpad_running(const Root& root) {
                                [&](int pid) { return root.value(cat("/proc/", pid, "/comm")) == "lldpad"; });
 }
 
-std::string other_owner(const Root& root, RoceKey key, std::optional<std::uint8_t> negotiator) {
+std::string other_owner(RoceKey key, std::optional<std::uint8_t> negotiator, bool has_lldpad) {
     // mlx5 sets neither bit when its firmware negotiates, and that leaves the DSCP table to the host.
     if (negotiator && ((*negotiator & DCB_CAP_DCBX_LLD_MANAGED) != 0 ||
                        (key == RoceKey::pfc && (*negotiator & DCB_CAP_DCBX_HOST) == 0)))
         return "the firmware owns it, and takes it from the switch";
-    return is_lldpad_running(root) ? "lldpad runs, and owns it" : "";
+    return has_lldpad ? "lldpad runs, and owns it" : "";
 }
 
-RoceSetting read_link_setting(const Root& root, RoceKey key, const std::string& link) {
+RoceSetting read_link_setting(const Root& root, RoceKey key, const std::string& link, std::optional<bool>& has_lldpad) {
     if (!root.live())
         return {key, link, std::nullopt, "a copy of a host does not have it", true};
     try {
         const Dcb dcb = read_dcb(link);
         if (key == RoceKey::pfc && !dcb.pfc)
             return {key, link, std::nullopt, "the driver has no PFC"};
+        if (!has_lldpad)
+            has_lldpad = is_lldpad_running(root);
         const Trust trust = dcb.dscp_entries.empty() ? Trust::pcp : Trust::dscp;
         return {key, link, key == RoceKey::pfc ? dcb.pfc->pfc_en : static_cast<int>(trust),
-                other_owner(root, key, dcb.negotiator)};
+                other_owner(key, dcb.negotiator, *has_lldpad)};
     } catch (const Error& error) {
         return {key, link, std::nullopt, error.code() == EOPNOTSUPP ? "the driver has no DCB" : error.what()};
     }
@@ -166,13 +168,14 @@ std::vector<RoceSetting> read_roce_settings(const Root& root, const std::string&
                                             std::span<const RoceKey> keys) {
     const Places places = keys.empty() ? Places() : read_places(root, device);
     std::vector<RoceSetting> found;
+    std::optional<bool> has_lldpad;
     for (const RoceKey key : keys) {
-        const bool of_link = key == RoceKey::trust || key == RoceKey::pfc;
+        const bool of_link = is_of_link(key);
         const Strings& own = of_link ? places.links : places.ports;
         if (own.empty())
             found.push_back({.key = key, .obstacle = of_link ? "it has no Ethernet interface" : "it has no RoCE port"});
         for (const std::string& place : own)
-            found.push_back(of_link                         ? read_link_setting(root, key, place)
+            found.push_back(of_link                         ? read_link_setting(root, key, place, has_lldpad)
                             : key == RoceKey::traffic_class ? read_traffic_class(root, device, place)
                                                             : read_cm_default(root, device, key, place));
     }

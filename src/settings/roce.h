@@ -13,6 +13,10 @@ enum class RoceKey { mode, tos, traffic_class, trust, pfc };
 inline constexpr RoceKey roce_keys[] = {RoceKey::mode, RoceKey::tos, RoceKey::traffic_class, RoceKey::trust,
                                         RoceKey::pfc};
 
+inline bool is_of_link(RoceKey key) {
+    return key == RoceKey::trust || key == RoceKey::pfc;
+}
+
 // One setting of one port or interface, as it was found.
 struct RoceSetting {
     RoceKey key = RoceKey::mode;

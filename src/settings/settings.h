@@ -27,8 +27,8 @@ struct UdevEvent {
     std::string subsystem;
     // Below /sys.
     std::string path;
-    // From `udevadm trigger`, and not from the kernel.
-    bool replayed = false;
+    // The kernel counts its events. Nothing for one that `udevadm trigger` replays.
+    std::optional<std::uint64_t> number;
 };
 
 struct SettingsRequest {
@@ -54,8 +54,5 @@ SettingsResult apply_settings(const Root& root, const Config& config, const std:
 // What `apply` would find to do for these devices, and for the soft ones if `with_soft`. It changes nothing.
 Differences read_differences(const Root& root, const Config& config, const Strings& devices, bool with_soft,
                              Strings& config_errors);
-
-// Whether the device has had its settings, so that its hooks may run.
-bool has_had_settings(const Root& root, const DeviceEntry& device);
 
 } // namespace rdma_stack

@@ -25,7 +25,7 @@ ApplyRequest request_for(Stages stages) {
     return {{.caller = Caller::watcher}, stages};
 }
 
-[[noreturn]] void load_and_exit(const Root& root) {
+[[noreturn]] void load_and_exit(const Root& root) noexcept {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -119,6 +119,13 @@ eventually name_in_slot 7
 eventually test -s $log
 expect_new 1
 
+step "Its interface alone, which comes back with other settings"
+ip netns add pod
+ip link set ens7 netns pod
+ip netns exec pod dcb pfc set dev ens7 prio-pfc 3:off
+ip -netns pod link set ens7 netns 1
+expect_new
+
 step "udev's event does not wait for a slow setting"
 echo 12000 >/sys/module/labcore/parameters/setting_delay
 echo labcore.rdma.7 >/sys/bus/auxiliary/drivers/labhca.rdma/unbind

@@ -5,7 +5,8 @@
 declare_names() {
     local slot=6 name lines=()
     for name; do
-        lines+=("[device $(pci_address $((slot++)))]" "name = $name")
+        lines+=("[device $(pci_address $slot)]" "name = $name")
+        slot=$((slot + 1))
     done
     configure "${lines[@]}"
 }
@@ -27,6 +28,7 @@ settle_settings
 
 step "Declared names win, though the kernel gives them to others, and the rest are rdma-core's"
 eventually are_named lab_1 lab_0 ibp0s8
+expect not grep -E 'ibp0s[67]' <(written_texts)
 rebind 8 7 6
 eventually are_named lab_1 lab_0 ibp0s8
 

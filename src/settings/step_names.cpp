@@ -1,0 +1,77 @@
+#include "host/system/udev.h"
+#include "settings/names.h"
+#include "settings/records.h"
+#include "settings/soft.h"
+#include "settings/steps.h"
+
+namespace rdma_stack {
+namespace {
+
+constexpr const char* names_lock_path = "/run/rdma-stack/names.lock";
+// While it is there, the names may be halfway, and any event finishes them.
+constexpr const char* renaming_mark_path = "/run/rdma-stack/renaming";
+// A unit that is ordered after the device needs its name, so an event waits longer for this than for a setting.
+constexpr Milliseconds event_patience = 5000;
+constexpr Milliseconds long_patience = 60'000;
+
+RenamePlan read_and_plan(const SettingsPass& pass, Strings& config_errors) {
+    std::map<std::string, bool> is_covered;
+    for (const DeviceEntry& device : list_device_entries(pass.root))
+        is_covered[device.name] = pass.covers(device);
+    std::vector<NamedDevice> devices = read_named_devices(pass.root, pass.config, config_errors);
+    for (NamedDevice& device : devices) {
+        device.covered = !pass.by_hand() || is_covered[device.name];
+        device.held_by_udev = pass.in_event() && !is_covered[device.name] && udev_is_handling(pass.root, device.name);
+    }
+    return plan_renames(std::move(devices));
+}
+
+void set_names(const SettingsPass& pass, SettingsResult& result) {
+    // A device that probes meanwhile may take a name that was free.
+    for (int tries_left = 3;; --tries_left) {
+        const RenamePlan plan = read_and_plan(pass, result.config_errors);
+        if (pass.acts() && !plan.steps.empty())
+            set_mark(pass.root, renaming_mark_path, true);
+        Differences done = rename_devices(plan.steps, pass.acts());
+        const bool again = tries_left > 0 && std::erase_if(done, is_wrong) > 0;
+        std::ranges::move(done, std::back_inserter(result.differences));
+        if (!again && pass.acts())
+            set_mark(pass.root, renaming_mark_path, plan.waits_for_udev);
+        if (!again)
+            return;
+    }
+}
+
+} // namespace
+
+void set_names_and_soft_devices(const SettingsPass& pass, bool any_new, SettingsResult& result) {
+    const UdevEvent& event = pass.request.event;
+    // rdma-core renames on every "add", and finds the device by a name that may be another's by then.
+    const bool renames = pass.by_hand() || any_new || (event.action == "add" && event.subsystem == "infiniband") ||
+                         pass.root.exists(renaming_mark_path);
+    std::vector<SoftDevice> soft_devices = pass.config.soft_devices;
+    if (!pass.by_hand() && pass.request.occasion != Occasion::restart)
+        std::erase_if(soft_devices, [&](const SoftDevice& soft) {
+            return event.subsystem != "net" || base_name(event.path) != soft.netdev;
+        });
+
+    std::optional<Lock> turn;
+    bool busy = false;
+    if (pass.acts() && (renames || !soft_devices.empty()))
+        remember([&] {
+            turn = Lock::take(pass.root, names_lock_path, pass.in_event() ? event_patience : long_patience);
+            busy = !turn;
+        });
+    if (renames && busy) {
+        set_mark(pass.root, renaming_mark_path, true);
+        result.unfinished = true;
+    } else if (renames) {
+        set_names(pass, result);
+    }
+    // Without the lock, the worst is that the kernel refuses a second one.
+    for (const SoftDevice& soft : soft_devices)
+        if (auto difference = make_soft_device(pass.root, pass.config, soft, pass.acts()))
+            result.differences.push_back(std::move(*difference));
+}
+
+} // namespace rdma_stack
