@@ -41,6 +41,7 @@ fi
 
 hostname node07
 use_roce_adapters
+modprobe labhca
 plug_adapter 6
 settle
 
