@@ -48,10 +48,11 @@ settle_settings
 declare_names lab_1 lab_2 lab_0
 renames() { grep --count 'name: .* -> ' <<<"$1"; }
 expect prints 4 renames "$(rdma-stack apply --dry-run)"
+# Two requests list the devices, and each of the next is a rename.
 strace -o /run/trace -e trace=sendto -e inject=sendto:signal=KILL:when=5 rdma-stack apply || true
 expect grep -q 'killed by SIGKILL' /run/trace
-expect grep -q 'lab_3' /run/trace
 eventually are_named lab_1 lab_2 lab_0
+eventually journal_has '^udev: lab_3: name: lab_3 -> '
 
 step "Without rdma-core's rule, an undeclared device makes room, and a late one takes no name"
 mask=/etc/udev/rules.d/60-rdma-persistent-naming.rules
