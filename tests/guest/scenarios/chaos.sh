@@ -14,7 +14,9 @@ configure '[device roce]' 'roce-tos = 106' \
     "[device $(pci_address 7)]" 'name = lab_0' 'traffic-class = 96'
 modprobe rdma_rxe
 modprobe dummy numdummies=0
-systemctl stop rdma-stack.service
+# The path unit would go on watching the directory beneath the mount.
+defer 'systemctl stop rdma-stack-settings.path'
+systemctl stop rdma-stack.service rdma-stack-settings.path
 mount -t tmpfs -o size=256k,mode=755 small /run/rdma-stack
 systemctl start rdma-stack.service
 
