@@ -30,6 +30,11 @@ bool is_unused_representor(const DeviceFacts& device, const PortFacts& port) {
            std::ranges::any_of(device.ports, [](const PortFacts& other) { return other.selected && other.has_link(); });
 }
 
+// Only a machine that is built around its fabric has NVLink switches.
+bool manages_switches(const DeviceFacts& device) {
+    return !device.is_smi && std::ranges::count(device.ports, Role::management, &PortFacts::role) > 0;
+}
+
 Verdict port_down(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
     if (port.state != PortState::down)
         return std::nullopt;
@@ -37,6 +42,8 @@ Verdict port_down(const Facts& facts, const DeviceFacts& device, const PortFacts
         return inactive(port, Severity::info, "; it may be an unused representor");
     if (port.selected)
         return inactive(port, Severity::error);
+    if (port.is_managed() && !any_port_has_link(facts, true) && std::ranges::any_of(facts.devices, manages_switches))
+        return inactive(port, Severity::error, "; of this host's ports, only those that manage NVLink have a link");
     if (!port.addresses.empty())
         return inactive(port, Severity::warning, cat("; ", port.addresses[0].link, " has an IP address"));
     if (port.physical == PhysicalState::training || port.physical == PhysicalState::error_recovery)

@@ -2,7 +2,6 @@ import os
 import shutil
 
 import pytest
-from adapters import make_sample
 from conftest import FIRMWARE_TEXT
 
 STATE = "run/rdma-stack/descriptions"
@@ -305,15 +304,6 @@ def test_text_that_another_tool_cut_short_is_no_override(host, size, rest):
     host.set_hostname("a" * size)
     host.add_device("mlx5_0", "a" * size + rest)
     assert written(host) == ["mlx5_0"]
-
-
-def test_an_smi_sub_device_is_never_described(host):
-    make_sample("xdr-tray", host.root)
-    planes = {name: host.text(name) for name in os.listdir(host.root / "sys/class/infiniband") if "smi" in name}
-    host.set_hostname("node08")
-    found = reasons(host, "--force")
-    assert planes and {name for name in found if found[name] != "ours"} == set(planes)
-    assert {name: host.text(name) for name in planes} == planes
 
 
 def test_a_missing_card_shifts_no_rail_in_a_description(host):

@@ -1,5 +1,4 @@
 """Many callers, the lock between them, and the watcher."""
-import contextlib
 import fcntl
 import os
 import signal
@@ -9,20 +8,11 @@ import time
 
 import pytest
 from conftest import BINARY, FIRMWARE_TEXT, eventually
-
-LOCK = "run/rdma-stack/lock"
+from locks import LOCK, locked
 
 
 def start(host, *arguments):
     return subprocess.Popen([BINARY, "--root", host.root, "--quiet", *arguments])
-
-
-@contextlib.contextmanager
-def locked(host, path=LOCK):
-    host.write(path, "")
-    with open(host.root / path, "r+") as file:
-        fcntl.lockf(file, fcntl.LOCK_EX)
-        yield
 
 
 @pytest.fixture

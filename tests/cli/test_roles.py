@@ -40,7 +40,7 @@ def test_a_healthy_host_and_its_outage(host, shape):
     assert re.findall(r"^(\S+) is down", wait(host, code=1), re.M) == sorted(fabric)
     findings = host.json("check", "--strict", code=1)["findings"]
     assert [(f["id"], f["severity"], f"{f['device']}:1") for f in findings] == [
-        ("port-down", "warning", name) for name in sorted(fabric)]
+        ("port-down", "error" if shape == "hgx" else "warning", name) for name in sorted(fabric)]
 
 
 def test_an_smi_device_is_known_by_neither_its_name_nor_what_comes_late(host):
@@ -74,7 +74,7 @@ def test_named_planes_are_judged_by_their_state_alone(host):
 def test_a_note_stands_in_for_vpd_that_cannot_be_read(host):
     make_sample("hgx", host.root)
     managers = [f"mlx5_{number}" for number in range(10, 14)]
-    host.write("run/rdma-stack/cards/0000:05:00", "management\n")
+    host.run("apply")
     for device in managers:
         remove(host, f"sys/class/infiniband/{device}/device/vpd")
     assert [name for name, role in roles_of(host).items() if role != "data"] == [f"{each}:1" for each in managers]
@@ -88,6 +88,12 @@ def test_an_smi_device_is_not_described(host):
     host.run("describe", "--force")
     assert (host.text("mlx5_0"), host.text("smi0")) == ("node08 mlx5_0", "node07 mlx5_0\n")
     assert host.run("check", "--strict", "smi0").stdout == "No problems found.\n"
+
+
+def test_plain_check_fails_when_only_the_nvlink_managers_have_a_link(host):
+    for port in make_sample("hgx", host.root).data_ports["infiniband"]:
+        host.write(f"sys/class/infiniband/{port.split(':')[0]}/ports/1/state", "1: DOWN\n")
+    assert "only those that manage NVLink have a link [port-down]" in host.run("check", code=1).stdout
 
 
 @pytest.mark.parametrize("link_layer, files, role", [

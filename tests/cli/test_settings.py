@@ -1,7 +1,7 @@
 """Declared names, RoCE settings and soft devices, as far as files can show them. The guest shows the rest."""
 import pytest
 from adapters import add_infiniband, add_link, add_roce, set_device
-from test_parallel import locked
+from locks import locked
 
 TOS = "sys/kernel/config/rdma_cm/mlx5_0/ports/1/default_roce_tos"
 MODE = "sys/kernel/config/rdma_cm/mlx5_0/ports/1/default_roce_mode"
