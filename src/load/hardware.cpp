@@ -83,7 +83,6 @@ Hardware any_hardware(const Root& root) {
     for (const CoreDriver& core : core_drivers)
         hardware.drivers.push_back({core});
     read_site_lists(root, hardware);
-    hardware.openibd_enabled = is_openibd_enabled(root);
     return hardware;
 }
 

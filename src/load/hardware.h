@@ -33,7 +33,7 @@ struct Hardware {
 // With selectors, only the devices and PCI functions that match.
 Hardware read_hardware(const Root& root, std::span<const Selector> selectors);
 
-// Every core driver and every protocol, for an image that is to boot on any machine.
+// Every core driver and every protocol, for an image that is to boot on any machine. openibd does not run in one.
 Hardware any_hardware(const Root& root);
 
 } // namespace rdma_stack

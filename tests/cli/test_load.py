@@ -107,7 +107,8 @@ def test_newer_drivers_get_their_halves(host, driver, half):
     assert modules(host) == [half]
 
 
-def test_the_list_is_for_any_hardware(host):
+def test_the_list_is_for_any_hardware_also_beside_openibd(host):
+    host.link("etc/systemd/system/sysinit.target.wants/openibd.service", "usr/lib/systemd/system/openibd.service")
     host.configure("[modules]\nextra = ib_srp\nskip = qedr")
     listed = dict(line.split() for line in host.run("load", "--list").stdout.splitlines())
     assert [name for name, need in listed.items() if need == "required"] == INFINIBAND + ["ib_srp"]
