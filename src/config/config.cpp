@@ -158,11 +158,9 @@ public:
                 open_section(line.name, origin);
             else if (line.kind != Kind::setting)
                 throw InputError(line.value);
-            else if (open_)
-                set_key(line, origin);
-            else if (stake_of(line) == Stake::descriptions)
+            else if (!open_ && stake_of(line) == Stake::descriptions)
                 config_.descriptions_in_doubt = true;
-            else if (is_key_of_a_group(line) && kind_ != "group")
+            else if (open_ || (is_key_of_a_group(line) && kind_ != "group"))
                 set_key(line, origin);
         } catch (const InputError& error) {
             const ErrorCost cost =
