@@ -71,8 +71,8 @@ KNOWN_TO_SYSTEMD_239 = """
     Documentation Environment ExecReload ExecStart ExecStop IgnoreOnIsolate KillMode LockPersonality
     MemoryDenyWriteExecute NoNewPrivileges PathExists ProtectControlGroups ProtectHome ProtectSystem ReadWritePaths
     RemainAfterExit Restart RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
-    StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber SystemCallFilter TimeoutStartSec Type WantedBy
-    Wants
+    StartLimitBurst StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber SystemCallFilter
+    TimeoutStartSec Type WantedBy Wants
 """.split()
 
 
