@@ -86,10 +86,11 @@ void add_port_facts(const Root& root, const PortId& port, Parameters& facts) {
     for (const char* file : {"link_layer", "rate"})
         facts[cat("the ", file, " of port ", port.number)] =
             root.value(port_path(port.device, port.number, file)).value_or("");
-    // A GID's index follows the order in which the addresses came, and is seldom the same again.
+    // A GID's index follows the order in which the addresses came, and is seldom the same again. An IPv6 address
+    // may be a temporary one.
     if (read_protocol(root, port.device, port.number) == Protocol::roce)
         for (const GidEntry& entry : read_gids(root, port))
-            if (!entry.gid.is_link_local())
+            if (entry.gid.is_ipv4())
                 facts[cat("the ", entry.type.value_or(""), " GID ", format_address(entry.gid), " of port ",
                           port.number)];
 }

@@ -140,7 +140,7 @@ void add_dependants(const Root& root, const Links& links, const std::vector<cons
         }
     }
     for (const auto& [link, count] : learned_routes)
-        link->attachments["the number of routes from a daemon or a router"] = cat(count);
+        link->attachments[learned_routes_key] = cat(count);
     for (const auto& [index, link] : links)
         if (link->kind == "macvtap" || link->kind == "ipvtap")
             link->attachments["its device file"] = cat("tap", index);

@@ -7,6 +7,8 @@ namespace rdma_stack {
 
 // What the kernel keeps for a link outside the link's own message. All of this works on the live host.
 
+inline constexpr const char* learned_routes_key = "the number of routes from a daemon or a router";
+
 // Fills in the sysctls, with keys such as "ipv4/conf/rp_filter", and the attachments, with keys for people, such as
 // "qdisc fq 8001: at root". `entries` are all those of the links' namespaces.
 void read_tuning(NetNamespaces& namespaces, const std::vector<Link*>& links, const std::vector<PlacedEntry>& entries);

@@ -86,7 +86,7 @@ Strings restore_network(Recovery& host) {
 // Some things can be put back only now: a route whose IPv6 source was still tentative, or an MTU that needs a carrier.
 void verify(Recovery& host, Milliseconds patience) {
     Shortfall left = compare_host(host);
-    if (left.missing.empty() && left.changes.empty())
+    if (left.missing.empty() && left.changes.empty() && !left.worth_waiting)
         return;
     Strings causes;
     wait_until(patience, [&] {
@@ -94,7 +94,7 @@ void verify(Recovery& host, Milliseconds patience) {
         causes = restore_network(host);
         const Shortfall before = std::exchange(left, compare_host(host));
         // A tunable gets tries only for as long as they make a difference.
-        return left.missing.empty() && !left.lacks_carrier && (left.changes.empty() || left.changes == before.changes);
+        return left.missing.empty() && !left.worth_waiting && (left.changes.empty() || left.changes == before.changes);
     });
     if (!left.missing.empty())
         throw Error(causes.empty() ? "not back: " + join(left.missing, "; ") : join(causes, "; "));

@@ -9,6 +9,17 @@ Recovery::Recovery(const Root& host, Job whole_job)
     if (!std::ranges::all_of(job.adapters, [&](const Adapter& adapter) { return namespaces.exists(adapter.netns); }) ||
         !std::ranges::all_of(job.links, [&](const Link& link) { return namespaces.exists(link.id.netns); }))
         namespaces.search_everywhere();
+    for (Adapter& adapter : job.adapters) {
+        if (!adapter.is_software() && !namespaces.exists(adapter.netns)) {
+            orphans.push_back("device " + adapter.name);
+            adapter.netns = 0;
+            adapter.description.reset();
+            adapter.settings.clear();
+        }
+    }
+    for (const Link& link : job.links)
+        if (link.is_port() && !namespaces.exists(link.id.netns))
+            orphans.push_back("link " + link.name);
     std::erase_if(job.adapters, [&](const Adapter& adapter) { return !namespaces.exists(adapter.netns); });
     std::erase_if(job.links, [&](const Link& link) { return !namespaces.exists(link.id.netns); });
     std::erase_if(job.entries, [&](const PlacedEntry& placed) { return !namespaces.exists(placed.netns); });

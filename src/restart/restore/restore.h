@@ -31,6 +31,8 @@ struct Recovery {
     NetNamespaces namespaces;
     // Without what belonged to containers that have ended since.
     Job job;
+    // The hardware among that, which returns to the host. Its devices are still expected there.
+    Strings orphans;
     std::vector<Link> links;
     std::deque<Link> found_links;
     LinkMatches matches;

@@ -15,7 +15,8 @@ struct Shortfall {
     // Such as "mlx5_core prof_sel: 2 -> 1".
     Strings parameter_changes;
     bool lacks_device = false;
-    bool lacks_carrier = false;
+    // A carrier, or the routes from a daemon or a router, may still come.
+    bool worth_waiting = false;
 };
 
 } // namespace rdma_stack

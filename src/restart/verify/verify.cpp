@@ -105,9 +105,14 @@ void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, cons
         const LinkDifferences differences = link_differences(host.job.links, host.matches, saved);
         if (!differences.missing.empty())
             missing.push_back(cat(name, ": ", join(differences.missing, "; ")));
+        const bool unrouted =
+            saved.attachments.contains(learned_routes_key) && !link->attachments.contains(learned_routes_key);
+        if (unrouted)
+            result.lost.push_back(name + ": its routes from a daemon or a router");
         for (const std::string& change : differences.changed)
-            result.changes.push_back(cat(name, ": ", change));
-        result.lacks_carrier |= saved.is_port() && has_carrier(saved) && !has_carrier(*link);
+            if (!unrouted || !change.starts_with(learned_routes_key))
+                result.changes.push_back(cat(name, ": ", change));
+        result.worth_waiting |= unrouted || (saved.is_port() && has_carrier(saved) && !has_carrier(*link));
     }
 }
 
@@ -149,6 +154,8 @@ void compare_users(const Recovery& host, Shortfall& result) {
 
 Shortfall compare_host(Recovery& host) {
     Shortfall result{.lost = inactive_ports(host)};
+    for (const std::string& orphan : host.orphans)
+        result.changes.push_back(orphan + ": its namespace is gone");
     compare_modules(host, result);
     compare_adapters(host, result);
     compare_network(host, result);

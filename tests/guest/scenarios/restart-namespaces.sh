@@ -25,3 +25,16 @@ step "The device and its link return"
 expect_exit 0 rdma-stack-restart --scope=stack
 expect_same_state
 expect prints 'node07 tenant' in_pod
+
+step "Routes that no daemon brings back are missing"
+ip -netns pod route add 10.30.0.0/16 via 10.6.0.9 proto bgp
+expect_exit 1 rdma-stack-restart --timeout 1
+expect_output 'Missing: link fabric in namespace pod: its routes from a daemon or a router'
+
+step "A device whose container ends meanwhile is still expected"
+expect_exit 137 strike clone signal=KILL 4
+ip netns delete pod
+ip netns add pod
+expect_exit 0 rdma-stack-restart --resume
+expect_output 'Changed: device tenant: its namespace is gone'
+expect test -e /sys/class/infiniband/tenant
