@@ -107,12 +107,16 @@ void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, cons
             missing.push_back(cat(name, ": ", join(differences.missing, "; ")));
         const bool unrouted =
             saved.attachments.contains(learned_routes_key) && !link->attachments.contains(learned_routes_key);
+        // A bridge's spanning tree takes longer than we wait.
+        const bool no_carrier = has_carrier(saved) && link->up && !has_carrier(*link) && saved.kind != "bridge";
+        if (no_carrier)
+            result.lost.push_back(name + ": its carrier");
         if (unrouted)
             result.lost.push_back(name + ": its routes from a daemon or a router");
         for (const std::string& change : differences.changed)
-            if (!unrouted || !change.starts_with(learned_routes_key))
+            if (!(unrouted && change.starts_with(learned_routes_key)) && !(no_carrier && change.starts_with("carrier")))
                 result.changes.push_back(cat(name, ": ", change));
-        result.worth_waiting |= unrouted || (saved.is_port() && has_carrier(saved) && !has_carrier(*link));
+        result.worth_waiting |= unrouted || no_carrier;
     }
 }
 
