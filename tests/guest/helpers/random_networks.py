@@ -182,7 +182,8 @@ class Network:
 # Indexes, timers, counters and what a link's partners decide.
 PASSING = set("""ifindex link_index link_netnsid operstate valid_life_time preferred_life_time promiscuity allmulti
     refcnt id no designated_port link_failure_count state active_slave root_id bridge_id topology_change seq_nr
-    topology_change_detected perm_hwaddr permaddr mii_status tentative stable-privacy direct_packets_stat""".split())
+    topology_change_detected perm_hwaddr permaddr mii_status tentative stable-privacy direct_packets_stat
+    viaIfIndex linkNetNsId""".split())
 
 
 def lasting(value):
@@ -210,6 +211,12 @@ def look_at(netns):
         name = link["ifname"]
         if link["link_type"] == "infiniband":
             link["address"] = ""  # it holds the number of a queue pair
+        # ip takes an index from another namespace for that of a link here, if there is one with that index.
+        settings = link.get("linkinfo", {}).get("info_data", {})
+        if "link_netnsid" in link and not settings.get("link", "if").startswith("if"):
+            settings["link"] = "True"
+        if netns and link.get("linkinfo", {}).get("info_kind") in ("ipoib", "ipvtap"):
+            link.pop("link", None)
         if "UP" not in link["flags"]:
             del link["qdisc"]
         for address in link.pop("addr_info"):
