@@ -289,7 +289,7 @@ def test_a_card_in_switchdev_mode_keeps_its_core_driver(node, host):
 
 def test_only_ports_that_a_job_can_use_are_waited_for(node, host):
     host.add_device("mlx5_2", pci="0000:7c:00.0", driver="mlx5_core", link_layer="Ethernet")
-    shutil.rmtree(host.root / "sys/class/infiniband/mlx5_2/ports/1/gids", ignore_errors=True)
+    host.write("sys/class/infiniband/mlx5_2/ports/1/cap_mask", "0x00000000\n")
     plan = node.plan()
     assert "mlx5_2" in plan["devices"] and targets(plan, "wait-for-ports") == ["mlx5_0:1 mlx5_1:1"]
 

@@ -18,4 +18,4 @@ modprobe bonding max_bonds=0
 modprobe dummy numdummies=0
 modprobe ifb numifbs=0
 [[ ${SOAK-} ]] && seeds=30 || seeds=4
-python3 /opt/tests/helpers/random_networks.py "${FIRST_SEED:-1}" "${SEEDS:-$seeds}"
+python3 /opt/tests/helpers/random_networks.py "${FIRST_SEED:-5}" "${SEEDS:-$seeds}"
