@@ -94,7 +94,8 @@ std::optional<std::string> foreign_environment(const Root& root) {
     if (root.link_target("/proc/self/ns/pid").value_or(host_pid_namespace) != host_pid_namespace)
         return "a container";
     // Its sysfs has other entries for the same devices, which would all look new.
-    if (differ("/proc/1/ns/net", "/proc/self/ns/net"))
+    // By the links' text: where a sandbox may not follow PID 1's, stat() on Debian 11's kernel succeeds all the same.
+    if (const auto first = root.link_target("/proc/1/ns/net"); first && first != root.link_target("/proc/self/ns/net"))
         return "another network namespace";
     return std::nullopt;
 }
