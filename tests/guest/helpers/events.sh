@@ -52,7 +52,11 @@ only_path() {
 
 watcher_pid() { systemctl show --property MainPID --value rdma-stack.service; }
 
-is_waiting_for_events() { [[ $(<"/proc/$1/wchan") == *poll* && ! $(<"/proc/$1/task/$1/children") ]]; }
+is_waiting_for_events() {
+    local place=wchan
+    [[ $(</proc/sys/kernel/osrelease) != 5.* ]] || place=stack # wchan reads 0 there
+    [[ $(<"/proc/$1/$place") == *poll* && ! $(<"/proc/$1/task/$1/children") ]]
+}
 
 # Returns when udev and the watcher have dealt with all that happened so far. Call it before checking that
 # something did not happen.
