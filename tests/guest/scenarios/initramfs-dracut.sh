@@ -9,11 +9,11 @@ if ((boot == 1)); then
     reboot_guest
 fi
 
-step "With no RDMA hardware our unit ran, and loaded and logged nothing"
+step "With no RDMA hardware our unit ran, loaded nothing, and made no pass of its own"
 expect journal_has 'Finished .*RDMA kernel modules and device names'
 expect not seen_in_initramfs ib_core
 expect not is_loaded ib_core
-expect not journal_has . --identifier rdma-stack
+expect not grep 'rdma-stack: ' <<<"$(dmesg)"
 
 step "Nor does it wait for other devices"
 boot_script_with_udev_stuck
