@@ -43,7 +43,10 @@ add_soft_roce() {
     is_loaded rdma_rxe || modprobe rdma_rxe
     if (($# == 1)); then
         is_loaded dummy || modprobe dummy numdummies=0
-        ip link add "d-$1" up type dummy
+        # udev would replace an address that the kernel chose, perhaps after the device has made its GUID of it.
+        local address
+        printf -v address '02:00:%02x:%02x:%02x:%02x' $((RANDOM % 256)) $((RANDOM % 256)) $((RANDOM % 256)) $((RANDOM % 256))
+        ip link add "d-$1" up address "$address" type dummy
     fi
     rdma link add "$1" type rxe netdev "${2:-d-$1}"
 }
