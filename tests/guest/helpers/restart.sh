@@ -53,7 +53,7 @@ host_state() {
     done
 }
 
-has_no_tentative_address() { [[ $(ip -6 address show tentative) != *LOWER_UP* ]]; }
+has_no_tentative_address() { [[ $(ip -6 address show tentative && ip -all netns exec ip -6 address show tentative) != *LOWER_UP* ]]; }
 
 # The kernel notes a missing carrier up to a second after the link came up.
 has_no_undecided_link() { ! ip -oneline link | grep ',UP> .* state UNKNOWN' >/dev/null; }
