@@ -78,8 +78,10 @@ Strings essential_differences(const std::vector<Link>& all_saved, const LinkMatc
     note(link.mtu == saved.mtu, "MTU ", link.mtu, ", not ", saved.mtu);
     for (const std::string& name : saved.alternative_names)
         note(contains(link.alternative_names, name), "no alternative name ", name);
-    // A bond decides its members' addresses.
-    note(link.ethernet_address == saved.ethernet_address || (master != nullptr && master->kind == "bond"),
+    // A bond decides its members' addresses, so they are as good as its own.
+    const auto bond = master != nullptr && master->kind == "bond" ? matches.find(master->id) : matches.end();
+    note(link.ethernet_address == saved.ethernet_address ||
+             (bond != matches.end() && bond->second->ethernet_address == master->ethernet_address),
          "another MAC address");
     if (master != nullptr)
         note(link.master != 0 && link.master == index_now(all_saved, matches, master->id), "no member of ",

@@ -15,6 +15,8 @@ done
 udevadm control --reload
 allow_tunnels
 modprobe bonding max_bonds=0
+# The judge lists the bridges' tables also under a VXLAN alone.
+modprobe bridge
 modprobe dummy numdummies=0
 modprobe ifb numifbs=0
 [[ ${SOAK-} ]] && seeds=30 || seeds=4
