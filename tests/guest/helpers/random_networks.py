@@ -239,7 +239,8 @@ def look_at(netns):
                     if each["state"] in ("static", "permanent") and ("dst" in each or "master" in each))
         yield from (((each["ifname"],), "VLAN", each) for each in vlans)
     groups = [f"net.{family}.{group}.{link['ifname'].replace('.', '/')}"
-              for family in ("ipv4", "ipv6") for group in ("conf", "neigh") for link in links[1:]]
+              for family in ("ipv4", "ipv6") for group in ("conf", "neigh")
+              for link in links if link["ifname"] != "lo"]
     for line in run("sysctl", *groups, netns=netns).stdout.splitlines() if groups else []:
         name, key = line.split(" = ")[0].split(".")[3:]
         yield (name.replace("/", "."),), key.removesuffix("_time"), line
