@@ -22,8 +22,7 @@ bool must_hand_over(const Root& root) {
 void hand_over(const Root& root, const std::optional<std::string>& lease_name) {
     log_debug("cannot open ", root.outside(lock_path), " from here; leaving the work to the watcher");
     // Where not even a note can be left, the watcher still sees the kernel's host name.
-    Strings ignored;
-    attempt(ignored, [&] { lease_name ? leave_lease_note(root, *lease_name) : leave_mark(root, pending_mark_path); });
+    try_to([&] { lease_name ? leave_lease_note(root, *lease_name) : leave_mark(root, pending_mark_path); });
 }
 
 Occasion occasion_of(const ApplyRequest& request) {

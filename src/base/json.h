@@ -59,4 +59,8 @@ private:
     json_t* value_;
 };
 
+inline Json text_or_null(std::string_view text) {
+    return text.empty() ? Json() : Json(text);
+}
+
 } // namespace rdma_stack

@@ -22,4 +22,10 @@ void attempt(Strings& errors, const std::function<void()>& work) {
     }
 }
 
+bool try_to(const std::function<void()>& work) {
+    Strings errors;
+    attempt(errors, work);
+    return errors.empty();
+}
+
 } // namespace rdma_stack

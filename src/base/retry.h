@@ -11,5 +11,7 @@ namespace rdma_stack {
 bool wait_until(Milliseconds patience, const std::function<bool()>& condition);
 // Adds the message of an Error that `work` throws to `errors`.
 void attempt(Strings& errors, const std::function<void()>& work);
+// Whether `work` threw no Error. For what may fail without a word.
+bool try_to(const std::function<void()>& work);
 
 } // namespace rdma_stack

@@ -54,6 +54,10 @@ bool contains(const Range& range, const Value& value) {
     return std::find(std::begin(range), std::end(range), value) != std::end(range);
 }
 
+inline bool overlap(const Strings& one, const Strings& other) {
+    return std::ranges::find_first_of(one, other) != one.end();
+}
+
 // The whole text must be the number. Base 16 takes no "0x".
 template <std::integral Number>
 std::optional<Number> parse_number(std::string_view text, int base = 10) {

@@ -32,9 +32,6 @@ void print_table(const std::vector<Row>& rows);
 
 // An object with "version": 1, to set more members on.
 Json json_result();
-inline Json text_or_null(std::string_view text) {
-    return text.empty() ? Json() : Json(text);
-}
 void print_json(const Json& result);
 // The result plus an array that is built and printed a row at a time, for when it is too large to hold.
 void print_json_rows(const Json& result, const char* key, std::size_t count,

@@ -9,9 +9,6 @@
 namespace rdma_stack {
 namespace {
 
-// libibumad skips a device with a longer name.
-constexpr std::size_t max_name_size = 19;
-
 // The error counters that every InfiniBand port has, then those of mlx5 for RoCE.
 constexpr std::string_view counters =
     "symbol_error link_downed link_error_recovery port_rcv_errors port_rcv_remote_physical_errors "
@@ -112,7 +109,7 @@ std::string parse_word(std::string_view value, std::string_view what, std::size_
 std::string parse_device_name(std::string_view value, bool in_group) {
     if (!in_group)
         refuse_entry_code(value);
-    parse_word(with_entry(value, 0), "a device name", max_name_size);
+    parse_word(with_entry(value, 0), "a device name", max_device_name_size);
     return std::string(value);
 }
 

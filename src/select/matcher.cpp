@@ -15,10 +15,6 @@ bool fits(const std::string& pattern, const std::optional<std::string>& value) {
     return value && glob_matches(pattern, lower(*value));
 }
 
-bool share_a_link(const Strings& one, const Strings& other) {
-    return std::find_first_of(one.begin(), one.end(), other.begin(), other.end()) != one.end();
-}
-
 bool has_gid_in(const Root& root, const PortId& port, const Subnet& subnet) {
     const auto gids = read_gids(root, port);
     return std::any_of(gids.begin(), gids.end(), [&](const GidEntry& entry) { return subnet.holds(entry.gid); });
@@ -174,7 +170,7 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, boo
     });
     // The uplink of a card in switchdev mode belongs to the device, but to no port that a job can use.
     const auto names_own_link = [&](const Test* test) {
-        return !test->negated && !test->links.empty() && share_a_link(test->links, netdevs_.device_links(device.name));
+        return !test->negated && !test->links.empty() && overlap(test->links, netdevs_.device_links(device.name));
     };
     return !device.ports.empty() || (!open.empty() && std::all_of(open.begin(), open.end(), names_own_link));
 }
@@ -210,7 +206,7 @@ std::optional<bool> Matcher::decide_for_device(const Test& test, const std::stri
 }
 
 bool Matcher::holds(const Test& test, const PortId& port) {
-    const auto carries_link = [&] { return !test.links.empty() && share_a_link(netdevs_.links_of(port), test.links); };
+    const auto carries_link = [&] { return !test.links.empty() && overlap(netdevs_.links_of(port), test.links); };
     switch (test.kind) {
     case Kind::group:
         return test.members->by_device.at(port.device).contains(port.number);

@@ -5,10 +5,6 @@ namespace {
 
 constexpr std::string_view outcome_names[] = {"planned", "set", "failed", "unsupported", "unknown", "deferred"};
 
-Json or_null(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
 std::string or_empty(const Json& text) {
     return text.is_null() ? "" : text.string();
 }
@@ -26,11 +22,11 @@ Json differences_to_json(const Differences& differences) {
     for (const Difference& d : differences)
         list.push(Json::object({{"device", d.device},
                                 {"key", d.key},
-                                {"place", or_null(d.place)},
-                                {"found", or_null(d.found)},
-                                {"wanted", or_null(d.wanted)},
+                                {"place", text_or_null(d.place)},
+                                {"found", text_or_null(d.found)},
+                                {"wanted", text_or_null(d.wanted)},
                                 {"outcome", outcome_names[static_cast<int>(d.outcome)]},
-                                {"cause", or_null(d.cause)}}));
+                                {"cause", text_or_null(d.cause)}}));
     return list;
 }
 

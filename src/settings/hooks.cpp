@@ -82,17 +82,16 @@ std::vector<HookResult> run_hooks(const Root& root, const Config& config, const 
         if (const auto earlier = record.get(fact_of(hook)); earlier && (earlier->empty() || !retry_failed))
             continue;
         // An earlier hook may have taken long, or renamed the device.
-        const auto devices = list_device_entries(root);
-        const auto now = std::ranges::find(devices, device.id, &DeviceEntry::id);
-        if (now == devices.end())
+        const auto name = name_now(root, device);
+        if (!name)
             break;
         HookRun run{refusal_of(root, hook)};
         if (run.failure.empty()) {
             record.set(fact_of(hook), unfinished);
-            run = run_hook(path_of(hook), environment_for(root, config, now->name), time_limit);
+            run = run_hook(path_of(hook), environment_for(root, config, *name), time_limit);
         }
         record.set(fact_of(hook), run.failure);
-        results.push_back({now->name, hook, run.failure, run.output});
+        results.push_back({*name, hook, run.failure, run.output});
     }
     record.forget(fact::hooks_due);
     return results;

@@ -11,14 +11,11 @@
 namespace rdma_stack {
 namespace {
 
-// libibumad passes over a longer one.
-constexpr std::size_t longest_name = 19;
-
 // With the prefix of the old one, by which some programs know the driver.
 std::string free_name(const std::string& old_name, const auto& is_taken) {
     const std::string stem = old_name.substr(0, old_name.find_last_not_of("0123456789") + 1);
     for (int number = 0;; ++number)
-        if (std::string name = cat(stem.substr(0, longest_name - cat(number).size()), number); !is_taken(name))
+        if (std::string name = cat(stem.substr(0, max_device_name_size - cat(number).size()), number); !is_taken(name))
             return name;
 }
 

@@ -37,7 +37,7 @@ Places read_places(const Root& root, const std::string& device) {
     }
     // In switchdev mode the uplink has no data port, and its settings hold for the virtual functions.
     for (const std::string& link : netdevs.device_links(device))
-        if (glob_matches("p[0-9]*", root.value(netdev_path(link, "phys_port_name")).value_or("")))
+        if (is_uplink(root, link))
             links.push_back(link);
     for (const std::string& link : links)
         if (!is_bond(root, link) && !contains(places.links, link))

@@ -22,13 +22,6 @@ Difference not_done(const SettingsPass& pass, const DeviceEntry& device, const c
             .cause = cause};
 }
 
-// Nothing if it is gone.
-std::optional<std::string> name_now(const Root& root, const DeviceEntry& device) {
-    const std::vector<DeviceEntry> devices = list_device_entries(root);
-    const auto found = std::ranges::find(devices, device.id, &DeviceEntry::id);
-    return found == devices.end() ? std::nullopt : std::optional(found->name);
-}
-
 // In a child, since it asks the firmware.
 Differences set_on_device(const SettingsPass& pass, const DeviceEntry& device, const DeviceSettings& declared) {
     const Root& root = pass.root;

@@ -1,16 +1,9 @@
 #pragma once
 
+#include "base/bus_handle.h"
 #include "watch/event_loop.h"
 
-#include <systemd/sd-bus.h>
-
 namespace rdma_stack {
-
-// Without a flush, which would wait for a bus that is not there yet.
-inline void close_bus(sd_bus* bus) {
-    sd_bus_close(bus);
-    sd_bus_unref(bus);
-}
 
 // Raises a flag at each signal of systemd-hostnamed. It only listens, since a call would start hostnamed.
 class HostnamedListener {
@@ -25,7 +18,7 @@ private:
 
     sd_event* loop_;
     bool& changed_;
-    Handle<sd_bus, close_bus> bus_;
+    BusHandle bus_;
     EventSource timer_;
     bool connect_now_ = true;
     bool lost_ = false;

@@ -75,7 +75,7 @@ ModuleState read_module_state(const Root& root, const std::string& name) {
         if (is_built_in(root, real))
             return ModuleState::built_in;
     }
-    if (std::ranges::find_first_of(names, denied) != names.end())
+    if (overlap(names, denied))
         return ModuleState::deny_listed;
     const bool can_tell = root.live() || root.exists(modules_directory(root) + "/modules.dep.bin");
     return names.size() == 1 && can_tell ? ModuleState::not_found : ModuleState::available;

@@ -26,7 +26,6 @@ ReplacedModules read_replaced_modules(const Root& root) {
     const ModuleFiles files(root);
     ReplacedModules replaced;
     std::size_t widest = 0;
-    Strings unreadable;
     for (const LoadedModule& module : loaded) {
         // A vendor's ib_core stands on a helper, such as mlx_compat, that nothing else uses.
         const bool is_helper =
@@ -35,7 +34,7 @@ ReplacedModules read_replaced_modules(const Root& root) {
             });
         const bool is_beneath = is_helper || contains(cores, module.name);
         const std::size_t scope = contains(drivers, module.name) ? 0 : contains(stack, module.name) ? 1 : 2;
-        attempt(unreadable, [&] {
+        try_to([&] {
             if ((scope < 2 || is_beneath) && files.is_replaced(module.name)) {
                 replaced.names.push_back(module.name);
                 widest = std::max(widest, scope);

@@ -66,10 +66,6 @@ std::map<int, std::string> ask_netlink(const Root& root, const std::string& devi
     return {};
 }
 
-bool meet(const Strings& one, const Strings& other) {
-    return std::ranges::find_first_of(one, other) != one.end();
-}
-
 } // namespace
 
 Strings list_netdevs(const Root& root) {
@@ -88,6 +84,10 @@ bool is_ipoib(const Root& root, std::string_view link) {
 
 bool is_bond(const Root& root, std::string_view link) {
     return root.exists(netdev_path(link, "bonding"));
+}
+
+bool is_uplink(const Root& root, std::string_view link) {
+    return glob_matches("p[0-9]*", root.value(netdev_path(link, "phys_port_name")).value_or(""));
 }
 
 std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link) {
@@ -276,9 +276,7 @@ Strings Netdevs::device_links(const std::string& device) {
     Strings links = function_of(device).links;
     if (links.empty() || role_of({device, 1}) != Role::representor)
         return {};
-    std::stable_partition(links.begin(), links.end(), [&](const std::string& link) {
-        return glob_matches("p[0-9]*", root_.value(netdev_path(link, "phys_port_name")).value_or(""));
-    });
+    std::stable_partition(links.begin(), links.end(), [&](const std::string& link) { return is_uplink(root_, link); });
     return links;
 }
 
@@ -287,8 +285,8 @@ Strings Netdevs::devices_beneath(const std::string& link) {
     Strings devices = list_devices(root_);
     std::erase_if(devices, [&](const std::string& device) {
         const std::vector<int> ports = list_ports(root_, device);
-        return !meet(device_links(device), below) && std::ranges::none_of(ports, [&](int number) {
-            return meet(links_of({device, number}), below);
+        return !overlap(device_links(device), below) && std::ranges::none_of(ports, [&](int number) {
+            return overlap(links_of({device, number}), below);
         });
     });
     return devices;

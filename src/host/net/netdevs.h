@@ -15,6 +15,8 @@ std::string netdev_path(std::string_view link, std::string_view file);
 // Also true of a bond of IPoIB links.
 bool is_ipoib(const Root& root, std::string_view link);
 bool is_bond(const Root& root, std::string_view link);
+// Of a card in switchdev mode.
+bool is_uplink(const Root& root, std::string_view link);
 // Nothing for a bond or an Ethernet link.
 std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link);
 // Nothing while the link is administratively down.

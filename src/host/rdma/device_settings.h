@@ -6,6 +6,9 @@
 
 namespace rdma_stack {
 
+// libibumad skips a device with a longer name.
+inline constexpr std::size_t max_device_name_size = 19;
+
 enum class RoceMode { v1, v2 };
 enum class Trust { pcp, dscp };
 

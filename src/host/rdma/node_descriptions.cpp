@@ -36,6 +36,12 @@ Strings names_of(const std::vector<DeviceEntry>& devices) {
     return names;
 }
 
+std::optional<std::string> name_now(const Root& root, const DeviceEntry& device) {
+    const std::vector<DeviceEntry> devices = list_device_entries(root);
+    const auto found = std::ranges::find(devices, device.id, &DeviceEntry::id);
+    return found == devices.end() ? std::nullopt : std::optional(found->name);
+}
+
 std::optional<std::string> read_node_description(const Root& root, std::string_view device) {
     const Fd file = root.open(device_path(device, "node_desc"), O_RDONLY);
     char buffer[128];

@@ -13,6 +13,8 @@ struct DeviceEntry {
 // In natural order.
 std::vector<DeviceEntry> list_device_entries(const Root& root);
 Strings names_of(const std::vector<DeviceEntry>& devices);
+// Nothing if it is gone.
+std::optional<std::string> name_now(const Root& root, const DeviceEntry& device);
 
 // Without the newline that sysfs adds. Nothing if the device is gone. Throws Error.
 std::optional<std::string> read_node_description(const Root& root, std::string_view device);

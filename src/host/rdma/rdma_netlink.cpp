@@ -55,9 +55,8 @@ Strings RdmaNetlink::devices() {
 
 Strings RdmaNetlink::links(const std::string& device) {
     Strings names;
-    for (const Attributes& port : dump(RDMA_NLDEV_CMD_PORT_GET, handle(device)))
-        if (port.has(RDMA_NLDEV_ATTR_NDEV_NAME))
-            names.push_back(port.text(RDMA_NLDEV_ATTR_NDEV_NAME));
+    for (const auto& [port, link] : port_links(device))
+        names.push_back(link);
     return names;
 }
 

@@ -155,20 +155,20 @@ bool belongs_to_stack(const Stack& stack, const std::string& module) {
     for (const char* pattern : {"ib_*", "iw_cm", "rdma*", "*rdma", "rtrs_*", "opa_vnic", "hns_roce"})
         if (glob_matches(pattern, module))
             return true;
-    if (contains(rdma_drivers(stack), module))
+    const Strings drivers = rdma_drivers(stack);
+    if (contains(drivers, module))
         return true;
     // mlx4_en and mlx5_fwctl go with their core drivers. What a driver stands on is part of it, too.
     const auto family = [](const std::string& name) { return name.substr(0, name.find('_')); };
     const Strings above = with_holders(stack.modules, {module});
-    const Strings cores = core_drivers(stack), drivers = rdma_drivers(stack);
+    const Strings cores = core_drivers(stack);
     return std::ranges::any_of(cores,
                                [&](const std::string& core) {
                                    return (family(module) == family(core) &&
                                            contains(words("en fwctl dpll"), module.substr(module.find('_') + 1))) ||
                                           contains(above, core);
                                }) ||
-           contains(above, "ib_core") ||
-           std::find_first_of(above.begin(), above.end(), drivers.begin(), drivers.end()) != above.end();
+           contains(above, "ib_core") || overlap(above, drivers);
 }
 
 Job reload_job(const Stack& stack, Scope scope, const IsReplaced& is_replaced) {

@@ -13,8 +13,7 @@ namespace {
 bool devlink_says_switchdev(const BusDevice& function) {
     using Request = Message<genlmsghdr>;
     bool switchdev = false;
-    Strings refusals;
-    attempt(refusals, [&] {
+    try_to([&] {
         Netlink kernel(NETLINK_GENERIC);
         const auto ask = [&](uint16_t family, uint8_t command, const Attributes& question) {
             const Request request{{.cmd = command, .version = 1}, question};

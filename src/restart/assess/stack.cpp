@@ -25,8 +25,7 @@ void read_bus(const Root& root, Stack& stack) {
     // A driver whose probe failed has no adapter, and is just what an admin wants to reload.
     const Strings members = stack_modules(stack);
     for (const LoadedModule& module : stack.modules) {
-        const bool beneath_stack = std::find_first_of(module.holders.begin(), module.holders.end(), members.begin(),
-                                                      members.end()) != module.holders.end();
+        const bool beneath_stack = overlap(module.holders, members);
         if (!contains(members, module.name) && !beneath_stack)
             continue;
         for (const std::string& driver : drivers_of(root, module.name)) {

@@ -27,12 +27,6 @@ Bus::Bus(const char* service, const char* address, bool through_daemon, Millisec
     }
 }
 
-// Flushing would wait for the greeting too.
-void Bus::hang_up(sd_bus* bus) {
-    sd_bus_close(bus);
-    sd_bus_unref(bus);
-}
-
 Bus::Reply Bus::send(const std::string& object, const std::string& interface, const char* method,
                      std::string_view types, const Strings& arguments) {
     const std::string what = cat(service_, " refused ", method, ' ', join(arguments, " "));

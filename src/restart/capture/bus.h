@@ -1,11 +1,9 @@
 #pragma once
 
+#include "base/bus_handle.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/handle.h"
 #include "base/text.h"
-
-#include <systemd/sd-bus.h>
 
 namespace rdma_stack {
 
@@ -32,11 +30,9 @@ private:
     Reply send(const std::string& object, const std::string& interface, const char* method, std::string_view types,
                const Strings& arguments);
 
-    static void hang_up(sd_bus* bus);
-
     const char* service_;
     Milliseconds patience_;
-    Handle<sd_bus, hang_up> bus_;
+    BusHandle bus_;
 };
 
 } // namespace rdma_stack

@@ -38,9 +38,8 @@ constexpr uint32_t device_activated = 100;
 } // namespace
 
 LinkManagers::LinkManagers(const Root& root) : root_(root) {
-    Strings unreachable;
     if (is_running(root, network_manager))
-        attempt(unreachable, [&] { network_manager_.emplace(Bus::to_network_manager()); });
+        try_to([&] { network_manager_.emplace(Bus::to_network_manager()); });
 }
 
 // Whether it answered. Its usual refusal is "no such object".

@@ -109,8 +109,7 @@ void change_bridge_vlans(const Link& link, uint16_t type, const std::string& vla
 // The RoCE settings say only whether it has entries.
 void add_dscp_table(Link& link) {
     std::set<std::pair<int, int>> entries;
-    Strings without_dcb;
-    attempt(without_dcb, [&] {
+    try_to([&] {
         for (const dcb_app& entry : read_dcb(link.name).dscp_entries)
             entries.emplace(entry.protocol, entry.priority);
     });
@@ -171,11 +170,10 @@ void read_tuning(NetNamespaces& namespaces, const std::vector<Link*>& links, con
 
 void write_sysctls(const Root& root, const std::string& link, const Parameters& sysctls) {
     // Twice, since one may need or change another: stable_secret does both to addr_gen_mode.
-    Strings refusals;
     for (int round = 0, written = 1; round < 2 && std::exchange(written, 0) > 0; ++round) {
         for (const auto& sysctl : sysctls) {
             if (const std::string path = sysctl_path(link, sysctl.first); root.value(path) != sysctl.second) {
-                attempt(refusals, [&] { root.write(path, sysctl.second); });
+                try_to([&] { root.write(path, sysctl.second); });
                 ++written;
             }
         }
@@ -186,12 +184,11 @@ void write_attachments(const Link& link, const Parameters& attachments) {
     if (attachments.empty())
         return;
     Link now{.id = link.id};
-    Strings refusals;
     add_bridge_vlans({{link.id.index, &now}});
     if (const auto vlans = attachments.find(bridge_vlans);
         vlans != attachments.end() && now.attachments[bridge_vlans] != vlans->second) {
-        attempt(refusals, [&] { change_bridge_vlans(link, RTM_DELLINK, now.attachments[bridge_vlans]); });
-        attempt(refusals, [&] { change_bridge_vlans(link, RTM_SETLINK, vlans->second); });
+        try_to([&] { change_bridge_vlans(link, RTM_DELLINK, now.attachments[bridge_vlans]); });
+        try_to([&] { change_bridge_vlans(link, RTM_SETLINK, vlans->second); });
     }
 
     std::vector<Qdisc> waiting;
@@ -201,12 +198,10 @@ void write_attachments(const Link& link, const Parameters& attachments) {
     std::ranges::for_each(waiting, round_up_codel_times);
     // One that is there is refused, and so is one whose parent is not there yet.
     const auto add = [&](const Qdisc& qdisc) {
-        refusals.clear();
-        attempt(refusals, [&] {
+        return try_to([&] {
             Netlink(NETLINK_ROUTE)
                 .request(RTM_NEWQDISC, NLM_F_CREATE | NLM_F_EXCL, qdisc.bytes(), "cannot add a qdisc");
         });
-        return refusals.empty();
     };
     while (std::erase_if(waiting, add) > 0) {
     }

@@ -162,9 +162,8 @@ void add_route(const Route& route, bool first_in_row, const std::string& what) {
             return send_route(route, place, what);
         }
         // The other hops must not be lost with a dead one.
-        Strings ignored;
         if (Route working = route; drop_dead_hops(working))
-            attempt(ignored, [&] { send_route(working, place, what); });
+            try_to([&] { send_route(working, place, what); });
         throw;
     }
 }

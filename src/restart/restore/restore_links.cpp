@@ -16,12 +16,6 @@ constexpr uint16_t writable_attributes[] = {IFLA_BROADCAST,    IFLA_LINKMODE,   
                                             IFLA_GSO_MAX_SIZE, ifla_gro_max_size, IFLA_PROTO_DOWN};
 constexpr unsigned writable_flags[] = {IFF_NOARP, IFF_PROMISC, IFF_ALLMULTI, IFF_MULTICAST, IFF_DYNAMIC};
 
-// For a tunable. If it is refused, the comparison at the end names it.
-void try_to(const std::function<void()>& work) {
-    Strings refusals;
-    attempt(refusals, work);
-}
-
 // IPoIB drops the kernel's network lock to change its mode, and only its sysfs file copes when it cannot take the lock
 // back at once. A child that was made through netlink has no such file.
 bool set_mode_through_sysfs(const Root& root, const Link& link, const Attributes::Item& setting) {
@@ -32,6 +26,7 @@ bool set_mode_through_sysfs(const Root& root, const Link& link, const Attributes
     return true;
 }
 
+// A tunable is only tried. If it is refused, the comparison at the end names it.
 class LinkRestorer {
 public:
     LinkRestorer(Recovery& host, Strings& errors) : host_(host), errors_(errors) {}
