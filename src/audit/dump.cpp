@@ -20,6 +20,10 @@ constexpr std::string_view no_break_space = "\xc2\xa0";
 constexpr std::string_view end_of_grep_colour = "\x1b[m\x1b[K";
 constexpr std::string_view cut_record = "NodeRecord dump: (it has no NodeDescription)";
 
+bool has_decoration(std::string_view line) {
+    return line.find('\x1b') != std::string_view::npos || line.find(no_break_space) != std::string_view::npos;
+}
+
 // Drops a terminal's control sequences, and the no-break spaces that come from pasting out of a web page.
 std::string without_decoration(std::string_view line) {
     std::string plain;
@@ -87,7 +91,7 @@ private:
         // grep colours words inside a description. Other control characters there are kept, to be shown.
         const bool coloured = text.find(end_of_grep_colour) != std::string_view::npos;
         Outcome outcome = coloured ? Outcome::noise : parser_.parse(text);
-        if (outcome != Outcome::read)
+        if (outcome != Outcome::read && has_decoration(text))
             outcome = parser_.parse(without_decoration(text));
         const bool cut = parser_.take_cut_record();
         if (cut)
