@@ -127,10 +127,8 @@ DeviceConfigs configure_devices(const Root& root, const Config& config, const St
     };
     std::map<std::string, Members> groups;
     for (const Group& group : config.groups) {
-        for (const auto& [device, member] : groups[group.name] = members_of(root, matcher, group)) {
+        for (const auto& [device, member] : groups[group.name] = members_of(root, matcher, group))
             config_of(device).groups.push_back(group.name);
-            config_of(device).entry = member.entry;
-        }
     }
     for (const DeviceSection& section : config.devices) {
         const Group* group = section.group ? &config.group_sections[*section.group] : nullptr;

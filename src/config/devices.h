@@ -15,8 +15,6 @@ struct DeviceConfig {
     // Of the line that such a key won over last.
     Origins overruled;
     Strings groups;
-    // Its place in the last of them.
-    std::optional<std::size_t> entry;
 };
 
 struct DeviceConfigs {

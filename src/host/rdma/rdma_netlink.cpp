@@ -95,10 +95,6 @@ bool RdmaNetlink::is_shared() {
     return from_bytes<uint8_t>(Attributes::parse(replies.at(0)).raw(RDMA_NLDEV_SYS_ATTR_NETNS_MODE)) != 0;
 }
 
-void RdmaNetlink::rename(const std::string& device, const std::string& name) {
-    rename(handle(device).u32(RDMA_NLDEV_ATTR_DEV_INDEX), name);
-}
-
 void RdmaNetlink::rename(std::uint32_t index, const std::string& name) {
     send(RDMA_NLDEV_CMD_SET,
          Attributes().set_u32(RDMA_NLDEV_ATTR_DEV_INDEX, index).set_text(RDMA_NLDEV_ATTR_DEV_NAME, name),

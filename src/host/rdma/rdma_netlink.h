@@ -39,7 +39,6 @@ public:
     // Whether every namespace sees every device.
     bool is_shared();
 
-    void rename(const std::string& device, const std::string& name);
     void rename(std::uint32_t index, const std::string& name);
     void move(const std::string& device, const Fd& netns);
     void add_software_device(const std::string& name, const std::string& type, const std::string& link);
