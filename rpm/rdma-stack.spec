@@ -103,7 +103,7 @@ fi
 
 %files
 %license LICENSE
-%doc README.md docs/*.md
+%doc CHANGELOG.md README.md docs/*.md
 %{_bindir}/rdma-stack
 %{_sbindir}/rdma-stack-restart
 %{_libexecdir}/%{name}/
