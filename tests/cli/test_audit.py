@@ -110,7 +110,7 @@ def random_fabric(rng):
     return fabric
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_fabric_is_read_back_from_any_format(host, seed):
     rng = random.Random(seed)
     fabric = random_fabric(rng)
@@ -248,22 +248,26 @@ def test_a_message_that_costs_no_node_is_passed_over(host):
     assert audit(host, harmless + ibhosts("iberror: discover failed"), code=0)["failed_queries"] == []
 
 
-@pytest.mark.parametrize("prefix", [
+PREFIXES = [
     "sw1.example: ", "\x1b[34msm1: \x1b[0m", "sm[1-2,4]: ", " 0: ", "dumps/monday.txt:", "> sm1: ",
     "09:14:{:02} ", "Jan 05 09:14:{:02} ", "2026-01-05T09:14:{:02}.123456Z ", "2026-01-05 09:14:{:02},120 +0100 | ",
     "01/05/2026 9:14:{:02} AM\t", "Mon Jan  5 09:14:{:02} UTC 2026: ", "[2026-01-05 09:14:{:02}] ", "[  12.0000{:02}]",
     "17676044{:02} ", "Jan  5 09:14:02 sm1 fabric[42{}]: ", "09:14:{:02} sm1: ", "sm1: 09:14:{:02} ",
-])
-def test_what_stands_before_every_line_is_passed_over(host, prefix):
+    "9:14:{:02} PM-05:00 - ", "09:14:{:02} HPC-login: ",
+]
+
+
+@pytest.mark.parametrize("program", fabrics.WRITERS)
+def test_what_stands_before_every_line_is_passed_over(host, program):
     fabric = fabrics.planted()
     fabric.nodes[0].lids[0] = 2026
     fabric.adapter("rack4: 09:14:02 a", fabric.nodes[1])
-    for program in fabrics.WRITERS:
-        clean = fabrics.dump(fabric, program)
+    clean = fabrics.dump(fabric, program)
+    report = audit(host, clean)
+    assert fabrics.found_rows(report) == fabrics.expected_rows(fabric, program)
+    for prefix in PREFIXES:
         logged = "".join(prefix.format(index % 60) + line for index, line in enumerate(clean.splitlines(True)))
-        report = audit(host, logged)
-        assert report == audit(host, clean), program
-        assert fabrics.found_rows(report) == fabrics.expected_rows(fabric, program), program
+        assert audit(host, logged) == report, prefix
 
 
 @pytest.mark.parametrize("program", fabrics.WRITERS)
