@@ -7,7 +7,7 @@ namespace rdma_stack {
 using Findings = std::vector<Finding>;
 using Verdict = std::optional<Finding>;
 
-// An id is a promise. docs/findings.md lists them all.
+// An id is a promise. rdma-stack-check(8) lists them all.
 struct Rule {
     std::string_view id;
     void (*apply)(const Facts&, Findings&);

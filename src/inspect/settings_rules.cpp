@@ -43,7 +43,7 @@ void hooks_failed(const Facts& facts, Findings& findings) {
     for (const HookResult& each : facts.hook_failures)
         add_verdict(findings,
                     Finding{Severity::warning, cat("the hook ", each.hook, ' ', each.failure),
-                            "Its output is in journalctl -t rdma-stack. Mend it, and run rdma-stack apply."},
+                            "Its output is in journalctl -t rdma-stack. Fix it, and run rdma-stack apply."},
                     known(each.device));
 }
 

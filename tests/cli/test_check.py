@@ -5,7 +5,6 @@ import struct
 import pytest
 from adapters import (MODULES, ZERO_GID, add_infiniband, add_ipoib_child, add_link, add_roce, put, remove,
                       set_addresses, set_device, set_function, set_gid, set_link, set_modules, set_port)
-from conftest import SOURCE
 
 DOWN = dict(state="1: DOWN", phys_state="2: Polling", rate="2.5 Gb/sec (1X SDR)", lid="0xffff")
 
@@ -64,12 +63,6 @@ def test_severities_decide_output_and_exit_code(host):
 ])
 def test_bad_usage(host, arguments, cause):
     assert cause in host.run("check", *arguments.split(), code=2).stderr
-
-
-def test_the_manual_lists_every_finding(host):
-    ids = host.run("check", "--ignore", "?", code=2).stderr.split("Findings: ")[1].split()
-    listed = re.findall(r"^\| `([a-z0-9]+-[a-z0-9-]+)` \|", (SOURCE / "docs/findings.md").read_text(), re.M)
-    assert sorted(listed) == sorted(ids)
 
 
 def test_configuration(host):

@@ -3,12 +3,10 @@ import json
 import os
 import random
 import re
-import shlex
 
 import pytest
-from adapters import (ZERO_GID, add_infiniband, add_ipoib_child, add_roce, copy_sample_host, remove, set_device,
-                      set_function, set_gid, set_port)
-from conftest import SOURCE, run
+from adapters import (ZERO_GID, add_infiniband, add_ipoib_child, add_roce, remove, set_device, set_function, set_gid,
+                      set_port)
 
 
 def rows(host, *arguments):
@@ -188,13 +186,3 @@ def test_random_damage_loses_no_device(host, seed):
     found = host.run("find", "child", "pkey=ffff", "--print", "gid-index,pkey-index", "--json", code=None)
     ports = json.loads(found.stdout)["ports"]
     assert found.returncode == (not ports or any(None in port.values() for port in ports))
-
-
-def test_the_examples_in_the_manual_are_real(tmp_path):
-    root = copy_sample_host(tmp_path / "root")
-    run("--root", root, "apply", "--lease-name", "node07")
-    examples = re.findall(r"^\$ rdma-stack (.*)\n((?:[^$`].*\n)*)", (SOURCE / "docs/status.md").read_text(), re.M)
-    assert len(examples) >= 5
-    for command, output in examples:
-        assert run("--root", root, *shlex.split(command)).stdout == output
-    assert run("--root", root, "check", "--verbose", "--strict").stdout == "No problems found.\n"
