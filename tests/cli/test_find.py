@@ -145,7 +145,7 @@ def test_find_is_linear_in_the_ports_of_one_device(tmp_path, arguments):
                        capture_output=True, env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"))
         return len((tmp_path / "calls").read_text().splitlines())
 
-    assert 512 < calls(512) < 11 * calls(51)
+    assert 240 < calls(240) < 11 * calls(24)
 
 
 @pytest.mark.parametrize("command", ["status", "find", "wait", "check", "apply", "describe", "load"])

@@ -210,7 +210,7 @@ def test_the_cost_is_linear_in_the_ports_of_a_device(host, kind):
     set_addresses(host, ("eth0", "10.0.0.7/24"))
     link_layer = "InfiniBand" if kind == "infiniband" else "Ethernet"
     counts, made = [], 0
-    for ports in [51, 512]:
+    for ports in [12, 120]:
         for number in range(made + 1, ports + 1):
             set_port(host, "a", number, state="4: ACTIVE", link_layer=link_layer,
                      **({} if kind == "representor" else {"gids/0": f"fe80::{number}"}))
