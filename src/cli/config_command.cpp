@@ -5,6 +5,7 @@
 #include "config/groups.h"
 #include "config/values.h"
 #include "inspect/from_host.h"
+#include "settings/roce.h"
 
 namespace rdma_stack {
 namespace {
@@ -39,26 +40,25 @@ Entry entry(const char* key, std::optional<bool> value, const std::string& origi
     return {key, value ? (*value ? "yes" : "no") : "auto", value, origin};
 }
 
+Json roce_json(RoceKey key, const std::string& text) {
+    if (key != RoceKey::pfc)
+        return parse_number<int>(text) ? Json(parse_number<int>(text)) : Json(text);
+    Json priorities = Json::array();
+    for (const std::string_view word : split(text, ','))
+        if (const auto priority = parse_number<int>(word))
+            priorities.push(*priority);
+    return priorities;
+}
+
 void add_settings(Entries& entries, const DeviceSettings& settings, const Origins& origins) {
-    const auto add = [&](const char* key, const std::string& text, const std::optional<Json>& value = std::nullopt) {
-        entries.push_back({key, text, value.value_or(Json(text)), origins.at(key)});
-    };
     if (settings.name)
-        add("name", *settings.name);
-    if (settings.roce_mode)
-        add("roce-mode", settings.roce_mode == RoceMode::v1 ? "v1" : "v2");
-    if (settings.roce_tos)
-        add("roce-tos", cat(*settings.roce_tos), Json(*settings.roce_tos));
-    if (settings.traffic_class)
-        add("traffic-class", cat(*settings.traffic_class), Json(*settings.traffic_class));
-    if (settings.trust)
-        add("trust", settings.trust == Trust::dscp ? "dscp" : "pcp");
-    if (settings.pfc) {
-        std::vector<int> priorities;
-        for (int priority = 0; priority < 8; ++priority)
-            if ((*settings.pfc >> priority & 1) != 0)
-                priorities.push_back(priority);
-        add("pfc", priorities.empty() ? "none" : join(priorities, " "), Json(priorities));
+        entries.push_back({"name", *settings.name, *settings.name, origins.at("name")});
+    for (const RoceKey key : roce_keys) {
+        if (const auto value = declared_value(settings, key)) {
+            const std::string name(key_name(key));
+            const std::string text = value_text(key, *value);
+            entries.push_back({name, text, roce_json(key, text), origins.at(name)});
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 #include "cli/output.h"
 #include "inspect/fields.h"
 
+#include <set>
+
 namespace rdma_stack {
 namespace {
 
@@ -67,10 +69,10 @@ int run(const Invocation& invocation) {
     Json ports = Json::array();
     Strings lines;
     bool complete = !matches.empty();
-    std::string_view last_device;
+    std::set<std::string> devices;
     for (const Match& match : matches) {
         const Result result = read_fields({invocation.root, netdevs, match.port, *match.selector}, fields);
-        const bool repeated = std::exchange(last_device, match.port.device) == match.port.device && per_device;
+        const bool repeated = per_device && !devices.insert(match.port.device).second;
         ports.push(result.json);
         if (result.values.size() < fields.size())
             complete = false;

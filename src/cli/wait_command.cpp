@@ -26,13 +26,10 @@ void warn_of_typos(const Root& root, const Config& config, std::span<const Selec
     for (const Selector& selector : selectors)
         if (const auto hint = selector_hint(root, selector))
             log_warning("nothing matches ", quote(selector.text), "; ", *hint);
-    for (const auto& [group, entries] : read_group_ports(root, config)) {
-        const std::string& name = group->name;
-        const auto names_it = [&](const Selector& selector) { return contains(named_groups(selector), name); };
+    for (const auto& [group, entries] : read_group_ports(root, config))
         for (const GroupEntry& entry : entries)
-            if (entry.hint && (selectors.empty() || std::ranges::any_of(selectors, names_it)))
-                log_warning("nothing matches ", quote(entry.text), " of group ", name, "; ", *entry.hint);
-    }
+            if (entry.hint && asks_for_group(selectors, group->name))
+                log_warning("nothing matches ", quote(entry.text), " of group ", group->name, "; ", *entry.hint);
 }
 
 int run(const Invocation& invocation) {
@@ -42,9 +39,13 @@ int run(const Invocation& invocation) {
     if (timeout > 0)
         warn_of_typos(invocation.root, config, request.selectors);
     // With a mistake in a group, nobody knows what the host should have.
-    const bool mistaken = !config.group_errors.empty();
-    const Readiness seen = mistaken ? Readiness{.obstacles = config.group_errors}
-                                    : wait_for_ports(invocation.root, config, request, timeout);
+    const Strings mistakes = request.needs_groups() ? errors_that_hide_groups(config) : config.group_errors;
+    const bool mistaken = !mistakes.empty();
+    if (!mistaken && request.needs_groups())
+        for (const std::string& error : config.unread_errors)
+            log_warning(error, "; a group that is declared there is not waited for");
+    const Readiness seen =
+        mistaken ? Readiness{.obstacles = mistakes} : wait_for_ports(invocation.root, config, request, timeout);
     Json ports = Json::array();
     for (const PortId& port : seen.ready_ports) {
         log_debug(port_name(port), " is ready");

@@ -268,6 +268,14 @@ private:
     bool open_ = true;
 };
 
+// For a file that cannot be parsed.
+bool shows_a_group(std::string_view bytes) {
+    std::string text = lower(bytes);
+    std::erase_if(text, [](char c) { return !is_printable(c) && c != '\n'; });
+    return std::ranges::any_of(split(text, '\n'),
+                               [](std::string_view line) { return trim(line).starts_with("[group"); });
+}
+
 void add_message(Strings& messages, const std::string& message, std::string_view what) {
     if (messages.size() < max_errors)
         messages.push_back(message);
@@ -281,6 +289,8 @@ void Config::add_error(const std::string& error, ErrorCost cost) {
     add_message(errors, error, "errors");
     if (cost.groups)
         add_message(group_errors, error, "errors");
+    else if (cost.unread)
+        add_message(unread_errors, error, "errors");
     descriptions_in_doubt = descriptions_in_doubt || cost.descriptions;
 }
 
@@ -289,12 +299,15 @@ void Config::add_warning(const std::string& warning) {
 }
 
 void parse_config(std::string_view text, const std::string& file, Config& config) {
+    if (contains(text, '\0'))
+        return config.add_error(file + ":1: the file has NUL bytes, as UTF-16 does; save it as UTF-8",
+                                {.descriptions = true, .groups = shows_a_group(text), .unread = true});
     FileParser parser(config);
     for (const IniLine& line : parse_ini(text, keys_of(""), words(list_keys))) {
         const std::string origin = cat(file, ':', line.number);
         if (config.devices.size() > max_device_sections)
             return config.add_error(cat(origin, ": past the limit of ", max_device_sections, " [device] sections"),
-                                    {.descriptions = true});
+                                    {.descriptions = true, .unread = true});
         parser.take(line, origin);
     }
 }
@@ -303,7 +316,7 @@ Config read_config(const Root& root) {
     Config config;
     for (const ConfigFile& file : read_config_files(root)) {
         if (file.error)
-            config.add_error(*file.error, {.descriptions = true});
+            config.add_error(*file.error, {.descriptions = true, .unread = true});
         parse_config(file.text, file.name, config);
     }
     const auto& sections = config.group_sections;

@@ -75,6 +75,8 @@ struct SoftDevice {
 struct ErrorCost {
     bool descriptions = false;
     bool groups = false;
+    // A file, or the rest of one, was not read.
+    bool unread = false;
 };
 
 struct Config {
@@ -102,6 +104,8 @@ struct Config {
     Strings errors;
     // Those that are about a group. What the node should look like is then unknown.
     Strings group_errors;
+    // Those that leave a file unread, which may or may not have a group.
+    Strings unread_errors;
     // An error may hide a format or "manage = no", so no adapter should be renamed.
     bool descriptions_in_doubt = false;
     Strings warnings;

@@ -8,10 +8,6 @@ namespace {
 
 using Kind = Condition::Kind;
 
-bool is_named_group(const Condition& condition) {
-    return condition.kind == Kind::group && !condition.text.empty();
-}
-
 // It may be a group's name without the @.
 bool is_unknown_word(const Root& root, const Condition& condition) {
     return condition.kind == Kind::word && !root.exists(device_path(condition.text, "")) &&
@@ -21,9 +17,13 @@ bool is_unknown_word(const Root& root, const Condition& condition) {
 void bind(Condition& condition, const Config& config) {
     // The header of a group that seems unknown may be among the errors.
     const auto unknown = unknown_group_error(config, condition.text);
-    if (unknown || contains(config.broken_groups, condition.text))
-        throw InputError(cat(unknown.value_or(cat("group ", condition.text, " has a mistake")),
-                             config.group_errors.empty() ? "" : "\n", join(config.group_errors, "\n")));
+    if (unknown || contains(config.broken_groups, condition.text)) {
+        std::string message = unknown.value_or(cat("group ", condition.text, " has a mistake"));
+        for (const Strings* errors : {&config.group_errors, &config.unread_errors})
+            for (const std::string& error : *errors)
+                append(message, '\n', error);
+        throw InputError(message);
+    }
     if (const Group* group = find_group(config, condition.text)) {
         condition.entries = std::make_shared<const std::vector<Selector>>(group->ports->value);
         condition.number = group->count ? group->count->value : 0;
@@ -47,15 +47,22 @@ const Group* find_group(const Config& config, std::string_view name) {
     return nullptr;
 }
 
+Strings errors_that_hide_groups(const Config& config) {
+    Strings errors = config.group_errors;
+    if (!config.group_sections.empty())
+        errors.insert(errors.end(), config.unread_errors.begin(), config.unread_errors.end());
+    return errors;
+}
+
 void bind_groups(const Root& root, std::span<Selector> selectors) {
     std::optional<Config> config;
     for (Selector& selector : selectors) {
         for (Condition& condition : selector.conditions) {
-            if (!is_named_group(condition) && !is_unknown_word(root, condition))
+            if (!condition.is_named_group() && !is_unknown_word(root, condition))
                 continue;
             if (!config)
                 config = read_config(root);
-            if (is_named_group(condition))
+            if (condition.is_named_group())
                 bind(condition, *config);
             else if (find_group(*config, condition.text) != nullptr)
                 selector.hint = cat("did you mean ", quote('@' + condition.text), '?');

@@ -9,6 +9,9 @@ std::optional<std::string> read_machine(const Root& root);
 bool is_for_this_machine(const Group& section, const Config& config);
 // One of this machine's, or null.
 const Group* find_group(const Config& config, std::string_view name);
+// The errors that leave it unknown what this host should have. An unread file counts only if another has a group, so
+// that it does not fail a site that uses none.
+Strings errors_that_hide_groups(const Config& config);
 
 // Gives each selector the entries of the groups that it names. It reads the configuration only if one may name a group.
 // Throws InputError for an unknown group, or one whose ports an error hides.

@@ -66,31 +66,25 @@ std::string_view list_part(std::string_view text) {
     return trim(without_comment(text).substr(0, text.find('#')));
 }
 
-void replace_all(std::string& text, std::string_view old_part, char replacement) {
-    std::size_t kept = std::min(text.find(old_part), text.size());
-    for (std::size_t at = kept; at < text.size(); ++kept) {
-        const bool found = text.compare(at, old_part.size(), old_part) == 0;
-        text[kept] = found ? replacement : text[at];
-        at += found ? old_part.size() : 1;
+std::string replaced(std::string_view text, std::string_view old_part, char replacement) {
+    std::string result;
+    for (std::size_t at = 0; (at = text.find(old_part)) != std::string_view::npos;) {
+        append(result, text.substr(0, at), replacement);
+        text.remove_prefix(at + old_part.size());
     }
-    text.resize(kept);
+    return result.append(text);
 }
 
 // With plain newlines and spaces, whichever editor or web page the text went through.
-std::string normalised(std::string text) {
-    replace_all(text, "\r\n", '\n');
-    replace_all(text, "\r", '\n');
-    replace_all(text, "\xc2\xa0", ' ');
-    return text;
+std::string normalised(std::string_view text) {
+    return replaced(replaced(replaced(text, "\r\n", '\n'), "\r", '\n'), "\xc2\xa0", ' ');
 }
 
 } // namespace
 
 std::vector<IniLine> parse_ini(std::string_view text, const std::vector<std::string_view>& keys,
                                const std::vector<std::string_view>& lists) {
-    if (text.find('\0') != std::string_view::npos)
-        return {{.number = 1, .value = "the file has NUL bytes, as UTF-16 does; save it as UTF-8"}};
-    const std::string plain = normalised(std::string(text));
+    const std::string plain = normalised(text);
     std::vector<IniLine> lines;
     int number = 0;
     // Of the last setting, while its list may go on.

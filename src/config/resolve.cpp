@@ -55,12 +55,17 @@ void check_sections(Config& config) {
         if (section.machine && !config.machine)
             config.add_warning(cat(section.machine->origin, ": this host has no DMI product name, so group ",
                                    section.name, " does not apply"));
+        // A group that fits no machine holds no node to anything, and nothing else would say so.
+        if (section.machine && !is_for_this_machine(section, config) &&
+            !std::ranges::all_of(section.machine->value, is_printable))
+            config.add_warning(cat(section.machine->origin, ": machine ", quote(section.machine->value.substr(0, 60)),
+                                   " is not plain ASCII; remove typographic quotes or dashes"));
         if (!section.ports)
             continue;
         warn_of_repeats(config, *section.ports);
         for (const Selector& entry : section.ports->value)
             for (const Condition& condition : entry.conditions)
-                if (condition.kind == Kind::group && !condition.text.empty())
+                if (condition.is_named_group())
                     if (const auto error = unknown_group_error(config, condition.text))
                         refuse(section.ports->origin, *error);
     }

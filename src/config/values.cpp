@@ -73,7 +73,7 @@ bool parse_boolean(const std::string& value, std::string_view expected) {
         return true;
     if (contains(words("no false off 0"), lower(value)))
         return false;
-    throw InputError(cat("expected ", expected, ", found ", quote(value)));
+    refuse(expected, value);
 }
 
 std::optional<bool> parse_boolean_or_auto(const std::string& value) {

@@ -142,12 +142,9 @@ DeviceFacts read_device_facts(const Root& root, DeviceStatus status, Selection& 
 
 std::vector<GroupFacts> to_facts(const std::vector<GroupPorts>& groups, std::span<const Selector> selectors) {
     std::vector<GroupFacts> all;
-    for (const GroupPorts& each : groups) {
-        const auto names_it = [&](const Selector& selector) {
-            return contains(named_groups(selector), each.group->name);
-        };
-        all.push_back({*each.group, each.entries, selectors.empty() || std::ranges::any_of(selectors, names_it)});
-    }
+    all.reserve(groups.size());
+    for (const auto& [group, entries] : groups)
+        all.push_back({*group, entries, asks_for_group(selectors, group->name)});
     return all;
 }
 
@@ -238,7 +235,7 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     Facts facts{read_vantage(root)};
     facts.blind = blind_copy_message(root);
     facts.config_errors = config.errors;
-    facts.group_errors = config.group_errors;
+    facts.group_errors = errors_that_hide_groups(config);
     facts.config_warnings = config.warnings;
     facts.unused_sections = unused_sections(root, config);
     facts.restart_pending = is_restart_pending(root);

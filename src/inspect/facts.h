@@ -83,7 +83,7 @@ struct Facts {
     // Why a copy shows no device.
     std::optional<std::string> blind;
     Strings config_errors;
-    // Those of them that are about a group.
+    // Those of them that hide what a group expects.
     Strings group_errors;
     Strings config_warnings;
     std::vector<UnusedSection> unused_sections;

@@ -22,25 +22,22 @@ public:
           addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
 
     Readiness take(const Config& config) {
-        Strings groups;
         for (const Selector& selector : request_.selectors) {
-            const Strings named = named_groups(selector);
-            groups.insert(groups.end(), named.begin(), named.end());
             std::vector<Selector> entries = each_entry(selector);
             std::erase_if(entries, [&](const Selector& entry) { return is_ruled_out(root_, entry); });
             if (entries.empty())
                 report_no_match({&selector, 1});
             for (const Selector& entry : entries)
-                examine(entry, request_.all || !named.empty());
+                examine(entry, request_.all || names_a_group({&selector, 1}));
         }
         const bool plain = request_.selectors.empty();
         if (plain && config.groups.empty())
             examine_host();
         for (const GroupPorts& group :
-             plain || !groups.empty() ? read_group_ports(root_, config) : std::vector<GroupPorts>()) {
+             request_.needs_groups() ? read_group_ports(root_, config) : std::vector<GroupPorts>()) {
             if (plain)
                 examine_entries(group);
-            if (plain || contains(groups, group.group->name))
+            if (asks_for_group(request_.selectors, group.group->name))
                 examine_count(group);
         }
         return std::move(result_);

@@ -12,6 +12,8 @@ struct WaitRequest {
     bool all = false;
     // An IP address as well.
     bool address = false;
+
+    bool needs_groups() const { return selectors.empty() || names_a_group(selectors); }
 };
 
 struct Readiness {

@@ -31,14 +31,9 @@ bool has_rate(const Root& root, const PortId& port, std::uint64_t tenths) {
     return rate && std::lround(rate->gbps * 10) == static_cast<long>(tenths);
 }
 
-bool chooses_by_distance(const Condition& condition) {
-    return condition.kind == Kind::near || condition.kind == Kind::gpu;
-}
-
 // A group's entries have each been judged by this rule already.
 bool asks_for_any_role(const Condition& condition) {
-    return condition.kind == Kind::role || condition.is(Kind::word) || condition.is(Kind::group) ||
-           (condition.is(Kind::name) && !is_glob(condition.text));
+    return condition.kind == Kind::role || condition.is(Kind::group) || is_exact_name(condition);
 }
 
 std::vector<PortId> port_by_port(const std::vector<SelectedDevice>& devices) {
@@ -91,7 +86,7 @@ void Matcher::sort_by_address(std::vector<PortId>& ports) {
 std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, bool with_ports) {
     std::vector<Test> tests;
     for (const Condition& condition : selector.conditions)
-        if (!chooses_by_distance(condition))
+        if (!condition.chooses_by_distance())
             tests.push_back(prepare(condition));
     // Every command must agree on which ports are the nearest.
     const bool by_distance = tests.size() < selector.conditions.size();
@@ -110,7 +105,7 @@ std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, 
         if (narrow(device, tests, data_only, with_ports || by_distance))
             found.push_back(std::move(device));
     for (const Condition& condition : selector.conditions)
-        if (chooses_by_distance(condition))
+        if (condition.chooses_by_distance())
             keep_nearest(found, condition, group != nullptr);
     return found;
 }

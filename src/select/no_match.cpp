@@ -23,10 +23,6 @@ std::string without_digits(std::string text) {
     return text;
 }
 
-bool is_exact_name(const Condition& condition) {
-    return condition.is(Kind::word) || (condition.is(Kind::name) && !is_glob(condition.text));
-}
-
 bool exclude_each_other(const Condition& one, const Condition& other) {
     constexpr Kind with_one_value[] = {Kind::pci,      Kind::numa,  Kind::node_guid, Kind::port_guid,
                                        Kind::protocol, Kind::state, Kind::port,      Kind::rate};

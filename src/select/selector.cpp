@@ -9,7 +9,7 @@ using Kind = Condition::Kind;
 
 bool depends_on_other_devices(const Selector& selector) {
     return std::any_of(selector.conditions.begin(), selector.conditions.end(), [](const Condition& condition) {
-        return condition.kind == Kind::group || condition.kind == Kind::near || condition.kind == Kind::gpu;
+        return condition.kind == Kind::group || condition.chooses_by_distance();
     });
 }
 
@@ -20,6 +20,10 @@ const Condition* Selector::find(Kind kind) const {
         if (condition.is(kind))
             return &condition;
     return nullptr;
+}
+
+bool is_exact_name(const Condition& condition) {
+    return condition.is(Kind::word) || (condition.is(Kind::name) && !is_glob(condition.text));
 }
 
 bool is_lasting(const Condition& condition) {
@@ -40,12 +44,16 @@ bool names_function(const Selector& selector, const std::string& address) {
     });
 }
 
-Strings named_groups(const Selector& selector) {
-    Strings names;
-    for (const Condition& condition : selector.conditions)
-        if (condition.is(Kind::group))
-            names.push_back(condition.text);
-    return names;
+bool names_a_group(std::span<const Selector> selectors) {
+    return std::ranges::any_of(selectors, [](const Selector& each) { return each.find(Kind::group) != nullptr; });
+}
+
+bool asks_for_group(std::span<const Selector> selectors, std::string_view name) {
+    for (const Selector& selector : selectors)
+        for (const Condition& condition : selector.conditions)
+            if (condition.is(Kind::group) && condition.text == name)
+                return true;
+    return selectors.empty();
 }
 
 std::vector<Selector> each_entry(const Selector& selector) {
@@ -101,7 +109,7 @@ std::vector<Match> find_ports(const Root& root, std::span<const Selector> select
         for (const PortId& port : matcher.ports(selector))
             if (seen.insert(port_name(port)).second)
                 matches.push_back({port, &selector});
-    if (std::none_of(selectors.begin(), selectors.end(), [](const Selector& each) { return each.find(Kind::group); }))
+    if (!names_a_group(selectors))
         std::sort(matches.begin(), matches.end(), [](const Match& a, const Match& b) {
             return a.port.device == b.port.device ? a.port.number < b.port.number
                                                   : natural_less(a.port.device, b.port.device);
@@ -122,7 +130,7 @@ std::optional<std::string> shortfall_message(const Root& root, const Selector& s
         return std::nullopt;
     // These choose among the ports, and find no fault with the rest.
     Selector whole = selector;
-    std::erase_if(whole.conditions, [](const Condition& c) { return c.kind == Kind::near || c.kind == Kind::gpu; });
+    std::erase_if(whole.conditions, [](const Condition& c) { return c.chooses_by_distance(); });
     const std::size_t found = Matcher(root, list_devices(root)).ports(whole).size();
     if (found >= group->number)
         return std::nullopt;

@@ -50,6 +50,9 @@ struct Condition {
     bool negated = false;
 
     bool is(Kind wanted) const { return kind == wanted && !negated; }
+    bool chooses_by_distance() const { return kind == Kind::near || kind == Kind::gpu; }
+    // A negated NAME:PORT is a group too, with no name.
+    bool is_named_group() const { return kind == Kind::group && !text.empty(); }
 };
 
 struct Selector {
@@ -71,12 +74,16 @@ Selector parse_device_selector(std::string_view text);
 std::optional<double> parse_gbps(std::string_view text);
 
 bool is_glob(std::string_view text);
+// Of a device or an interface.
+bool is_exact_name(const Condition& condition);
 // Whether the condition holds or fails from the moment that a device appears, and stays so.
 bool is_lasting(const Condition& condition);
 // Whether it stands for a PCI function even while that has no device: it is the address and nothing else, or a group
 // that has an entry with the address.
 bool names_function(const Selector& selector, const std::string& address);
-Strings named_groups(const Selector& selector);
+bool names_a_group(std::span<const Selector> selectors);
+// Whether no selector is given, or one of them names the group.
+bool asks_for_group(std::span<const Selector> selectors, std::string_view name);
 // If it names a group, a selector for each entry, with the other conditions. Else the selector itself.
 std::vector<Selector> each_entry(const Selector& selector);
 

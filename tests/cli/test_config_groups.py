@@ -174,6 +174,17 @@ def test_a_group_whose_header_is_wrong_does_not_pass_in_silence(node, header):
     assert "it belongs in [group NAME]" in node.run("wait", code=2).stderr
 
 
+def test_a_machine_in_typographic_quotes_gets_a_warning(node):
+    node.configure("[group a]\nmachine = \u201cDGX*\u201d\nports = ib0")
+    assert re.search("conf:2: machine .* remove typographic quotes", node.run("check", "--strict", code=1).stdout)
+
+
+def test_a_device_is_printed_once_though_its_ports_are_apart_in_the_group(node):
+    add_infiniband(node, "two", "ib3", "ib4")
+    node.configure("[group a]\nports = ib3 ib0 ib4")
+    assert found(node, "@a", "--print", "device") == ["two", "mlx5_0"]
+
+
 def test_a_rail_that_is_listed_twice_gets_a_warning(node):
     node.configure("[group a]\nports = 0000:18:00.0 0000:40:00.0 18:00.0")
     assert 'conf:2: ports lists "18:00.0" twice' in node.run("check", "--strict", code=1).stdout

@@ -144,6 +144,24 @@ def test_a_mistake_in_a_group_fails_check_and_wait(host):
     assert "rdma-stack.conf:7" in result.stderr and '"ready": false' in result.stdout
 
 
+def test_a_file_that_cannot_be_read_fails_check_and_wait_where_there_are_groups(host):
+    host.link("etc/rdma/rdma-stack.conf.d/site.conf", "site/gone")
+    for selectors in [[], ["@compute"], ["@storage"]]:
+        assert "site.conf: a link to" in host.run("wait", *selectors, code=2).stderr
+    assert [f["id"] for f in findings(host, "--ignore", "config-invalid")] == ["config-invalid"]
+    assert host.run("wait", "ib0").stderr == ""
+    host.configure("")
+    assert re.search("warning: .*site.conf: .* is not waited for", host.run("wait").stderr)
+    host.run("check", "--ignore", "config-invalid")
+
+
+def test_a_group_in_utf_16_fails_wait(host):
+    host.configure(COMPUTE.encode("utf-16"))
+    assert "save it as UTF-8" in host.run("wait", code=2).stderr
+    host.configure("#[group compute]\n[modules]\n".encode("utf-16"))
+    assert "is not waited for" in host.run("wait").stderr
+
+
 def test_a_section_that_matches_nothing(host):
     host.configure("[device mlx5_0]\nmanage = yes\n[device mlx5_99]\nmanage = no")
     finding, = findings(host, code=0)

@@ -17,15 +17,19 @@ std::optional<PcieLink> read_link(const Root& root, const std::string& directory
     return PcieLink{*lanes, *speed};
 }
 
-bool is_fabric_adapter(const Root& root, const std::string& directory) {
-    const std::string code = root.value(directory + "/class").value_or("");
+bool is_fabric_adapter(const Root& root, const std::string& address) {
+    const std::string code = root.value(function_path(address, "class")).value_or("");
     if (code.starts_with("0x0207") || code.starts_with("0x0c06"))
         return true;
     // Other interconnects are "fabric controllers" too. These vendors are Intel and Cornelis.
-    return code.starts_with("0x0208") && contains(words("0x8086 0x434e"), root.value(directory + "/vendor"));
+    return code.starts_with("0x0208") && contains(words("0x8086 0x434e"), root.value(function_path(address, "vendor")));
 }
 
 } // namespace
+
+std::string function_path(std::string_view address, std::string_view file) {
+    return cat(functions_directory, '/', address, '/', file);
+}
 
 std::string format_pcie(const PcieLink& link) {
     const std::string lanes = cat('x', link.lanes);
@@ -53,9 +57,8 @@ Strings functions_bound_to(const Root& root, std::string_view driver) {
 }
 
 PciFunction read_pci_function(const Root& root, const std::string& address) {
-    const std::string directory = cat(functions_directory, '/', address);
-    return {address, root.link_name(directory + "/driver"), is_fabric_adapter(root, directory),
-            root.link_target(directory + "/physfn").has_value()};
+    return {address, root.link_name(function_path(address, "driver")), is_fabric_adapter(root, address),
+            root.link_target(function_path(address, "physfn")).has_value()};
 }
 
 } // namespace rdma_stack

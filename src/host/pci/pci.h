@@ -28,6 +28,8 @@ struct PciFunction {
     bool virtual_function = false;
 };
 
+// function_path("0000:3b:00.0", "vendor")
+std::string function_path(std::string_view address, std::string_view file);
 // "x16 at 32 GT/s", without a part that is zero.
 std::string format_pcie(const PcieLink& link);
 // Takes the function's directory in sysfs. A virtual function has its physical function's link, which is hidden from a

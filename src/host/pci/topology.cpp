@@ -5,10 +5,6 @@
 namespace rdma_stack {
 namespace {
 
-std::string function_path(std::string_view address, std::string_view file) {
-    return cat("/sys/bus/pci/devices/", address, '/', file);
-}
-
 std::optional<PciPlace> read_place(const Root& root, const std::string& address) {
     const auto path = root.resolve(function_path(address, ""));
     if (!path || !root.exists(*path))
@@ -38,13 +34,6 @@ std::optional<Gpu> read_gpu(const Root& root, const std::string& address) {
     return Gpu{address, vendor, root.link_target(function_path(address, "physfn")).has_value()};
 }
 
-} // namespace
-
-std::string_view distance_name(Distance distance) {
-    constexpr std::string_view names[] = {"PIX", "PXB", "PHB", "NODE", "SYS"};
-    return names[static_cast<int>(distance)];
-}
-
 Distance distance_between(const PciPlace& one, const PciPlace& other) {
     if (one.host_bridge != other.host_bridge)
         return one.numa_node && one.numa_node == other.numa_node ? Distance::node : Distance::sys;
@@ -54,6 +43,13 @@ Distance distance_between(const PciPlace& one, const PciPlace& other) {
         return Distance::phb;
     // A switch is two levels of bridges: the upstream port that both share, and a downstream port for each.
     return one.bridges.end() - left <= 1 && other.bridges.end() - right <= 1 ? Distance::pix : Distance::pxb;
+}
+
+} // namespace
+
+std::string_view distance_name(Distance distance) {
+    constexpr std::string_view names[] = {"PIX", "PXB", "PHB", "NODE", "SYS"};
+    return names[static_cast<int>(distance)];
 }
 
 const std::optional<PciPlace>& PciTree::place(const std::string& address) {

@@ -20,8 +20,6 @@ struct PciPlace {
     std::optional<int> numa_node;
 };
 
-Distance distance_between(const PciPlace& one, const PciPlace& other);
-
 struct Gpu {
     std::string address;
     std::string vendor;
