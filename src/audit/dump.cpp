@@ -128,7 +128,10 @@ Fabric read_dump(const Input& input) {
         if (reader != nullptr && reader->continue_broken_line(line))
             return;
         // On a terminal, clush colours its label.
-        const std::string whole = line.text.starts_with('\x1b') ? without_decoration(line.text) : cat(line.text);
+        std::string plain;
+        std::string_view whole = line.text;
+        if (whole.starts_with('\x1b'))
+            whole = plain = without_decoration(whole);
         const auto [label, text] = split_prefix(whole);
         // To clush and pdsh a CR ends no line, so what follows one has no label of its own.
         if (std::exchange(last_number, line.number) != line.number || !label.empty())

@@ -101,7 +101,8 @@ void for_each_line(const Input& input, const std::function<void(const Line&)>& o
     std::size_t line_feeds = 0;
     std::size_t carriage_returns = 0;
     for (Line line; !text.empty();) {
-        const std::size_t length = std::min(text.find_first_of("\r\n"), text.size());
+        const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
+        const auto length = static_cast<std::size_t>(std::ranges::find_if(text, ends_line) - text.begin());
         // As an editor counts: by LF, unless the file has only CR.
         line.number = 1 + (line_feeds > 0 ? line_feeds : carriage_returns);
         if (length > max_line_bytes)

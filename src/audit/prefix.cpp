@@ -156,7 +156,7 @@ PrefixedLine split_prefix(std::string_view line) {
     take_margin(line);
     const bool logged = stamped && starts_with_syslog_label(line);
     const Text label = line.substr(0, line.find(':'));
-    if ((!logged && !starts_with_host_label(line)) || is_start_of_record(label))
+    if (label == line || (!logged && !starts_with_host_label(line)) || is_start_of_record(label))
         return {.text = line};
     line.remove_prefix(label.size() + 1);
     take_margin(line);
