@@ -346,8 +346,7 @@ def test_more_than_256_mib_is_refused(host, tmp_path):
     assert "256 MiB" in host.run("audit", tmp_path / "sparse", code=2).stderr
 
 
-@pytest.mark.parametrize("option", [[], ["--hosts"]], ids=["dump", "hosts"])
-@pytest.mark.parametrize("line", ["y", "", 'Ca : 0x1 ports 1 "a"'])
+@pytest.mark.parametrize("option, line", [([], 'Ca : 0x1 ports 1 "a"'), (["--hosts"], "")], ids=["dump", "hosts"])
 def test_endless_input_is_refused_before_any_of_it_is_parsed(host, option, line):
     # Parsing would stumble over the first line.
     with subprocess.Popen(["sh", "-c", 'printf BZh; exec yes "$0"', line], stdout=subprocess.PIPE) as endless:

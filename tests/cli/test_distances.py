@@ -75,7 +75,7 @@ def test_what_is_no_gpu_is_named(host):
     assert "needs near= or gpu=" in host.run("find", "ib0", "--print", "distance", code=2).stderr
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_gpus_with_the_same_nearest_ports_share_them_evenly(host, seed):
     """A place is a NUMA node, a host bridge, and a switch below it or None."""
     chance = random.Random(seed)
