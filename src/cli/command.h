@@ -63,9 +63,10 @@ inline constexpr Option common_options[] = {
 extern const Command status_command, find_command, wait_command, check_command, audit_command, apply_command,
     describe_command, load_command, restart_command, config_command, watch_command;
 
+// In the order of --help: what people type most comes first.
 inline constexpr const Command* commands[] = {
-    &status_command,   &find_command, &wait_command,    &check_command,  &audit_command, &apply_command,
-    &describe_command, &load_command, &restart_command, &config_command, &watch_command,
+    &status_command, &check_command,  &find_command,     &wait_command, &apply_command, &restart_command,
+    &audit_command,  &config_command, &describe_command, &load_command, &watch_command,
 };
 
 // With no command named, `command` is null. Throws InputError.

@@ -18,12 +18,82 @@ Exit codes: 0 done; 1 failed, no match, timed out or problems found; 2 bad usage
 or input; 3 restart refused, nothing changed.
 )";
 
+struct Example {
+    const Command* command;
+    std::string_view arguments;
+    std::string_view effect;
+};
+
+constexpr Example examples[] = {
+    {&status_command, "infiniband", "Only the InfiniBand ports"},
+    {&status_command, "--verbose ib0", "All about the port beneath ib0"},
+    {&check_command, "--quiet", "One line for each error, for a health check"},
+    {&check_command, "--strict @compute", "A group's ports; fail on warnings too"},
+    {&check_command, "--format prometheus", "Metrics for node_exporter"},
+    {&find_command, "infiniband,active --join ,", "A list for NCCL or UCX"},
+    {&find_command, "--each @compute,active", "All of a group's ports, or none"},
+    {&find_command, "@compute,gpu=0000:19:00.0", "The port nearest a GPU"},
+    {&find_command, "192.0.2.7 --print gid-index", "The GID index of a RoCE address"},
+    {&wait_command, "@compute", "Until every port of a group is active"},
+    {&wait_command, "--address --timeout 300 ib0", "Until ib0 is active and has an address"},
+    {&apply_command, "--dry-run", "See what a changed configuration would do"},
+    {&apply_command, "@compute", "Set up only a group's devices"},
+    {&restart_command, "--dry-run", "See what is in the way, and the plan"},
+    {&restart_command, "ib1", "Only the adapter beneath ib1"},
+    {&restart_command, "--scope=stack --stop-services", "After an upgrade of the whole stack"},
+    {&audit_command, "--via ib1", "Ask the subnet that ib1 is on"},
+    {&audit_command, "--hosts 'gpu[001-008]'", "Also list the hosts that are absent"},
+    {&audit_command, "topology.txt --format csv", "Every adapter in a saved ibnetdiscover"},
+    {&config_command, "--quiet", "Print only the mistakes"},
+    {&config_command, "--from-host >groups.conf", "Draft groups from a healthy node"},
+    {&describe_command, "--dry-run", "See which descriptions would change"},
+    {&describe_command, "--force ib0", "Replace a description that was set by hand"},
+    {&load_command, "--dry-run", "See which modules would load"},
+    {&load_command, "--list", "The modules that an image should have"},
+    {&watch_command, "--verbose", "Run in the foreground, in place of the service"},
+};
+
 void add_options(std::vector<Row>& rows, std::span<const Option> options) {
     for (const Option& option : options) {
         const std::string value =
             option.value.starts_with('[') ? cat("[=", option.value.substr(1)) : cat(' ', option.value);
         rows.push_back({cat("  --", option.name, option.value.empty() ? "" : value), cat(option.help)});
     }
+}
+
+void print_options(std::span<const Option> own) {
+    std::vector<Row> rows;
+    add_options(rows, own);
+    add_options(rows, common_options);
+    print_line("\nOptions:");
+    print_table(rows);
+}
+
+void print_program_help() {
+    print_line("Usage: rdma-stack [COMMAND] [OPTION...]\n\n"
+               "Keeps this host's RDMA stack loaded, named and as declared, and says what is wrong.\n\nCommands:");
+    std::vector<Row> rows;
+    for (const Command* command : commands)
+        rows.push_back({cat("  ", command->name, ' ', command->operands), cat(command->summary)});
+    print_table(rows);
+    print_options({});
+    print(selector_help);
+    print(exit_code_help);
+    print_line("\nSee rdma-stack COMMAND --help for examples, and rdma-stack(8).");
+}
+
+void print_command_help(const Command& command) {
+    print_line(trim(cat("Usage: rdma-stack ", command.name, " [OPTION...] ", command.operands)));
+    print_line('\n', command.summary, '.');
+    print_options(command.options);
+    std::vector<Row> rows;
+    for (const Example& example : examples)
+        if (example.command == &command)
+            rows.push_back({cat("  rdma-stack ", command.name, ' ', example.arguments), cat("# ", example.effect)});
+    print_line("\nExamples:");
+    print_table(rows);
+    const bool has_own_page = &command == &check_command || &command == &restart_command || &command == &audit_command;
+    print_line("\nSee rdma-stack", has_own_page ? cat('-', command.name) : "", "(8).");
 }
 
 } // namespace
@@ -33,27 +103,10 @@ void print_version() {
 }
 
 void print_help(const Command* command) {
-    std::vector<Row> options;
-    if (command != nullptr) {
-        print_line(trim(cat("Usage: rdma-stack ", command->name, " [OPTION...] ", command->operands)));
-        print_line('\n', command->summary, '.');
-        add_options(options, command->options);
-    } else {
-        print_line("Usage: rdma-stack [COMMAND] [OPTION...]\n\n"
-                   "Names this host's RDMA adapters, loads their modules, and says what is wrong.\n\nCommands:");
-        std::vector<Row> rows;
-        for (const Command* each : commands)
-            rows.push_back({cat("  ", each->name, ' ', each->operands), cat(each->summary)});
-        print_table(rows);
-    }
-    add_options(options, common_options);
-    print_line("\nOptions:");
-    print_table(options);
-    if (command == nullptr || command->operands.find("SELECTOR") != std::string_view::npos)
-        print(selector_help);
-    print(exit_code_help);
-    print_line("\nSee ", command == nullptr ? "rdma-stack COMMAND --help and " : "",
-               command == &restart_command ? "rdma-stack-restart(8)." : "rdma-stack(8).");
+    if (command != nullptr)
+        print_command_help(*command);
+    else
+        print_program_help();
 }
 
 } // namespace rdma_stack

@@ -4,6 +4,7 @@ import re
 import pytest
 from completion import complete
 from conftest import SOURCE, run
+from guide_host import GuideHost
 
 
 def options_in(help_text):
@@ -16,7 +17,8 @@ COMMON_OPTIONS = options_in(HELP)
 
 
 def page(name):
-    return (SOURCE / "docs/man" / name).read_text().replace("\\-", "-")
+    text = (SOURCE / "docs/man" / name).read_text()
+    return re.sub(r"\\f[BIPR]", "", text.replace("\\-", "-"))
 
 
 def parts(text, macro):
@@ -28,8 +30,17 @@ def entries(text):
     return re.findall(r"^\.T[PQ]\n(.*)", text, re.M)
 
 
+def names_in(text):
+    """What its entries are about, without their remarks in brackets."""
+    return [name for entry in entries(text) for name in re.sub(r" \(.*?\)", "", entry).split(", ")]
+
+
 def documented_options(text):
     return set(re.findall(r"--[a-z-]+", "\n".join(entries(text))))
+
+
+def test_the_help_leads_with_what_people_type():
+    assert COMMANDS[:6] == ["status", "check", "find", "wait", "apply", "restart"]
 
 
 def test_the_manual_has_each_command_and_common_option():
@@ -40,19 +51,42 @@ def test_the_manual_has_each_command_and_common_option():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_has_exactly_the_options_of(command):
-    if command == "restart":
-        text = page("rdma-stack-restart.8")
-    else:
-        text = parts(parts(page("rdma-stack.8"), "SH")["COMMANDS"], "SS")[command]
-    assert documented_options(text) - COMMON_OPTIONS == options_in(run(command, "--help").stdout) - COMMON_OPTIONS
+    help_text = run(command, "--help").stdout
+    [name] = re.findall(r"^See (\S+)\(8\)", help_text, re.M)
+    sections = parts(page(f"{name}.8"), "SH")
+    text = parts(sections["COMMANDS"], "SS")[command] if name == "rdma-stack" else sections["OPTIONS"]
+    assert documented_options(text) - COMMON_OPTIONS == options_in(help_text) - COMMON_OPTIONS
+
+
+def test_the_manual_lists_every_finding(host):
+    ids = host.run("check", "--ignore", "?", code=2).stderr.split("Findings: ")[1].split()
+    assert sorted(names_in(parts(page("rdma-stack-check.8"), "SH")["FINDINGS"])) == sorted(ids)
+
+
+def test_the_manual_lists_every_obstacle():
+    lists = re.findall(r"forceable_ids\[\] = {(.*?)}", (SOURCE / "src/restart/assess/obstacles.h").read_text(), re.S)
+    text = parts(page("rdma-stack-restart.8"), "SH")["OBSTACLES"]
+    assert [names_in(part) for part in text.split("Nothing goes past these")] == [
+        re.findall(r'"(.*?)"', ids) for ids in lists]
+
+
+@pytest.mark.parametrize("name, arguments", [
+    ("rdma-stack.8", "status"), ("rdma-stack.8", "apply"), ("rdma-stack.8", "config"), ("rdma-stack.8", "wait"),
+    ("rdma-stack.8", "load --list"), ("rdma-stack-check.8", "check ib9"), ("rdma-stack-restart.8", "restart"),
+    ("rdma-stack-audit.8", "audit topology.txt"),
+])
+def test_the_manual_has_each_json_field(tmp_path, name, arguments):
+    fields = set(re.findall(r'"(\w+)": ', GuideHost(tmp_path).shell(f"rdma-stack --json {arguments}").stdout))
+    assert "version" in fields
+    assert fields - {"version"} - set(re.findall(r"\\fB(\w+)", (SOURCE / "docs/man" / name).read_text())) == set()
 
 
 def test_the_configuration_manual_has_each_key_and_a_valid_example(host):
     sections = parts(page("rdma-stack.conf.5"), "SH")
     host.configure(sections["EXAMPLE"].split(".EX")[1].split(".EE")[0])
     keys = {(setting["section"].split()[0], setting["key"]) for setting in host.json("config")["settings"]}
-    assert keys == {(section, entry.split()[1]) for section, text in parts(sections["SECTIONS"], "SS").items()
-                    for entry in entries(text) if "%" not in entry}
+    assert keys == {(section, key) for section, text in parts(sections["SECTIONS"], "SS").items()
+                    for key in names_in(text) if "%" not in key}
 
 
 def test_completion_offers_the_commands():

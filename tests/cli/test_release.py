@@ -241,8 +241,8 @@ def test_obstacle_ids(node):
 
 
 def test_obstacle_ids_that_only_a_real_kernel_raises_are_in_the_manual():
-    manual = (SOURCE / "docs/restart.md").read_text()
-    assert [name for name in ("module-version", "module-signature", "hung-call") if f"`{name}`" not in manual] == []
+    manual = (SOURCE / "docs/man/rdma-stack-restart.8").read_text().replace("\\-", "-")
+    assert [name for name in ("module-version", "module-signature", "hung-call") if name not in manual] == []
 
 
 @pytest.mark.parametrize("unit", ["rdma-stack.service", "rdma-stack-wait.service", "rdma-stack-wait@.service"])
