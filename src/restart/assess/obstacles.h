@@ -5,7 +5,7 @@
 
 namespace rdma_stack {
 
-// docs/restart.md explains them.
+// rdma-stack-restart(8) explains them.
 inline constexpr std::string_view forceable_ids[] = {
     "process",     "service",           "storage", "kernel-user",   "outside-module",
     "busy-module", "virtual-functions", "ssh",     "default-route", "cannot-restore"};

@@ -2,24 +2,19 @@
 
 #include "base/retry.h"
 #include "host/net/dcb.h"
+#include "restart/capture/qdiscs.h"
 
 #include <linux/if_bridge.h>
-#include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
 #include <set>
 
 namespace rdma_stack {
 namespace {
 
-using Qdisc = Message<tcmsg>;
 using LinkMessage = Message<ifinfomsg>;
 // Of one namespace, by index.
 using Links = std::map<int, Link*>;
 
-// Others, such as drr and hfsc, drop every packet until they have their classes.
-constexpr std::string_view simple_qdiscs[] = {"bfifo",   "cake", "clsact", "codel",   "fq",    "fq_codel",
-                                              "ingress", "mq",   "netem",  "noqueue", "pfifo", "pfifo_fast",
-                                              "pie",     "prio", "sfq",    "tbf"};
 constexpr const char* bridge_vlans = "the list of bridge VLANs";
 
 std::string sysctl_path(const std::string& link, const std::string& key) {
@@ -37,58 +32,6 @@ Parameters read_sysctls(const Root& root, const std::string& link) {
                 if (const auto value = root.value(sysctl_path(link, group + entry.name)))
                     sysctls[group + entry.name] = *value;
     return sysctls;
-}
-
-std::string handle_text(uint32_t handle) {
-    if (handle == TC_H_ROOT || handle == TC_H_INGRESS)
-        return handle == TC_H_ROOT ? "root" : "ingress";
-    return cat(hex(handle >> 16, 1), ':', TC_H_MIN(handle) == 0 ? "" : hex(TC_H_MIN(handle), 1));
-}
-
-// A filter's options hold counters and times, so only its presence is kept.
-void add_filters(Netlink& kernel, Link& link, uint32_t parent) {
-    const Qdisc question{{.tcm_ifindex = link.id.index, .tcm_parent = parent}};
-    for (const std::string& payload : kernel.dump(RTM_GETTFILTER, question.bytes(), "cannot list filters")) {
-        const auto [header, attributes] = Qdisc::parse(payload);
-        link.attachments[cat("filter ", attributes.text(TCA_KIND), " pref ", header.tcm_info >> 16, " at ",
-                             handle_text(parent))];
-    }
-}
-
-void add_qdiscs(const Links& links) {
-    Netlink kernel(NETLINK_ROUTE);
-    for (const std::string& payload : kernel.dump(RTM_GETQDISC, Qdisc().bytes(), "cannot list qdiscs")) {
-        const auto [header, attributes] = Qdisc::parse(payload);
-        // One without a handle is the kernel's own choice, which the link's attributes name.
-        if (header.tcm_handle == 0 || !links.contains(header.tcm_ifindex))
-            continue;
-        Link& link = *links.at(header.tcm_ifindex);
-        const std::string kind = attributes.text(TCA_KIND);
-        Qdisc request{{.tcm_handle = header.tcm_handle, .tcm_parent = header.tcm_parent}};
-        for (const Attributes::Item& item : attributes.items())
-            if (item.id() == TCA_KIND || item.id() == TCA_OPTIONS)
-                request.attributes.set_raw(item.type, item.value);
-        link.attachments[cat("qdisc ", kind, ' ', handle_text(header.tcm_handle), " at ",
-                             handle_text(header.tcm_parent))] = contains(simple_qdiscs, kind) ? request.bytes() : "";
-        if (kind == "clsact")
-            for (const uint32_t side : {TC_H_MIN_INGRESS, TC_H_MIN_EGRESS})
-                add_filters(kernel, link, TC_H_MAKE(TC_H_CLSACT, side));
-        else
-            add_filters(kernel, link, header.tcm_handle);
-    }
-}
-
-// CoDel counts in units of 1,024 ns, and rounds down both when it reports a time and when it is given one.
-void round_up_codel_times(Qdisc& qdisc) {
-    const std::string kind = qdisc.attributes.text(TCA_KIND);
-    if (kind != "codel" && kind != "fq_codel")
-        return;
-    Attributes options = qdisc.attributes.nested(TCA_OPTIONS);
-    const uint16_t threshold = kind == "codel" ? uint16_t{TCA_CODEL_CE_THRESHOLD} : uint16_t{TCA_FQ_CODEL_CE_THRESHOLD};
-    for (const uint16_t id : {uint16_t{TCA_CODEL_TARGET}, uint16_t{TCA_CODEL_INTERVAL}, threshold})
-        if (options.has(id))
-            options.set_u32(id, options.u32(id) + 1);
-    qdisc.attributes.set_nested(TCA_OPTIONS, options);
 }
 
 void add_bridge_vlans(const Links& links) {
@@ -161,7 +104,7 @@ void read_tuning(NetNamespaces& namespaces, const std::vector<Link*>& links, con
                 if (link->is_port())
                     add_dscp_table(*link);
             }
-            add_qdiscs(here.second);
+            read_qdiscs(here.second);
             add_bridge_vlans(here.second);
             add_dependants(namespaces.root(), here.second, entries_in[here.first]);
         });
@@ -181,30 +124,15 @@ void write_sysctls(const Root& root, const std::string& link, const Parameters& 
 }
 
 void write_attachments(const Link& link, const Parameters& attachments) {
-    if (attachments.empty())
-        return;
-    Link now{.id = link.id};
-    add_bridge_vlans({{link.id.index, &now}});
-    if (const auto vlans = attachments.find(bridge_vlans);
-        vlans != attachments.end() && now.attachments[bridge_vlans] != vlans->second) {
-        try_to([&] { change_bridge_vlans(link, RTM_DELLINK, now.attachments[bridge_vlans]); });
-        try_to([&] { change_bridge_vlans(link, RTM_SETLINK, vlans->second); });
+    if (const auto vlans = attachments.find(bridge_vlans); vlans != attachments.end()) {
+        Link now{.id = link.id};
+        add_bridge_vlans({{link.id.index, &now}});
+        if (now.attachments[bridge_vlans] != vlans->second) {
+            try_to([&] { change_bridge_vlans(link, RTM_DELLINK, now.attachments[bridge_vlans]); });
+            try_to([&] { change_bridge_vlans(link, RTM_SETLINK, vlans->second); });
+        }
     }
-
-    std::vector<Qdisc> waiting;
-    for (const auto& [name, message] : attachments)
-        if (name.starts_with("qdisc ") && !message.empty())
-            waiting.emplace_back(Qdisc::parse(message)).header.tcm_ifindex = link.id.index;
-    std::ranges::for_each(waiting, round_up_codel_times);
-    // One that is there is refused, and so is one whose parent is not there yet.
-    const auto add = [&](const Qdisc& qdisc) {
-        return try_to([&] {
-            Netlink(NETLINK_ROUTE)
-                .request(RTM_NEWQDISC, NLM_F_CREATE | NLM_F_EXCL, qdisc.bytes(), "cannot add a qdisc");
-        });
-    };
-    while (std::erase_if(waiting, add) > 0) {
-    }
+    write_qdiscs(link.id.index, attachments);
 }
 
 } // namespace rdma_stack

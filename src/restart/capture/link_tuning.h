@@ -15,7 +15,7 @@ void read_tuning(NetNamespaces& namespaces, const std::vector<Link*>& links, con
 
 // These work in the link's namespace. What the kernel refuses costs only itself, and is named by the comparison.
 void write_sysctls(const Root& root, const std::string& link, const Parameters& sysctls);
-// Bridge VLANs, and the qdiscs that work without their classes and filters.
+// Bridge VLANs, and qdiscs.
 void write_attachments(const Link& link, const Parameters& attachments);
 
 } // namespace rdma_stack

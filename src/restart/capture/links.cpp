@@ -41,6 +41,7 @@ Link parse_link(NamespaceId netns, const LinkMessage& message) {
                   lasting_member_settings(info.text(IFLA_INFO_SLAVE_KIND), info.nested(IFLA_INFO_SLAVE_DATA)).bytes()};
     if (const std::string address = attributes.raw(IFLA_ADDRESS); link.kind == "ipoib" && address.size() == 20)
         link.port_guid = address.substr(12);
+    link.is_losing_carrier = (header.ifi_flags & IFF_RUNNING) != 0 && attributes.u32(IFLA_CARRIER) == 0;
 
     const Attributes properties = attributes.nested(ifla_prop_list);
     for (const Attributes::Item& property : properties.items())

@@ -55,6 +55,8 @@ struct Link {
     // Not in a journal: the GUID of an IPoIB link's port, and whether it is the parent there.
     std::string port_guid;
     bool ipoib_parent = false;
+    // It has lost its carrier, and the kernel has yet to act on that.
+    bool is_losing_carrier = false;
     // Everything that its traffic passes through next, its members too.
     std::vector<LinkId> beneath;
 

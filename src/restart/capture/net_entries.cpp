@@ -181,6 +181,11 @@ bool same_details(const NetEntry& one, const NetEntry& other) {
     return lasting_bytes(one) == lasting_bytes(other);
 }
 
+bool is_link_local_address(const NetEntry& entry) {
+    return entry.kind == Kind::address &&
+           AddressMessage::parse(entry.message).attributes.u32(ifa_proto) == ifaprot_kernel_ll;
+}
+
 bool is_connected_route(const NetEntry& entry) {
     const auto header = from_bytes<rtmsg>(entry.message);
     return entry.kind == Kind::route && header.rtm_protocol == RTPROT_KERNEL && header.rtm_type == RTN_UNICAST;
@@ -281,6 +286,13 @@ void add_net_entry(const NetEntry& entry, const std::string& text) {
     } else {
         add_route(Route::parse(entry.message), entry.leads, what);
     }
+}
+
+void remove_net_entry(const NetEntry& entry, const std::string& text) {
+    if (entry.kind == Kind::address)
+        Netlink(NETLINK_ROUTE).request(RTM_DELADDR, 0, entry.message, "cannot remove " + text);
+    else
+        remove_route(Route::parse(entry.message), "cannot remove " + text);
 }
 
 std::vector<PlacedEntry> read_entries(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids) {

@@ -46,6 +46,8 @@ std::string local_address(const NetEntry&);
 
 bool is_default_route(const NetEntry&);
 
+// The IPv6 address that the kernel makes when a link comes up. Before Linux 5.18 it cannot be told from others.
+bool is_link_local_address(const NetEntry&);
 // A route that the kernel makes for an address's subnet.
 bool is_connected_route(const NetEntry&);
 // A route from a routing daemon or a router advertisement.
@@ -60,9 +62,11 @@ bool is_leased(const NetEntry&);
 // False for what the kernel or a routing daemon makes again by itself.
 bool needs_restoring(const NetEntry&);
 
-// These two ask the kernel, in the current network namespace. Adding addresses in the order read keeps their order.
+// These ask the kernel, in the current network namespace. Adding addresses in the order read keeps their order.
 std::vector<NetEntry> read_net_entries();
 void add_net_entry(const NetEntry&, const std::string& text);
+// An address or a route.
+void remove_net_entry(const NetEntry&, const std::string& text);
 
 std::vector<PlacedEntry> read_entries(NetNamespaces& namespaces, const std::vector<NamespaceId>& ids);
 

@@ -15,6 +15,7 @@ inline constexpr uint16_t ifla_brport_backup_port = 34, ifla_brport_mcast_eht_ho
                           ifla_brport_mcast_n_groups = 41;
 inline constexpr uint16_t ifla_bond_slave_ad_churn_actor_state = 11, ifla_bond_slave_ad_churn_partner_state = 12;
 inline constexpr uint16_t rtm_newnexthop = 104, rtm_getnexthop = 106, rtm_newlinkprop = 108, rtm_dellinkprop = 109;
+inline constexpr uint16_t ifa_proto = 11, ifaprot_kernel_ll = 3;
 inline constexpr uint16_t rta_nh_id = 30;
 inline constexpr uint16_t nha_id = 1, nha_group = 2, nha_oif = 5, nha_gateway = 6, nha_op_flags = 14;
 

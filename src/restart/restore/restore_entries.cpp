@@ -40,10 +40,40 @@ void add_entry(Recovery& host, const MissingEntry& missing, bool last_try) {
     }
 }
 
+// The kernel drops a link's proxy neighbours when it acts on a lost carrier, which is up to a second late.
+void await_carrier_losses(Recovery& host, const EntryComparison& comparison) {
+    std::set<LinkId> links;
+    for (const MissingEntry& missing : comparison.missing)
+        if (missing.saved->entry.kind == NetEntry::Kind::neighbour)
+            links.insert({missing.saved->netns, links_of(missing.saved->entry).front()});
+    const auto is_due = [&](const auto& match) {
+        return links.contains(match.first) && match.second->is_losing_carrier;
+    };
+    if (std::ranges::any_of(host.matches, is_due))
+        wait_until(2000, [&] {
+            host.find_links();
+            return std::ranges::none_of(host.matches, is_due);
+        });
+}
+
+// The links that had a link-local address and that no manager configures, as they are now.
+std::set<LinkId> links_with_own_link_local(const Recovery& host) {
+    std::set<LinkId> links;
+    for (const PlacedEntry& saved : host.job.entries)
+        if (is_link_local_address(saved.entry))
+            links.insert({saved.netns, host.index_of({saved.netns, links_of(saved.entry).front()})});
+    for (const Link& saved : host.job.links)
+        if (!saved.manager.name.empty())
+            links.erase({saved.id.netns, host.index_of(saved.id)});
+    return links;
+}
+
 // An address brings a route to its subnet, which a multi-rail script may have moved to another table or deleted.
-// It stays on a link that has other addresses than before, or lacks anything: there it may be all that works.
-void remove_surplus_routes(Recovery& host, const EntryComparison& comparison, const std::set<LinkId>& waiting,
-                           Strings& errors) {
+// A link brings a link-local address, which is a second one if its MAC address or secret was set after it came up.
+// Both stay on a link that lacks anything, and the route on one with other addresses: there it may be all that works.
+void remove_surplus(Recovery& host, const EntryComparison& comparison, const std::set<LinkId>& waiting,
+                    Strings& errors) {
+    const std::set<LinkId> have_link_local = links_with_own_link_local(host);
     std::set<LinkId> unsettled;
     std::set<std::pair<LinkId, char>> new_addresses;
     const auto family_of = [](const NetEntry& entry) { return entry.message.front(); };
@@ -58,12 +88,12 @@ void remove_surplus_routes(Recovery& host, const EntryComparison& comparison, co
     for (const NamedEntry& surplus : comparison.surplus) {
         const PlacedEntry& placed = surplus.placed;
         const LinkId link{placed.netns, links_of(placed.entry).front()};
-        if (is_connected_route(placed.entry) && !unsettled.contains(link) &&
-            !new_addresses.contains({link, family_of(placed.entry)}))
+        const bool is_spare = is_connected_route(placed.entry)
+                                  ? !new_addresses.contains({link, family_of(placed.entry)})
+                                  : is_link_local_address(placed.entry) && have_link_local.contains(link);
+        if (is_spare && !unsettled.contains(link))
             attempt(errors, [&] {
-                host.namespaces.visit(placed.netns, [&] {
-                    remove_route(Route::parse(placed.entry.message), "cannot remove " + surplus.text);
-                });
+                host.namespaces.visit(placed.netns, [&] { remove_net_entry(placed.entry, surplus.text); });
             });
     }
 }
@@ -96,6 +126,7 @@ Strings restore_entries(Recovery& host, bool all) {
 
     Strings errors;
     EntryComparison comparison = compare_entries(job, host.links, host.read_entries());
+    await_carrier_losses(host, comparison);
     const auto add_all = [&](std::initializer_list<NetEntry::Kind> kinds) {
         std::map<NamespaceId, std::vector<const MissingEntry*>> wanted;
         for (const MissingEntry& each : comparison.missing)
@@ -119,7 +150,7 @@ Strings restore_entries(Recovery& host, bool all) {
         add_all({NetEntry::Kind::route, NetEntry::Kind::neighbour});
     }
     // Last, since a route could not be added without the one to its gateway.
-    remove_surplus_routes(host, comparison, waiting, errors);
+    remove_surplus(host, comparison, waiting, errors);
     return errors;
 }
 

@@ -83,9 +83,19 @@ public:
             take_name(saved);
         if (fate_of(saved.kind) == Fate::dangles)
             in_place(saved, [&](Link& current) { bind_tunnel(saved, current); });
-        // Most of a bond's options can be set only before it has members.
-        if (saved.kind == "bond")
-            in_place(saved, [&](Link& current) { set_kind_data(saved, current); });
+    }
+
+    // Most options can be set only before it has members. It would take the address of the first, which may refuse
+    // another once it is up. With fail_over_mac, the address is the members' to choose.
+    void prepare_bond(const Link& saved) {
+        if (saved.kind != "bond")
+            return;
+        in_place(saved, [&](Link& link) {
+            set_kind_data(saved, link);
+            if (link.ethernet_address != saved.ethernet_address && !saved.ethernet_address.empty() &&
+                Attributes::parse(saved.kind_data).u32(IFLA_BOND_FAIL_OVER_MAC) == 0)
+                try_to([&] { set_address(saved, link); });
+        });
     }
 
     // udev gives a new or renamed link names, a MAC address and sysctls, and ours must come after those.
@@ -106,9 +116,7 @@ public:
             const Link* master = master_of(saved);
             if (link.ethernet_address != saved.ethernet_address && (master == nullptr || master->kind != "bond"))
                 attempt(errors_, [&] { set_address(saved, link); });
-            if (link.mtu != saved.mtu)
-                attempt(errors_,
-                        [&] { change_link(link, Attributes().set_u32(IFLA_MTU, saved.mtu), "set the MTU of"); });
+            attempt(errors_, [&] { set_mtu(saved, link); });
             for (const std::string& name : saved.alternative_names)
                 if (!contains(link.alternative_names, name))
                     attempt(errors_, [&] { set_alternative_name(link, name, true); });
@@ -215,6 +223,8 @@ private:
                 more.set_raw(id, attributes.raw(id));
         unless_there(maker, [&] { create_link(made, data, more); });
         look_up(saved, saved.id.netns, made.name);
+        // The link beneath may be about to get an MTU that no longer allows this one.
+        try_to([&] { in_place(saved, [&](Link& link) { set_mtu(saved, link); }); });
     }
 
     // A tunnel forgets every setting that a change leaves out.
@@ -242,6 +252,11 @@ private:
             });
             link = read_link(link.id);
         }
+    }
+
+    static void set_mtu(const Link& saved, const Link& link) {
+        if (link.mtu != saved.mtu)
+            change_link(link, Attributes().set_u32(IFLA_MTU, saved.mtu), "set the MTU of");
     }
 
     static void set_tunables(const Link& saved, const Link& link) {
@@ -335,6 +350,7 @@ Strings restore_links(Recovery& host, Milliseconds patience, bool all) {
     for_each_link(&LinkRestorer::create_legacy_child, true);
     for_each_link(&LinkRestorer::place_other, true);
     for_each_link(&LinkRestorer::drop_new_alternative_names, true);
+    for_each_link(&LinkRestorer::prepare_bond, false);
     for_each_link(&LinkRestorer::configure, false);
     return errors;
 }

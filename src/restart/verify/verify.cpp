@@ -90,9 +90,7 @@ void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, cons
             back.emplace_back(&host.links[link - host.links.data()])->manager = saved.manager;
     read_tuning(host.namespaces, back, entries);
 
-    const auto has_carrier = [](const Link& link) {
-        return from_bytes<uint8_t>(Attributes::parse(link.attributes).raw(IFLA_CARRIER)) != 0;
-    };
+    const auto has_carrier = [](const Link& link) { return Attributes::parse(link.attributes).u32(IFLA_CARRIER) != 0; };
     for (const Link& saved : host.job.links) {
         const std::string name = "link " + saved.name + host.namespaces.suffix(saved.id.netns);
         Strings& missing = given_up.contains(saved.id) ? result.lost : result.missing;

@@ -24,6 +24,17 @@ plug_layered_adapters() {
     udevadm settle
 }
 
+# They start several programs for each new link, which would take most of a scenario's time.
+skip_other_packages_rules() {
+    local rule
+    defer 'find /run/udev/rules.d -lname /dev/null -delete; udevadm control --reload'
+    mkdir -p /run/udev/rules.d
+    for rule in /usr/lib/udev/rules.d/*-{ifupdown,nm-*,systemd,rdma-hw-modules,rdma-ulp-modules,rdma-ndd,srp_daemon,iwpmd}.rules; do
+        ln -s /dev/null "/run/udev/rules.d/${rule##*/}"
+    done
+    udevadm control --reload
+}
+
 add_namespace() {
     defer "ip netns delete $1"
     ip netns add "$1"

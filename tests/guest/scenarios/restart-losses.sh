@@ -7,7 +7,7 @@ path_off rdma-core watcher
 plug_layered_adapters 6 7
 allow_tunnels
 modprobe dummy numdummies=0
-modprobe sch_htb
+modprobe bonding max_bonds=0
 eventually described ibp0s7 'node07 ibp0s7'
 
 step "A plain restart prints one line a stage, and names nothing"
@@ -15,10 +15,10 @@ remember_state
 expect_clean_restart
 expect equal "$(wc -l <<<"$output")" 7
 
-step "Containers' children, tunnels, a moved route, tunables and a qdisc return"
+step "Containers' children, tunnels, a moved route, tunables and qdiscs return"
 add_namespace pod
 add_namespace other
-remove_links_afterwards gre1 lan
+remove_links_afterwards gre1 lan bond0
 defer 'rm -f /run/sysctl.d/rails.conf'
 mkdir -p /run/sysctl.d
 echo 'net.ipv4.conf.*.arp_ignore = 2' >/run/sysctl.d/rails.conf
@@ -31,26 +31,40 @@ link add p4 link ibs6 netns other type ipoib pkey 0x8004
 link add lan type dummy
 link add x0 type vxlan id 42 dev ibs7 dstport 4789
 link add gre1 type gre remote 192.0.2.9 dev ens6
+link add bond0 address 02:00:00:00:00:b0 type bond
+link set ens7 master bond0
+link set bond0 up
 link set ens6 up
 link set ibs6 up promisc on
-link set ibs7 up
+link set ibs7 up mtu 1500
 link set x0 up
 address add 10.2.0.1/24 dev ibs6
 route add 10.20.0.0/16 via 10.2.0.254
 route add 10.2.0.0/24 dev ibs6 src 10.2.0.1 table 101
 route delete 10.2.0.0/24 dev ibs6
-neighbour add proxy 10.2.0.77 dev ibs6
 END
 ip -netns pod -batch - <<<$'link set p3 up\naddress add 10.6.0.1/24 dev p3'
 ip -netns other -batch - <<<$'link set p4 down\nlink set p4 name lan'
 expect prints "$(</sys/class/net/ibs6/ifindex)" ip netns exec pod cat /sys/class/net/p3/ifindex
 bridge fdb append 00:00:00:00:00:00 dev x0 dst 192.0.2.8
-tc qdisc add dev ibs7 root handle 5: fq limit 777
+tc -batch - <<END
+qdisc add dev ibs7 root handle 5: htb default 1
+class add dev ibs7 parent 5: classid 5:9 htb rate 40gbit quantum 9000
+class add dev ibs7 parent 5:9 classid 5:2 htb rate 9mbit
+class add dev ibs7 parent 5:2 classid 5:1 htb rate 1mbit ceil 2mbit prio 3
+qdisc add dev ibs7 parent 5:1 handle 4: fq limit 777
+qdisc add dev x0 root sfq
+qdisc add dev ens6 root sfq limit 50 perturb 10
+END
 udevadm settle
-sysctl -q net.ipv6.conf.ibs6.stable_secret=fd00::5 net.ipv4.conf.ibs6.arp_ignore=0 net.ipv6.conf.ibs7.mtu=1400
+eventually has_no_undecided_link
+ip neighbour add proxy 10.2.0.77 dev ibs6
+eventually grep ens6 /proc/net/if_inet6
+sysctl -q net.ipv6.conf.{ibs6,ens6}.stable_secret=fd00::5 net.ipv4.conf.ibs6.arp_ignore=0 net.ipv6.conf.ibs7.mtu=1400
 tuning() {
     sysctl net.ipv6.conf.ibs6.{stable_secret,addr_gen_mode} net.ipv6.conf.ibs7.mtu
-    ip neighbour show proxy && bridge fdb show dev x0 && tc qdisc show dev ibs7 | sed 's/refcnt [0-9]*//'
+    ip neighbour show proxy && bridge fdb show dev x0 && tc -details class show dev ibs7 | sort
+    tc -details qdisc | sed -E 's/(refcnt|direct_packets_stat) [0-9]+//g' | sort
 }
 before=$(tuning)
 remember_state
@@ -66,7 +80,9 @@ routing.setsockopt(0, 200, 1)
 routing.setsockopt(0, 202, struct.pack("HBBIi4x", 0, 8, 1, 0, socket.if_nametoindex("ibs6")))
 time.sleep(999)'
 eventually prints 1 cat /proc/sys/net/ipv4/conf/ibs6/mc_forwarding
-tc qdisc replace dev ibs6 root handle 7: htb
+# Without its filter, this would slow all traffic down.
+tc -batch - <<<$'qdisc replace dev ibs6 root handle 7: htb default 1\nclass add dev ibs6 parent 7: classid 7:1 htb rate 1mbit
+filter add dev ibs6 parent 7: pref 3 u32 match u32 0 0 flowid 7:0'
 expect_exit 137 strike clone signal=KILL 4 ibp0s6
 cp /run/rdma-stack/restart.json /tmp/journal
 expect_exit 0 rdma-stack-restart --resume
@@ -80,7 +96,7 @@ rdma-stack-restart --rollback --json >/tmp/report
 expect jq -e '.missing == [] and any(.changes[]; contains("mc_forwarding"))' /tmp/report
 expect_same_state
 systemctl stop router
-ip -batch - <<<$'link delete x0\nlink delete gre1\naddress flush dev ibs6'
+ip -batch - <<<$'link delete x0\nlink delete gre1\nlink delete bond0\naddress flush dev ibs6'
 
 step "A kind that cannot be put back is refused, and only its own id goes past"
 ip link add sealed link ens6 netns pod type macsec
