@@ -16,6 +16,8 @@ bare() { modprobe -r labhca && modprobe labhca; }
 time_round() {
     local device started
     ip -batch - <<<$'link set ibs6 up\naddress replace 10.2.0.1/24 dev ibs6'
+    # udev may not yet have seen that the last restart's rules file is gone, and this round must not pay for that.
+    udevadm control --reload
     settle
     device=$(identity_of /sys/class/infiniband/ibp0s6)
     started=${EPOCHREALTIME/./}
@@ -27,7 +29,7 @@ time_round() {
 }
 
 # The first round of each fills the caches.
-for ((round = 0; round <= 9; round++)); do
+for ((round = 0; round <= 7; round++)); do
     ((round != 1)) || rm /tmp/reload-{ours,bare}
     time_round ours
     time_round bare
@@ -35,5 +37,5 @@ done
 for way in ours bare; do
     echo "$way, in ms: $(sort -n /tmp/reload-$way | xargs)"
 done
-median() { sort -n "/tmp/reload-$1" | sed -n 5p; }
+median() { sort -n "/tmp/reload-$1" | sed -n 4p; }
 echo "@row restart $(median ours) $(median bare)"

@@ -32,7 +32,7 @@ std::vector<Obstacle> use_obstacles(const Job& job, const Stack& stack, const Us
 std::vector<const StorageUse*> affected_storage(const Job& job, const Stack& stack, const Uses& uses);
 
 // What carries traffic and could not be put back.
-std::vector<Obstacle> restore_obstacles(const Job& job, const Stack& stack, const NetNamespaces& namespaces);
+std::vector<Obstacle> restore_obstacles(const Job& job, const Stack& stack, NetNamespaces& namespaces);
 
 using FileOf = std::function<const ModuleFile&(const std::string& module)>;
 

@@ -46,7 +46,7 @@ bool is_in_switchdev_mode(const Root& root, const Job& job, const BusDevice& fun
 
 } // namespace
 
-std::vector<Obstacle> restore_obstacles(const Job& job, const Stack& stack, const NetNamespaces& namespaces) {
+std::vector<Obstacle> restore_obstacles(const Job& job, const Stack& stack, NetNamespaces& namespaces) {
     std::vector<Obstacle> all;
     for (const Link& link : job.links)
         if (!link.can_be_put_back())

@@ -81,18 +81,30 @@ NetNamespaces::NetNamespaces(const Root& root) : root_(root), ways_{{0, {"/proc/
     const FileStatus own = root.status(own_network).value_or(FileStatus());
     ways_[0].inode = own.st_ino;
     namespace_files_ = own.st_dev;
-    add(usual_paths(root));
+}
+
+void NetNamespaces::search_once() {
+    if (namespace_files_ != 0 && !std::exchange(searched_, true))
+        add(usual_paths(root_));
+}
+
+bool NetNamespaces::exists(NamespaceId id) {
+    if (id != 0)
+        search_once();
+    return ways_.contains(id);
 }
 
 void NetNamespaces::search_everywhere() {
     if (namespace_files_ == 0)
         return;
+    search_once();
     Strings paths;
     std::set<std::optional<std::string>> mount_namespaces{root_.link_target(own_mounts)};
     for (const int pid : list_processes(root_)) {
         const std::string process = cat("/proc/", pid);
         for (const DirectoryEntry& thread : root_.entries(process + "/task"))
-            paths.push_back(cat(process, "/task/", thread.name, "/ns/net"));
+            if (thread.name != cat(pid))
+                paths.push_back(cat(process, "/task/", thread.name, "/ns/net"));
         // One that was opened through a mount shows that path, also once the mount is gone.
         for (OpenFile& file : read_open_files(root_, pid))
             if (file.target.starts_with("net:[") || file.file_system == namespace_files_)
@@ -108,6 +120,9 @@ void NetNamespaces::add(const Strings& paths) {
     for (const auto& [id, way] : ways_)
         seen.insert(way.inode);
     for (const std::string& path : paths) {
+        // Nearly all lead to the host's.
+        if (const auto status = root_.status(path); !status || seen.contains(status->st_ino))
+            continue;
         const Fd file = root_.open(path, O_RDONLY);
         if (const auto status = status_of(file); status && status->st_dev == namespace_files_ &&
                                                  ioctl(file.get(), NS_GET_NSTYPE) == CLONE_NEWNET &&
@@ -116,7 +131,8 @@ void NetNamespaces::add(const Strings& paths) {
     }
 }
 
-std::vector<NamespaceId> NetNamespaces::ids() const {
+std::vector<NamespaceId> NetNamespaces::ids() {
+    search_once();
     std::vector<NamespaceId> result;
     result.reserve(ways_.size());
     for (const auto& [id, way] : ways_)
@@ -124,7 +140,7 @@ std::vector<NamespaceId> NetNamespaces::ids() const {
     return result;
 }
 
-Fd NetNamespaces::open_as_found(NamespaceId id) const {
+Fd NetNamespaces::open_as_found(NamespaceId id) {
     Fd file = exists(id) ? root_.open(ways_.at(id).path, O_RDONLY) : Fd();
     const auto status = status_of(file);
     return status && status->st_ino == ways_.at(id).inode ? std::move(file) : Fd();
@@ -156,13 +172,14 @@ std::optional<NamespaceId> NetNamespaces::peer(int number) {
             Netlink(NETLINK_ROUTE).request(RTM_GETNSID, 0, question.bytes(), "cannot identify a namespace");
         return std::cmp_equal(Message<uint32_t>::parse(replies.at(0)).attributes.u32(NETNSA_NSID), number);
     };
+    search_once();
     for (const auto& [id, way] : ways_)
         if (is_peer(id))
             return id;
     return std::nullopt;
 }
 
-std::string NetNamespaces::suffix(NamespaceId id) const {
+std::string NetNamespaces::suffix(NamespaceId id) {
     if (id == 0 || !exists(id))
         return id == 0 ? "" : " in a namespace that is gone";
     if (ways_.at(id).path.starts_with("/proc/"))

@@ -7,6 +7,7 @@
 #include "host/rdma/rdma_netlink.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/assessment.h"
+#include "restart/capture/capture.h"
 #include "restart/reload/units.h"
 #include "restart/verify/verify.h"
 
@@ -84,10 +85,10 @@ Strings restore_network(Recovery& host) {
 }
 
 // Some things can be put back only now: a route whose IPv6 source was still tentative, or an MTU that needs a carrier.
-void verify(Recovery& host, Milliseconds patience) {
+Shortfall verify(Recovery& host, Milliseconds patience) {
     Shortfall left = compare_host(host);
     if (left.missing.empty() && left.changes.empty() && !left.worth_waiting)
-        return;
+        return left;
     Strings causes;
     wait_until(patience, [&] {
         restore_adapters(host, 0);
@@ -98,16 +99,19 @@ void verify(Recovery& host, Milliseconds patience) {
     });
     if (!left.missing.empty())
         throw Error(causes.empty() ? "not back: " + join(left.missing, "; ") : join(causes, "; "));
+    return left;
 }
 
 void await_ports(Recovery& host, Milliseconds patience) {
     Strings ports;
-    if (!wait_until(patience, [&] { return (ports = inactive_ports(host)).empty(); }))
+    if (!wait_until(patience,
+                    [&] { return (ports = inactive_ports(host.job, read_adapters(host.namespaces))).empty(); }))
         throw Error(cat(join(ports, "; "), " after ", patience / 1000, " s"));
 }
 
 // It waits for at most `patience`. `caller` is the pid of the command that the admin started.
-void do_step(const Root& root, const Step& step, const Job& job, Milliseconds patience, int caller) {
+void do_step(const Root& root, const Step& step, const Job& job, Milliseconds patience, int caller,
+             std::optional<Shortfall>& verdict) {
     std::optional<Recovery> recovery;
     const auto host = [&]() -> Recovery& { return recovery ? *recovery : recovery.emplace(root, job); };
     switch (step.action) {
@@ -160,7 +164,7 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
     case Action::await_ports:
         return await_ports(host(), patience);
     case Action::verify:
-        return verify(host(), patience);
+        verdict = verify(host(), patience);
     }
 }
 
@@ -179,13 +183,17 @@ Milliseconds longest_wait(Action action, Milliseconds timeout) {
     return contains(briefly, action) ? std::min<Milliseconds>(timeout, 15'000) : 0;
 }
 
-Json compare_in_child(Recovery host) {
-    const Shortfall result = compare_host(host);
+Json shortfall_to_json(const Shortfall& result) {
     return Json::object({{"missing", result.missing},
                          {"lost", result.lost},
                          {"changes", result.changes},
                          {"parameters", result.parameter_changes},
                          {"lacks_device", result.lacks_device}});
+}
+
+Shortfall shortfall_from(const Json& json) {
+    return {strings_from(json["missing"]), strings_from(json["lost"]), strings_from(json["changes"]),
+            strings_from(json["parameters"]), json["lacks_device"].boolean()};
 }
 
 } // namespace
@@ -213,23 +221,27 @@ StepResult LiveMachine::run(const Step& step, const Job& job, bool may_wait) {
     const int caller = getpid();
     const auto work = [&] {
         const Fd mark = mark_slot(root_, step_mark_path, 0);
-        do_step(root_, step, job, patience, caller);
-        return "";
+        std::optional<Shortfall> verdict;
+        do_step(root_, step, job, patience, caller, verdict);
+        return verdict ? shortfall_to_json(*verdict).dump(false) : "";
     };
     const ChildResult child =
         run_in_child(work, timeouts_.step + patience, is_waiting(step.action) ? &interruptions_ : nullptr);
-    StepResult result{step, rolling_back_, child.status, child.text, monotonic_now() - start};
+    const bool done = child.status == ChildResult::Status::done;
+    verdict_ = done && !child.text.empty() ? std::optional(shortfall_from(Json::parse(child.text))) : std::nullopt;
+    StepResult result{step, rolling_back_, child.status, done ? "" : child.text, monotonic_now() - start};
     progress_.ended(result);
     return result;
 }
 
 Shortfall LiveMachine::compare(const Job& job) {
     Shortfall shortfall;
-    attempt(shortfall.missing, [&] {
-        const Json answer = ask_child([&] { return compare_in_child({root_, job}); }, timeouts_.step);
-        shortfall = {strings_from(answer["missing"]), strings_from(answer["lost"]), strings_from(answer["changes"]),
-                     strings_from(answer["parameters"]), answer["lacks_device"].boolean()};
-    });
+    const auto question = [&] {
+        Recovery host(root_, job);
+        return shortfall_to_json(compare_host(host));
+    };
+    attempt(shortfall.missing,
+            [&] { shortfall = verdict_ ? *verdict_ : shortfall_from(ask_child(question, timeouts_.step)); });
     if (const auto pid = slot_holder(root_, step_mark_path, 0))
         shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));
     return shortfall;

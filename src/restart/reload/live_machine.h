@@ -42,6 +42,8 @@ private:
     Progress& progress_;
     Interruptions interruptions_;
     bool rolling_back_ = false;
+    // What the last step found, if it compared the host.
+    std::optional<Shortfall> verdict_;
 };
 
 // Even reading a stuck adapter can hang. Throws Error.

@@ -48,6 +48,7 @@ void compare_settings(Recovery& host, const Adapter& saved, const Adapter& now, 
 
 void compare_adapters(Recovery& host, Shortfall& result) {
     const std::vector<Adapter> all = read_adapters(host.namespaces);
+    result.lost = inactive_ports(host.job, all);
     std::vector<Adapter> adapters = all;
     std::erase_if(adapters, [&](const Adapter& adapter) {
         return std::ranges::count(host.job.adapters, adapter.bus_device, &Adapter::bus_device) == 0;
@@ -155,7 +156,7 @@ void compare_users(const Recovery& host, Shortfall& result) {
 } // namespace
 
 Shortfall compare_host(Recovery& host) {
-    Shortfall result{.lost = inactive_ports(host)};
+    Shortfall result;
     for (const std::string& orphan : host.orphans)
         result.changes.push_back(orphan + ": its namespace is gone");
     compare_modules(host, result);
@@ -165,13 +166,13 @@ Shortfall compare_host(Recovery& host) {
     return result;
 }
 
-Strings inactive_ports(Recovery& host) {
+Strings inactive_ports(const Job& job, const std::vector<Adapter>& adapters) {
     Strings ports;
-    host.find_adapters([&](const Adapter& saved, const Adapter* now) {
-        for (const int port : saved.active_ports)
-            if (now != nullptr && !contains(now->active_ports, port))
-                ports.push_back(cat("port ", saved.name, ':', port, " is not active"));
-    });
+    for (const Adapter& saved : job.adapters)
+        if (const Adapter* now = match_adapter(saved, job.adapters, adapters))
+            for (const int port : saved.active_ports)
+                if (!contains(now->active_ports, port))
+                    ports.push_back(cat("port ", saved.name, ':', port, " is not active"));
     return ports;
 }
 

@@ -5,8 +5,8 @@
 
 namespace rdma_stack {
 
-// These only read.
+// It only reads.
 Shortfall compare_host(Recovery& host);
-Strings inactive_ports(Recovery& host);
+Strings inactive_ports(const Job& job, const std::vector<Adapter>& adapters);
 
 } // namespace rdma_stack
