@@ -537,9 +537,12 @@ def test_modules_that_went_with_a_kernel_upgrade(node, host):
 
 @pytest.mark.parametrize("replaced, scope", [
     ([], None), (["igb", "tls"], None), (["mlx5_ib"], "driver"), (["mlx5_ib", "ib_core"], "stack"),
-    (["ib_ipoib"], "stack"), (["mlx5_ib", "mlx5_core"], "hardware"),
+    (["ib_ipoib"], "stack"), (["mlx5_ib", "mlx5_core"], "hardware"), (["mlx5_fwctl"], "hardware"),
+    (["mlx_compat"], "hardware"),
 ])
 def test_check_names_the_scope_that_loads_an_upgrade(node, host, replaced, scope):
+    node.modules.update(mlx_compat=["ib_core", "mlx5_core"], tls=["mlx5_core", "igb"])
+    node.load("mlx5_fwctl", "mlx5_core")
     host.write("proc/sys/kernel/osrelease", "6.1.0\n")
     host.write("lib/modules/6.1.0/modules.dep", "".join(f"kernel/{name}.ko:\n" for name in node.modules))
     for name in node.modules:

@@ -14,45 +14,6 @@ bool is_within(const std::string& path, const std::string& top) {
     return (path + '/').starts_with(top + '/');
 }
 
-Strings rdma_drivers(const Stack& stack) {
-    Strings drivers;
-    for (const std::string& module : stack_modules(stack))
-        if (contains(stack.drivers, module) || module == "rdma_rxe" || module == "siw")
-            drivers.push_back(module);
-    for (const Adapter& adapter : stack.adapters)
-        drivers.push_back(driver_of(stack, adapter).module);
-    return drivers;
-}
-
-// The drivers of the adapters' functions.
-Strings core_drivers(const Stack& stack) {
-    Strings cores;
-    for (const Adapter& adapter : stack.adapters)
-        if (const BusDevice* function = find_bus_device(stack, adapter.bus_device))
-            cores.push_back(function->module);
-    // A Mellanox card always has an RDMA half, so one without has failed. Another maker's, whose RDMA module is loaded
-    // all the same, may be plain Ethernet, such as the management port.
-    const Strings drivers = rdma_drivers(stack);
-    for (const LoadedModule& module : stack.modules)
-        if (module.name.starts_with("mlx") && contains(stack.drivers, module.name) &&
-            std::ranges::any_of(module.holders, [&](const std::string& holder) { return contains(drivers, holder); }))
-            cores.push_back(module.name);
-    return cores;
-}
-
-// A vendor's drivers come with helpers such as mlx_compat. After an upgrade those must go too.
-Strings with_replaced_helpers(const Stack& stack, Strings modules, const IsReplaced& is_replaced) {
-    for (const LoadedModule& helper : stack.modules) {
-        const bool only_ours =
-            !helper.holders.empty() && std::cmp_equal(helper.references, helper.holders.size()) &&
-            std::ranges::all_of(helper.holders, [&](const std::string& holder) { return contains(modules, holder); });
-        if (only_ours && !contains(modules, helper.name) && !contains(stack.drivers, helper.name) &&
-            is_replaced(helper.name))
-            modules.push_back(helper.name);
-    }
-    return modules;
-}
-
 bool loses_driver(const Job& job, const std::string& path) {
     return !path.empty() && std::ranges::any_of(job.unbound, [&](const BusDevice& device) {
         return is_within(path, device.path) || std::ranges::any_of(device.functions, [&](const std::string& function) {
@@ -143,25 +104,29 @@ AdapterDriver driver_of(const Stack& stack, const Adapter& adapter) {
     return {"", nullptr, function};
 }
 
-Strings modules_in_scope(const Stack& stack, Scope scope, const IsReplaced& is_replaced) {
-    if (scope != Scope::hardware)
-        return scope == Scope::driver ? with_holders(stack.modules, rdma_drivers(stack)) : stack_modules(stack);
-    Strings bottom = core_drivers(stack);
-    bottom.emplace_back("ib_core");
-    return with_holders(stack.modules, with_replaced_helpers(stack, with_holders(stack.modules, bottom), is_replaced));
+DriverModules driver_modules(const Stack& stack) {
+    DriverModules drivers{stack.modules, stack.drivers};
+    for (const Adapter& adapter : stack.adapters) {
+        const AdapterDriver driver = driver_of(stack, adapter);
+        drivers.of_devices.push_back(driver.module);
+        if (driver.function != nullptr)
+            drivers.of_functions.push_back(driver.function->module);
+    }
+    return drivers;
 }
 
 bool belongs_to_stack(const Stack& stack, const std::string& module) {
     for (const char* pattern : {"ib_*", "iw_cm", "rdma*", "*rdma", "rtrs_*", "opa_vnic", "hns_roce"})
         if (glob_matches(pattern, module))
             return true;
-    const Strings drivers = rdma_drivers(stack);
+    const DriverModules all = driver_modules(stack);
+    const Strings drivers = all.rdma_drivers();
     if (contains(drivers, module))
         return true;
     // mlx4_en and mlx5_fwctl go with their core drivers. What a driver stands on is part of it, too.
     const auto family = [](const std::string& name) { return name.substr(0, name.find('_')); };
     const Strings above = with_holders(stack.modules, {module});
-    const Strings cores = core_drivers(stack);
+    const Strings cores = all.core_drivers();
     return std::ranges::any_of(cores,
                                [&](const std::string& core) {
                                    return (family(module) == family(core) &&
@@ -173,7 +138,7 @@ bool belongs_to_stack(const Stack& stack, const std::string& module) {
 
 Job reload_job(const Stack& stack, Scope scope, const IsReplaced& is_replaced) {
     Job job{.scope = scope};
-    for (const std::string& module : modules_in_scope(stack, scope, is_replaced))
+    for (const std::string& module : modules_in_scope(driver_modules(stack), scope, is_replaced))
         job.modules.push_back({module});
     for (const BusDevice& device : stack.bus)
         if (job.reloads(device.module))

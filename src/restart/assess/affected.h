@@ -18,11 +18,7 @@ struct AdapterDriver {
 
 AdapterDriver driver_of(const Stack& stack, const Adapter& adapter);
 
-// Whether a module's file was replaced after it was loaded.
-using IsReplaced = std::function<bool(const std::string& module)>;
-
-// In the order to unload them.
-Strings modules_in_scope(const Stack& stack, Scope scope, const IsReplaced& is_replaced);
+DriverModules driver_modules(const Stack& stack);
 
 // False for a module that merely uses the stack, such as nvidia_peermem or Lustre's.
 bool belongs_to_stack(const Stack& stack, const std::string& module);

@@ -58,7 +58,7 @@ Obstacle stale_providers(const Stack& stack, const std::string& module, const St
                       ""};
     Strings left = providers;
     for (const Scope scope : {Scope::stack, Scope::hardware}) {
-        for (const std::string& reloaded : modules_in_scope(stack, scope, is_replaced))
+        for (const std::string& reloaded : modules_in_scope(driver_modules(stack), scope, is_replaced))
             std::erase(left, reloaded);
         obstacle.advice = left.empty() ? cat("use --scope=", scope_name(scope))
                                        : "reboot, since no scope can reload " + join(left, ", ");

@@ -160,9 +160,7 @@ void add_kernel_users(const Job& job, const Stack& stack, const Uses& uses, Stri
             all.push_back({"kernel-user", message, release_advice(module)});
         accounted.push_back(module);
     };
-    Strings drivers;
-    for (const Adapter& adapter : stack.adapters)
-        drivers.push_back(driver_of(stack, adapter).module);
+    const Strings drivers = driver_modules(stack).of_devices;
     for (const KernelUser& user : uses.users.modules)
         if (job.has_adapter(user.device) &&
             (user.connected || !(contains(idle_owners, user.module) || contains(drivers, user.module))))

@@ -1,20 +1,12 @@
 #pragma once
 
-#include "host/modules/loaded_modules.h"
+#include "host/modules/scopes.h"
 #include "restart/capture/bus_devices.h"
 #include "restart/capture/links.h"
 #include "restart/capture/net_entries.h"
 #include "settings/snapshot.h"
 
 namespace rdma_stack {
-
-// Each includes the one before.
-enum class Scope { driver, stack, hardware };
-inline constexpr std::string_view scope_names[] = {"driver", "stack", "hardware"};
-
-inline std::string_view scope_name(Scope scope) {
-    return scope_names[static_cast<int>(scope)];
-}
 
 // An RDMA device.
 struct Adapter {

@@ -52,4 +52,5 @@ void await_managers(Recovery& host, Milliseconds patience);
 
 // The links that a manager configures, and those that cannot be configured before it has.
 std::set<LinkId> managed_links(const Job& job, std::string_view manager);
+
 } // namespace rdma_stack
