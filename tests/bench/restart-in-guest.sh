@@ -5,7 +5,7 @@
 path_off rdma-core
 plug_layered_adapters 6
 only_path none
-skip_other_packages_rules
+skip_udev_rules systemd
 
 # measure WHAT COUNT ARGUMENT...: notes the CPU time of two runs, of which the lesser counts.
 measure() {

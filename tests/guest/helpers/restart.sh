@@ -24,13 +24,16 @@ plug_layered_adapters() {
     udevadm settle
 }
 
-# They start several programs for each new link, which would take most of a scenario's time.
-skip_other_packages_rules() {
-    local rule
+# skip_udev_rules [NAME...]: of other packages, beside ifupdown's and NetworkManager's. They start several programs for
+# each new link, which would take much of a scenario's time. restart-storm runs under all of them.
+skip_udev_rules() {
+    local name rule
     defer 'find /run/udev/rules.d -lname /dev/null -delete; udevadm control --reload'
     mkdir -p /run/udev/rules.d
-    for rule in /usr/lib/udev/rules.d/*-{ifupdown,nm-*,systemd,rdma-hw-modules,rdma-ulp-modules,rdma-ndd,srp_daemon,iwpmd}.rules; do
-        ln -s /dev/null "/run/udev/rules.d/${rule##*/}"
+    for name in ifupdown 'nm-*' "$@"; do
+        for rule in $(compgen -G "/usr/lib/udev/rules.d/*-$name.rules"); do
+            ln -s /dev/null "/run/udev/rules.d/${rule##*/}"
+        done
     done
     udevadm control --reload
 }

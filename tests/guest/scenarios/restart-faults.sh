@@ -4,6 +4,7 @@
 
 hostname node07
 path_off rdma-core
+skip_udev_rules
 plug_layered_adapters 6
 rdma dev set ibp0s6 name storage
 ip -batch - <<<$'link set ibs6 mtu 1500 up\nlink add blue link ibs6 type ipoib pkey 0x8001\nlink set blue up

@@ -4,6 +4,7 @@
 
 hostname node07
 path_off rdma-core watcher
+skip_udev_rules
 plug_layered_adapters 6 7
 allow_tunnels
 modprobe dummy numdummies=0

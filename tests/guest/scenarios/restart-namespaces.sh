@@ -2,6 +2,7 @@
 # A device that belongs to a container goes back there, and the exclusive mode outlives a reload of ib_core.
 
 hostname node07
+skip_udev_rules
 plug_layered_adapters 6 7
 defer 'unload_rdma_modules'
 eventually rdma system set netns exclusive

@@ -3,6 +3,7 @@
 
 hostname node07
 path_off rdma-core
+skip_udev_rules
 plug_layered_adapters 6 7
 add_addressed_soft_roce soft0 10.5.0.1
 add_addressed_soft_roce soft1 10.5.1.1
@@ -32,8 +33,8 @@ expect_same_state
 step "A removal that hangs is abandoned and named, and --resume finishes once it has ended"
 defer 'echo 0 >/sys/module/labcore/parameters/hang'
 echo 1 >/sys/module/labcore/parameters/hang
-expect_exit 1 rdma-stack-restart --step-timeout 8 ibp0s6
-expect_output 'unbind labcore.rdma.6: no answer after 8 s.*Missing: the end of a kernel call that hangs, in pid [0-9]+'
+expect_exit 1 rdma-stack-restart --step-timeout 5 ibp0s6
+expect_output 'unbind labcore.rdma.6: no answer after 5 s.*Missing: the end of a kernel call that hangs, in pid [0-9]+'
 expect_exit 3 rdma-stack-restart --resume --timeout 0
 expect_output 'still hangs'
 echo 0 >/sys/module/labcore/parameters/hang

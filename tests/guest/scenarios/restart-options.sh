@@ -3,6 +3,7 @@
 
 hostname node07
 path_off rdma-core
+skip_udev_rules
 plug_layered_adapters 6
 
 step "An option that was edited in place holds, although udev is quicker to load the driver than we are"

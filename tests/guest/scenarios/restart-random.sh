@@ -6,7 +6,7 @@ hostname node07
 path_off rdma-core
 plug_layered_adapters 6 7
 only_path none
-skip_other_packages_rules
+skip_udev_rules systemd rdma-{hw-modules,ulp-modules,ndd} srp_daemon iwpmd
 allow_tunnels
 modprobe bonding max_bonds=0
 # The judge lists the bridges' tables also under a VXLAN alone.

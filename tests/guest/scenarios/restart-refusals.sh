@@ -2,6 +2,7 @@
 # guest: timeout=600
 # What stands in the way is named, and nothing changes.
 
+skip_udev_rules
 plug_layered_adapters 6 7
 add_addressed_soft_roce soft0 10.5.0.1
 

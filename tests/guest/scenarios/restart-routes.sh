@@ -2,6 +2,7 @@
 # Traffic takes the same way after a restart: the order of routes and addresses counts, and so does a route's tuning.
 
 path_off rdma-core
+skip_udev_rules
 plug_layered_adapters 6 7
 remove_links_afterwards lan
 ip -batch - <<END

@@ -4,6 +4,7 @@
 
 hostname node07
 path_off rdma-core
+skip_udev_rules
 plug_layered_adapters 6 7 8
 modprobe -a nvme-rdma 8021q macvlan
 modprobe bonding max_bonds=0

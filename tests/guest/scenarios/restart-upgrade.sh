@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A module that could not be loaded again is found before anything is unloaded.
 
+skip_udev_rules
 plug_layered_adapters 6
 extra=/lib/modules/$(uname -r)/extra
 cp -r "$extra" /tmp/modules-before
