@@ -98,6 +98,12 @@ public:
         });
     }
 
+    // A VXLAN keeps its MTU when the link beneath it shrinks, but cannot be given it afterwards.
+    void try_mtu(const Link& saved) {
+        if (fate_of(saved.kind) == Fate::vanishes)
+            try_to([&] { in_place(saved, [&](Link& link) { set_mtu(saved, link); }); });
+    }
+
     // udev gives a new or renamed link names, a MAC address and sysctls, and ours must come after those.
     void await_udev() {
         if (!std::exchange(udev_has_work_, false))
@@ -223,8 +229,6 @@ private:
                 more.set_raw(id, attributes.raw(id));
         unless_there(maker, [&] { create_link(made, data, more); });
         look_up(saved, saved.id.netns, made.name);
-        // The link beneath may be about to get an MTU that no longer allows this one.
-        try_to([&] { in_place(saved, [&](Link& link) { set_mtu(saved, link); }); });
     }
 
     // A tunnel forgets every setting that a change leaves out.
@@ -350,6 +354,9 @@ Strings restore_links(Recovery& host, Milliseconds patience, bool all) {
     for_each_link(&LinkRestorer::create_legacy_child, true);
     for_each_link(&LinkRestorer::place_other, true);
     for_each_link(&LinkRestorer::drop_new_alternative_names, true);
+    for (auto saved = host.job.links.rbegin(); saved != host.job.links.rend(); ++saved)
+        if (!waiting.contains(saved->id))
+            restorer.try_mtu(*saved);
     for_each_link(&LinkRestorer::prepare_bond, false);
     for_each_link(&LinkRestorer::configure, false);
     return errors;

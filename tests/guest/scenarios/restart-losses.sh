@@ -9,6 +9,7 @@ plug_layered_adapters 6 7
 allow_tunnels
 modprobe dummy numdummies=0
 modprobe bonding max_bonds=0
+modprobe cls_u32
 eventually described ibp0s7 'node07 ibp0s7'
 
 step "A plain restart prints one line a stage, and names nothing"
