@@ -1,7 +1,6 @@
 #!/usr/bin/python3
-"""Runs in the guest, and prints one line for each measure: medians, [quartiles] and the ratio."""
+"""Runs in the guest. For each measure it prints the quartiles, and "@row NAME OURS PEER" with the medians."""
 import contextlib
-import json
 import os
 import re
 import socket
@@ -12,90 +11,76 @@ import time
 from pathlib import Path
 
 DEVICES = Path("/sys/class/infiniband")
-OURS, PEER = "rdma-stack", "rdma-ndd"
-ROUNDS = 3
+DROP_IN = Path("/etc/rdma/rdma-stack.conf.d/bench.conf")
+OURS, PEER = "rdma-stack", "rdma-core"
+DAEMONS = {OURS: "rdma-stack.service", PEER: "rdma-ndd.service"}
+MOST = 128
 
 
 def sh(command, **options):
-    helpers = 'for file in /opt/tests/helpers/*.sh; do . "$file"; done; set -e; '
-    return subprocess.run(["bash", "-c", helpers + command], check=True, text=True, stdout=subprocess.PIPE,
-                          **options).stdout
+    return subprocess.run(["bash", "-ec", command], check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
-def settle():
-    sh("udevadm settle --timeout 1500")
+def wait_until_idle():
+    sh("udevadm settle --timeout 600")
+    while sh("systemctl list-jobs --no-legend; systemctl list-units --no-legend --state activating,deactivating,running"
+             " 'rdma-stack-*.service'"):
+        time.sleep(0.5)
 
 
 @contextlib.contextmanager
-def running(daemon):
-    """Only this daemon and its own udev rules are at work. Yields its process id."""
-    if daemon == OURS:
-        unit = "rdma-stack.service"
-        sh("rm -rf /run/rdma-stack; path_on udev watcher; systemctl start " + unit)
-    else:
-        unit = "real-rdma-ndd.service"
-        sh(f"systemd-run -q --collect -u {unit} --service-type notify /usr/sbin/rdma-ndd --systemd")
-    yield int(sh("systemctl show -P MainPID " + unit))
-    sh(f"systemctl stop {unit}; only_path none")
+def running(side):
+    """Yields the process id of the side's daemon."""
+    sh(f"use {side}; rm -rf /run/rdma-stack; systemctl daemon-reload; udevadm control --reload;"
+       f"systemctl start {DAEMONS[side]}")
+    yield int(sh("systemctl show -P MainPID " + DAEMONS[side]))
+    sh("systemctl stop 'rdma-stack*' rdma-ndd.service; systemctl reset-failed")
 
 
-def make_links(count):
-    present = len(list(Path("/sys/class/net").glob("d-rxe*")))
-    sh("ip -batch -", input="".join(f"link add d-rxe{n} type dummy\n" for n in range(present, count)))
+def add_devices(numbers):
+    lines = "".join(f"link add rxe{n} type rxe netdev d-rxe{n}\n" for n in numbers)
+    subprocess.run(["rdma", "-b", "-"], input=lines, text=True, check=True)
 
 
-def change_devices(count):
-    present = len(os.listdir(DEVICES))
-    lines = [f"link add rxe{n} type rxe netdev d-rxe{n}\n" for n in range(present, count)]
-    lines += [f"link delete rxe{n}\n" for n in range(count, present)]
-    subprocess.run(["rdma", "-b", "-"], input="".join(lines), text=True, check=True)
+def remove_devices(names):
+    subprocess.run(["rdma", "-b", "-"], input="".join(f"link delete {n}\n" for n in names), text=True, check=True)
 
 
-def set_devices(count):
-    """Without udev, which would take minutes over it."""
+@contextlib.contextmanager
+def without_udev():
     sh("systemctl stop 'systemd-udevd*'")
-    make_links(count)
-    change_devices(count)
+    yield
     sh("systemctl reset-failed; systemctl start systemd-udevd.service")
 
 
-def spread(samples, unit):
-    low, middle, high = statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3
-    return f"{middle:.4g} {unit} [{low:.4g}, {high:.4g}]"
+def set_devices(count):
+    with without_udev():
+        remove_devices(os.listdir(DEVICES))
+        add_devices(range(count))
 
 
-def show(title, unit, samples):
-    """The first of the samples is ours, and is compared with each of the others."""
-    ours, *others = samples
-    print(title)
-    for name in samples:
-        base = statistics.median(samples[name])
-        ratio = f"   ours = {statistics.median(samples[ours]) / base:.2f} x" if name in others and base else ""
-        print(f"  {name:12}{spread(samples[name], unit)}{ratio}", flush=True)
+def show(row, samples):
+    for side, values in samples.items():
+        quartiles = statistics.quantiles(values, method="inclusive") if len(values) > 1 else values
+        print(f"{row}, {side}:", *(f"{value:.5g}" for value in quartiles))
+    print("@row", row, *(statistics.median(samples[side]) for side in (OURS, PEER)), flush=True)
 
 
-def stopwatch(mode, count):
-    return [float(line) / 1000 for line in sh(f"taskset -c 0 stopwatch {mode} {count}").split()]
+def stopwatch(count):
+    return [float(line) / 1000 for line in sh(f"taskset -c 0 stopwatch {count}").split()]
 
 
-def latency(counts=(1, 8, 128), rounds=ROUNDS):
-    for count in counts:
+def latency():
+    for count in (1, 8, MOST):
         set_devices(count)
-        samples = {OURS: [], PEER: [], "floor": []}
-        each = 15 if count < 100 else 5
-        for _ in range(rounds):
+        samples = {OURS: [], PEER: []}
+        for side in (OURS, PEER) * 3:
             socket.sethostname("fresh")
-            samples["floor"] += stopwatch("floor", each)
-            for daemon in (OURS, PEER):
-                with running(daemon) as pid:
-                    os.sched_setaffinity(pid, {0})
-                    time.sleep(1 + count / 100)
-                    samples[daemon] += stopwatch("rename", each)
-        show(f"Host name change to the last description written, {count} devices", "ms", samples)
-
-
-def large():
-    latency([1024], rounds=1)
+            with running(side) as pid:
+                os.sched_setaffinity(pid, {0})
+                time.sleep(1 + count / 100)
+                samples[side] += stopwatch(15 if count < MOST else 5)
+        show(f"latency-{count}", samples)
 
 
 def field(pid, file, name):
@@ -108,50 +93,19 @@ def switches(pid):
 
 def memory():
     set_devices(8)
-    pss, private = {OURS: [], PEER: []}, {OURS: [], PEER: []}
-    for daemon in (OURS, PEER) * 5:
-        with running(daemon) as pid:
-            stopwatch("rename", 5)
-            time.sleep(2)
-            pss[daemon].append(field(pid, "smaps_rollup", "Pss"))
-            private[daemon].append(field(pid, "smaps_rollup", "Pss_Anon"))
+    anonymous = {OURS: [], PEER: []}
+    for side in (OURS, PEER) * 3:
+        with running(side) as pid:
+            stopwatch(5)
+            time.sleep(1)
+            anonymous[side].append(field(pid, "smaps_rollup", "Pss_Anon"))
+    show("memory", anonymous)
     with running(PEER) as peer, running(OURS) as ours:
         time.sleep(3)
         pids = {OURS: ours, PEER: peer}
-        before = {daemon: switches(pid) for daemon, pid in pids.items()}
+        before = {side: switches(pid) for side, pid in pids.items()}
         time.sleep(60)
-        wake_ups = {daemon: [switches(pid) - before[daemon]] for daemon, pid in pids.items()}
-    show("Memory (PSS), 8 devices", "KiB", pss)
-    show("Of that, not backed by a file", "KiB", private)
-    show("Wake-ups in 60 idle seconds", "", wake_ups)
-
-
-def apply():
-    set_devices(8)
-    sh("rm -rf /run/rdma-stack; hostname node07; rdma-stack apply")
-    Path("/run/loop.sh").write_text(
-        'host=$(hostname -s)\nfor d in /sys/class/infiniband/*; do echo -n "$host ${d##*/}" >$d/node_desc; done\n')
-    commands = {OURS: "rdma-stack apply", "empty": "empty", "shell loop": "sh /run/loop.sh"}
-    samples = {name: [] for name in commands}
-    for _ in range(10):
-        # At random addresses, QEMU translates a program anew at each start, and that would be all that we measure.
-        subprocess.run(["setarch", "-R", "taskset", "-c", "0", "hyperfine", "-N", "--warmup=2", "--runs=10",
-                        "--export-json=/run/times", *commands.values()], check=True, capture_output=True)
-        for name, result in zip(commands, json.loads(Path("/run/times").read_text())["results"]):
-            samples[name] += [seconds * 1000 for seconds in result["times"]]
-    show("apply with nothing to do, 8 devices", "ms", samples)
-
-
-def writes():
-    set_devices(0)
-    counts = {}
-    for daemon in (OURS, PEER):
-        socket.sethostname("localhost")
-        with running(daemon):
-            counts[daemon] = [int(sh("""adapter_knob writes 0; pci_address 6 >/sys/bus/pci/drivers/labhca/bind; settle
-                sleep 1; hostname node07; eventually described ibp0s6 'node07 ibp0s6'; settle; adapter_knob writes
-                pci_address 6 >/sys/bus/pci/drivers/labhca/unbind; settle"""))]
-    show("Writes from a nameless host's adapter appearing to its being named", "", counts)
+        show("wake-ups", {side: [switches(pid) - before[side]] for side, pid in pids.items()})
 
 
 def busy_seconds():
@@ -159,37 +113,56 @@ def busy_seconds():
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
-def add_at_once(count, pid):
-    """Returns the seconds until all are named, and the CPU seconds of the whole guest and of the daemon."""
-    def daemon_seconds():
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
-
-    start = time.monotonic(), busy_seconds(), daemon_seconds()
-    change_devices(count)
-    for name in os.listdir(DEVICES):
-        while (DEVICES / name / "node_desc").read_text() != f"node07 {name}\n":
-            time.sleep(0.05)
-    named = time.monotonic()
-    settle()
-    return [end - begin for begin, end in zip(start, (named, busy_seconds(), daemon_seconds()))]
+def is_named(device):
+    with contextlib.suppress(OSError):
+        return (DEVICES / device / "node_desc").read_text() == f"node07 {device}\n"
 
 
-def burst():
+def add_at_once(names):
+    """Returns the time until all are named and udev is idle, and the CPU time until all work has ended."""
+    start, busy = time.monotonic(), busy_seconds()
+    add_devices(range(1, MOST))
+    sh("udevadm settle --timeout 600")
+    for name in names:
+        while not is_named(name):
+            time.sleep(0.02)
+    taken = time.monotonic() - start
+    wait_until_idle()
+    return 1000 * taken, 1000 * (busy_seconds() - busy)
+
+
+def burst(row="burst", rounds=5, renamed=range(0)):
     socket.sethostname("node07")
-    set_devices(128)
-    for count in (32, 128):
-        results = {OURS: [], PEER: []}
-        for daemon in (OURS, PEER) * ROUNDS:
-            set_devices(0)
-            with running(daemon) as pid:
-                results[daemon].append(add_at_once(count, pid))
-        for column, title in enumerate(("time until all are named", "CPU of the whole guest", "CPU of the daemon")):
-            show(f"{count} devices added at once: {title}", "s",
-                 {daemon: [run[column] for run in runs] for daemon, runs in results.items()})
+    results = {OURS: [], PEER: []}
+    for side in (OURS, PEER) * rounds:
+        with without_udev():
+            remove_devices(name for name in os.listdir(DEVICES) if name != "rxe0")
+        with running(side):
+            # The host has had its first device for a while, as one has before it makes virtual functions.
+            if not (DEVICES / "rxe0").exists():
+                add_devices([0])
+            sh("udevadm trigger --action add --subsystem-match infiniband")
+            wait_until_idle()
+            results[side].append(
+                add_at_once([f"rxe_rail{n}" if side == OURS and n in renamed else f"rxe{n}" for n in range(MOST)]))
+    for column, name in enumerate((row, row + "-cpu")):
+        show(name, {side: [run[column] for run in runs] for side, runs in results.items()})
+
+
+def declared():
+    """Eight of the new devices have a name, and all have a ToS."""
+    rails = range(1, 9)
+    set_devices(1 + len(rails))
+    guids = {n: (DEVICES / f"rxe{n}/node_guid").read_text().strip() for n in rails}
+    DROP_IN.write_text("[device name=*]\nroce-tos = 106\n" + "".join(
+        f"[device guid={guid}]\nname = rxe_rail{n}\n" for n, guid in guids.items()))
+    burst("declared", 3, rails)
+    DROP_IN.unlink()
 
 
 if __name__ == "__main__":
-    sh("only_path none")
-    rows = {row.__name__: row for row in (writes, memory, apply, latency, burst, large)}
-    for name in sys.argv[1:] or list(rows)[:-1]:
-        rows[name]()
+    with without_udev():
+        sh("ip -batch -", input="".join(f"link add d-rxe{n} type dummy\n" for n in range(MOST)))
+    for measure in (burst, declared, latency, memory):
+        if measure.__name__ in sys.argv:
+            measure()

@@ -1,10 +1,8 @@
 // Times what a script would drown in its own overhead. Prints microseconds, one sample a line.
-//   stopwatch rename COUNT   from sethostname to the last description written, by whichever daemon runs
-//   stopwatch floor COUNT    sethostname, then a bare open, write and close of each description
+// Usage: stopwatch COUNT. It times from sethostname to the last description written, by whichever daemon runs.
 #include <chrono>
 #include <cstdio>
 #include <err.h>
-#include <fcntl.h>
 #include <filesystem>
 #include <fstream>
 #include <poll.h>
@@ -55,15 +53,6 @@ void watch_last_written(int inotify, const std::vector<Device>& devices, const s
     inotify_add_watch(inotify, devices.at(last - 1).file.c_str(), IN_MODIFY);
 }
 
-void write_all(const std::vector<Device>& devices, const std::string& host) {
-    for (const Device& device : devices) {
-        const std::string text = host + " " + device.name;
-        const int file = open(device.file.c_str(), O_WRONLY);
-        if (write(file, text.data(), text.size()) < 0 || close(file) != 0)
-            err(1, "%s", device.file.c_str());
-    }
-}
-
 // Called at real-time priority on the daemon's CPU, so a write that was still to come would show here.
 void check_all(const std::vector<Device>& devices, const std::string& host) {
     for (const Device& device : devices)
@@ -74,27 +63,22 @@ void check_all(const std::vector<Device>& devices, const std::string& host) {
 } // namespace
 
 int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape)
-    if (argc != 3)
-        errx(2, "usage: stopwatch rename|floor COUNT");
-    const bool floor = std::string(argv[1]) == "floor";
+    if (argc != 2)
+        errx(2, "usage: stopwatch COUNT");
     const std::vector<Device> devices = list_devices();
     const std::string prefix = "n" + std::to_string(getpid()) + "-";
     const sched_param priority{1};
     if (sched_setscheduler(0, SCHED_FIFO, &priority) != 0)
         err(1, "sched_setscheduler");
     const int inotify = inotify_init();
-    if (!floor)
-        watch_last_written(inotify, devices, prefix + "first");
+    watch_last_written(inotify, devices, prefix + "first");
 
-    for (int sample = 0; sample < std::stoi(argv[2]); ++sample) {
+    for (int sample = 0; sample < std::stoi(argv[1]); ++sample) {
         usleep(static_cast<useconds_t>(100'000 + 4000 * devices.size())); // for the daemon and the journal to go idle
         const std::string host = prefix + std::to_string(sample);
         const Clock::time_point start = Clock::now();
         set_hostname(host);
-        if (floor)
-            write_all(devices, host);
-        else
-            wait_for_write(inotify);
+        wait_for_write(inotify);
         const std::chrono::duration<double, std::micro> taken = Clock::now() - start;
         check_all(devices, host);
         std::printf("%.0f\n", taken.count());
