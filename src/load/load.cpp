@@ -4,6 +4,7 @@
 #include "host/modules/deny_list.h"
 #include "host/modules/modules.h"
 #include "host/system/restart_marks.h"
+#include "load/marks.h"
 
 namespace rdma_stack {
 namespace {
@@ -32,9 +33,7 @@ ModuleResult load_one(const Root& root, const WantedModule& module, bool only_pl
 }
 
 // Returns whether it loaded a module that may have brought new devices.
-bool load_round(const Root& root, const Config& config, std::span<const Selector> selectors, bool only_plan,
-                LoadResult& result) {
-    const Hardware hardware = read_hardware(root, selectors);
+bool load_round(const Root& root, const Config& config, const Hardware& hardware, bool only_plan, LoadResult& result) {
     result.matched = result.matched || hardware.present();
     bool inserted = false;
     for (const WantedModule& module : plan_modules(config, hardware)) {
@@ -54,9 +53,13 @@ LoadResult load(const Root& root, const Config& config, std::span<const Selector
     // A restart that was killed leaves this behind.
     if (restart == Lock::Holder::nobody && !dry_run)
         remove_deny_list(root);
+    const bool only_plan = dry_run || !root.live();
     LoadResult result;
-    while (load_round(root, config, selectors, dry_run || !root.live(), result)) {
-    }
+    Hardware hardware = read_hardware(root, selectors);
+    while (load_round(root, config, hardware, only_plan, result))
+        hardware = read_hardware(root, selectors);
+    if (!only_plan)
+        mark_as_loaded(root, hardware, result.modules);
     return result;
 }
 

@@ -15,6 +15,8 @@
 namespace rdma_stack {
 namespace {
 
+// Events wait for a pass that is due within this time.
+constexpr Milliseconds gathering_time = 250;
 constexpr Milliseconds busy_delay = 1000;
 constexpr Milliseconds error_delay = 5000;
 constexpr const char* setup_failure = "cannot set up the event loop";
@@ -130,6 +132,12 @@ private:
         // Not at once, or we would refill a directory that is being removed.
         if (std::exchange(work_.state_lost, false))
             retry_at(monotonic_now() + busy_delay);
+        while (devices_changed_ && monitor_ &&
+               Handle<udev_device, udev_device_unref>(udev_monitor_receive_device(monitor_.get()))) {
+        }
+        // So a burst of devices costs a few passes a second, and not one for each.
+        if (!work_.everything && retry_timer_ && retry_time_ <= monotonic_now() + gathering_time)
+            return;
         if (std::exchange(work_.everything, false)) {
             work_.devices.clear();
             retry_timer_.reset();
@@ -139,11 +147,8 @@ private:
             devices_changed_ = true;
         }
         // A device is read once more after its watch is in place, so no write falls in between.
-        if (std::exchange(devices_changed_, false)) {
-            while (monitor_ && Handle<udev_device, udev_device_unref>(udev_monitor_receive_device(monitor_.get()))) {
-            }
+        if (std::exchange(devices_changed_, false))
             changes_.compare(list_device_entries(root_), work_);
-        }
         if (!work_.devices.empty())
             make_pass(std::exchange(work_.devices, {}));
     }

@@ -57,7 +57,7 @@ bool has_parent(const Root& root, const std::string& device) {
 
 RoleEvidence read_planes(const Root& root, const std::string& device) {
     RoleEvidence evidence{Protocol::infiniband};
-    if (root.exists(port_path(device, 2, ""))) {
+    if (root.exists(port_path(device, 2, "")) && is_infiniband(root, device)) {
         evidence.outnumbers_twin = outnumbers_twin(root, device);
         evidence.has_parent = !evidence.outnumbers_twin &&
                               (read_capabilities(root, {device, 1}) & connection_manager_bit) == 0 &&
@@ -131,7 +131,7 @@ Role Roles::of(const PortId& port) {
 }
 
 bool is_smi_device(const Root& root, const std::string& device) {
-    return is_infiniband(root, device) && decide_role(read_planes(root, device)) == Role::management;
+    return decide_role(read_planes(root, device)) == Role::management;
 }
 
 void note_card_role(const Root& root, const std::string& device) {
