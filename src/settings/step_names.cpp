@@ -4,6 +4,8 @@
 #include "settings/soft.h"
 #include "settings/steps.h"
 
+#include <set>
+
 namespace rdma_stack {
 namespace {
 
@@ -19,9 +21,13 @@ RenamePlan read_and_plan(const SettingsPass& pass, Strings& config_errors) {
     for (const DeviceEntry& device : list_device_entries(pass.root))
         is_covered[device.name] = pass.covers(device);
     std::vector<NamedDevice> devices = read_named_devices(pass.root, pass.config, config_errors);
+    std::set<std::optional<std::string>> wanted;
+    for (const NamedDevice& device : devices)
+        wanted.insert(device.wanted);
     for (NamedDevice& device : devices) {
         device.covered = !pass.by_hand() || is_covered[device.name];
-        device.held_by_udev = pass.in_event() && !is_covered[device.name] && udev_is_handling(pass.root, device.name);
+        device.held_by_udev = pass.in_event() && wanted.contains(device.name) && !is_covered[device.name] &&
+                              udev_is_handling(pass.root, device.name);
     }
     return plan_renames(std::move(devices));
 }

@@ -11,11 +11,11 @@ add_function() {
     echo "${function##*/}" >/sys/bus/pci/drivers_probe
     udevadm settle
 }
-is_function_named() {
-    local device
-    device=$(ls "$card/virtfn$1/infiniband")
-    described "$device" "node07 $device"
-}
+function_name() { ls "$card/virtfn$1/infiniband"; }
+is_named() { described "$1" "node07 $1"; }
+
+# was_named_by PREFIX DEVICE: the watcher's messages have no prefix.
+was_named_by() { is_named "$2" && journal_has "^$1$2: .* -> \"node07 $2\""; }
 
 hostname node07
 path_off rdma-core
@@ -26,29 +26,26 @@ eventually sh -c "echo 5 >$card/sriov_numvfs"
 step "The first device of its kind has its modules and its description when udev is done"
 add_function 0
 expect is_loaded ib_ipoib
-expect is_function_named 0
+expect is_named "$(function_name 0)"
 add_soft_roce first
-settle
+udevadm settle
+expect is_named first
 eventually is_active rdma-stack.service
-add_soft_roce second
-eventually described second 'node07 second'
 
-step "Later ones are named by the watcher, and udev starts no program"
+step "Later ones are named by the watcher"
 add_function 1
 add_soft_roce later
-eventually is_function_named 1
-eventually described later 'node07 later'
-eventually journal_has '^later: .* -> "node07 later"'
-eventually journal_has '^ibp1s0f0v1: .* -> "node07 ibp1s0f0v1"'
+eventually was_named_by '' "$(function_name 1)"
+eventually was_named_by '' later
 
-step "The watcher is stuck"
+step "The watcher is stuck: udev starts no program for these, and one pass follows"
 watcher=$(watcher_pid)
 settle
 kill -STOP "$watcher"
 add_function 2
 add_soft_roce stuck
-eventually journal_has '^background: stuck: .* -> "node07 stuck"'
-eventually is_function_named 2
+eventually was_named_by 'background: ' "$(function_name 2)"
+eventually was_named_by 'background: ' stuck
 
 step "A module is missing: the event loads it"
 rmmod ib_umad
@@ -61,5 +58,5 @@ step "The watcher is dead"
 kill -KILL "$watcher"
 eventually test ! -e /run/rdma-stack/watched
 add_function 4
-expect is_function_named 4
-eventually journal_has '^udev: ibp1s0f0v4: '
+expect is_named "$(function_name 4)"
+eventually was_named_by 'udev: ' "$(function_name 4)"
