@@ -55,7 +55,9 @@ watcher_pid() { systemctl show --property MainPID --value rdma-stack.service; }
 is_waiting_for_events() {
     local place=wchan
     [[ $(</proc/sys/kernel/osrelease) != 5.* ]] || place=stack # wchan reads 0 there
-    [[ $(<"/proc/$1/$place") == *poll* && ! $(<"/proc/$1/task/$1/children") ]]
+    # A pass that is due within 0.3 s takes the events until then along.
+    ! grep -qsE '^it_value: \(0, ([1-9][0-9]{0,7}|[12][0-9]{8})\)' "/proc/$1/fdinfo"/* &&
+        [[ $(<"/proc/$1/$place") == *poll* && ! $(<"/proc/$1/task/$1/children") ]]
 }
 
 # Returns when udev and the watcher have dealt with all that happened so far. Call it before checking that
