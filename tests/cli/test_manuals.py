@@ -63,6 +63,11 @@ def test_the_manual_lists_every_finding(host):
     assert sorted(names_in(parts(page("rdma-stack-check.8"), "SH")["FINDINGS"])) == sorted(ids)
 
 
+def test_the_manual_lists_every_unit():
+    units = {file.stem.replace("@", "@SELECTOR") for file in (SOURCE / "units").glob("*.in")}
+    assert set(names_in(parts(page("rdma-stack.8"), "SH")["UNITS"])) == units | {"rdma-ndd.service"}
+
+
 def test_the_manual_lists_every_obstacle():
     lists = re.findall(r"forceable_ids\[\] = {(.*?)}", (SOURCE / "src/restart/assess/obstacles.h").read_text(), re.S)
     text = parts(page("rdma-stack-restart.8"), "SH")["OBSTACLES"]

@@ -68,11 +68,11 @@ def test_the_binary_needs_nothing_newer_than_rhel_8_has(binary, library, newest)
 # Each is in the table of settings of RHEL 8's systemd, load-fragment-gperf.gperf.m4. Look there before adding one.
 KNOWN_TO_SYSTEMD_239 = """
     After Before CapabilityBoundingSet ConditionVirtualization Conflicts DefaultDependencies Description DevicePolicy
-    Documentation Environment ExecReload ExecStart ExecStop IgnoreOnIsolate KillMode LockPersonality
+    Documentation Environment ExecReload ExecStart ExecStop ExecStopPost IgnoreOnIsolate KillMode LockPersonality
     MemoryDenyWriteExecute NoNewPrivileges PathExists ProtectControlGroups ProtectHome ProtectSystem ReadWritePaths
     RemainAfterExit Restart RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
-    StartLimitBurst StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber SystemCallFilter
-    TimeoutStartSec Type WantedBy Wants
+    RuntimeDirectory StartLimitBurst StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber
+    SystemCallFilter TimeoutStartSec Type WantedBy Wants
 """.split()
 
 
