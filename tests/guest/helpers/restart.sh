@@ -31,7 +31,7 @@ skip_udev_rules() {
     defer 'find /run/udev/rules.d -lname /dev/null -delete; udevadm control --reload'
     mkdir -p /run/udev/rules.d
     for name in ifupdown 'nm-*' "$@"; do
-        for rule in $(compgen -G "/usr/lib/udev/rules.d/*-$name.rules"); do
+        for rule in $(compgen -G "/usr/lib/udev/rules.d/*-$name.rules" || true); do
             ln -s /dev/null "/run/udev/rules.d/${rule##*/}"
         done
     done
