@@ -86,6 +86,8 @@ DescribeResult make_pass(const Root& root, const DescribeRequest& request,
 
     for (SurveyedDevice& device : devices) {
         note_due(result, device.due);
+        if (device.due)
+            result.waiting.insert(device.entry.id);
         result.descriptions.push_back(std::move(device.description));
     }
     return result;
@@ -104,6 +106,7 @@ void merge(DescribeResult& result, DescribeResult later) {
         result.descriptions.push_back(std::move(description));
     }
     note_due(result, later.retry_at);
+    result.waiting.merge(later.waiting);
     result.deferred = false;
 }
 

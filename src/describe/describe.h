@@ -35,7 +35,8 @@ struct DescribeResult {
     std::vector<Description> descriptions;
     // The lock was busy, and its holder will do our work.
     bool deferred = false;
-    // When a device that had to wait is due.
+    // The ids of the devices that had to wait, and when the first of them is due.
+    std::unordered_set<std::uint64_t> waiting;
     std::optional<Milliseconds> retry_at;
     // Why the state could not be stored.
     std::optional<std::string> state_error;

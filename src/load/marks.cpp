@@ -15,7 +15,7 @@ std::string path_through(const Root& root, const std::vector<ModuleResult>& modu
     std::string path = "/sys/module";
     for (const ModuleResult& each : modules)
         if (is_module_loaded(root, each.module.name))
-            append(path, '/', each.module.name, "/..");
+            append(path, '/', real_module_name(each.module.name), "/..");
     return path;
 }
 

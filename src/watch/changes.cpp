@@ -33,8 +33,9 @@ int Changes::watch_description(const std::string& device) {
     return watch;
 }
 
-void Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
+bool Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
     decltype(devices_) present(devices.size());
+    bool any_new = false;
     for (const DeviceEntry& device : devices) {
         present.insert(devices_.extract(device.id));
         Watched& watched = present[device.id];
@@ -44,6 +45,7 @@ void Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
         if (watched.watch >= 0)
             ids_by_watch_[watched.watch] = device.id;
         work.devices.insert(device.id);
+        any_new = true;
     }
     for (const auto& [id, gone] : std::exchange(devices_, std::move(present))) {
         // A device that was replaced between the listing and the watch shares the watch with its successor.
@@ -52,6 +54,7 @@ void Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
             ids_by_watch_.erase(owner);
         }
     }
+    return any_new;
 }
 
 void Changes::watch_directories() {

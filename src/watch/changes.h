@@ -26,7 +26,8 @@ public:
     // When fd() is readable.
     void take_events(Work& work);
     // Compares with the last listing and not with udev's events, so that a lost event does no harm.
-    void compare(const std::vector<DeviceEntry>& devices, Work& work);
+    // Returns whether a device came or was renamed.
+    bool compare(const std::vector<DeviceEntry>& devices, Work& work);
     // These directories may come and go. Call it before a pass over everything. Throws Error.
     void watch_directories();
 

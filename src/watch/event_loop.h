@@ -28,4 +28,28 @@ inline EventSource raise_at(sd_event* loop, Milliseconds time, bool& flag) {
     return timer;
 }
 
+// Goes off at the earliest time that it is set to.
+class Alarm {
+public:
+    void set(sd_event* loop, Milliseconds time) {
+        if (timer_ && time_ <= time)
+            return;
+        time_ = time;
+        timer_ = raise_at(loop, time, gone_off_);
+    }
+    void cancel() { timer_.reset(); }
+    bool is_due_within(Milliseconds span) const { return timer_ && time_ <= monotonic_now() + span; }
+    // Whether it went off since the last call.
+    bool take() {
+        if (gone_off_)
+            cancel();
+        return std::exchange(gone_off_, false);
+    }
+
+private:
+    EventSource timer_;
+    Milliseconds time_ = 0;
+    bool gone_off_ = false;
+};
+
 } // namespace rdma_stack

@@ -15,7 +15,7 @@
 namespace rdma_stack {
 namespace {
 
-// Events wait for a pass that is due within this time.
+// Events about devices wait for a pass that is due within this time.
 constexpr Milliseconds gathering_time = 250;
 constexpr Milliseconds busy_delay = 1000;
 constexpr Milliseconds error_delay = 5000;
@@ -114,6 +114,7 @@ private:
         work_.everything = work_.everything || reload_ || loaded;
         if (reload_)
             logged_.clear();
+        gather_work();
         make_passes();
         if (loaded) {
             loader_ = 0;
@@ -123,34 +124,44 @@ private:
             start_loader();
     }
 
-    void make_passes() {
+    void gather_work() {
         if (std::exchange(files_changed_, false))
             changes_.take_events(work_);
+        while (devices_changed_ && monitor_ &&
+               Handle<udev_device, udev_device_unref>(udev_monitor_receive_device(monitor_.get()))) {
+        }
         // Without state there is no back-off, and the echo of a failed write would bring the next one at once.
         if (stateless_)
             work_.devices.clear();
         // Not at once, or we would refill a directory that is being removed.
         if (std::exchange(work_.state_lost, false))
-            retry_at(monotonic_now() + busy_delay);
-        while (devices_changed_ && monitor_ &&
-               Handle<udev_device, udev_device_unref>(udev_monitor_receive_device(monitor_.get()))) {
-        }
-        // So a burst of devices costs a few passes a second, and not one for each.
-        if (!work_.everything && retry_timer_ && retry_time_ <= monotonic_now() + gathering_time)
+            retry_.set(loop(), monotonic_now() + busy_delay);
+        work_.everything = retry_.take() || work_.everything;
+        if (next_look_.take())
+            work_.devices.merge(std::exchange(waiting_, {}));
+    }
+
+    void make_passes() {
+        if (!work_.everything && next_look_.is_due_within(gathering_time))
             return;
         if (std::exchange(work_.everything, false)) {
             work_.devices.clear();
-            retry_timer_.reset();
+            waiting_.clear();
+            retry_.cancel();
+            next_look_.cancel();
             deafness_.clear();
             attempt(deafness_, [&] { changes_.watch_directories(); });
             make_pass(std::nullopt);
             devices_changed_ = true;
         }
         // A device is read once more after its watch is in place, so no write falls in between.
-        if (std::exchange(devices_changed_, false))
-            changes_.compare(list_device_entries(root_), work_);
+        const bool any_new =
+            std::exchange(devices_changed_, false) && changes_.compare(list_device_entries(root_), work_);
         if (!work_.devices.empty())
             make_pass(std::exchange(work_.devices, {}));
+        // So a burst of devices costs a few passes a second, and not one for each.
+        if (any_new)
+            next_look_.set(loop(), monotonic_now() + gathering_time);
     }
 
     void make_pass(std::optional<std::unordered_set<std::uint64_t>> only) {
@@ -160,13 +171,14 @@ private:
         const DescribeResult& described = result.described;
         stop_ = stop_ || result.foreign_place;
         stateless_ = described.state_error.has_value();
+        waiting_.insert(described.waiting.begin(), described.waiting.end());
+        if (described.retry_at)
+            next_look_.set(loop(), *described.retry_at);
         // The holder may be killed before it sees our mark.
         if (described.deferred)
-            retry_at(monotonic_now() + busy_delay);
-        if (described.retry_at)
-            retry_at(*described.retry_at);
+            retry_.set(loop(), monotonic_now() + busy_delay);
         if (stateless_ || !result.errors.empty() || !deafness_.empty())
-            retry_at(monotonic_now() + error_delay);
+            retry_.set(loop(), monotonic_now() + error_delay);
 
         Report told = report(result, request);
         for (const Strings& more : {result.config_errors, deafness_})
@@ -181,13 +193,6 @@ private:
             logged_.insert(problems->begin(), problems->end());
             std::erase_if(*problems, [&](const std::string& problem) { return earlier.contains(problem); });
         }
-    }
-
-    void retry_at(Milliseconds time) {
-        if (retry_timer_ && retry_time_ <= time)
-            return;
-        retry_time_ = time;
-        retry_timer_ = raise_at(loop(), time, work_.everything);
     }
 
     // In a child, so that a slow module does not hold up a name.
@@ -208,8 +213,11 @@ private:
     Handle<udev_monitor, udev_monitor_unref> monitor_;
     std::optional<HostnamedListener> hostnamed_;
     pid_t loader_ = 0;
-    EventSource retry_timer_;
-    Milliseconds retry_time_ = 0;
+    // For a pass over all devices.
+    Alarm retry_;
+    // For a pass over the devices that had to wait, and those that events have named meanwhile.
+    Alarm next_look_;
+    std::unordered_set<std::uint64_t> waiting_;
     // Why notes in /run cannot be heard.
     Strings deafness_;
     bool stateless_ = false;

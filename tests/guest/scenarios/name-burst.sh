@@ -18,7 +18,6 @@ is_named() { described "$1" "node07 $1"; }
 was_named_by() { is_named "$2" && journal_has "^$1$2: .* -> \"node07 $2\""; }
 
 hostname node07
-path_off rdma-core
 modprobe -a nvme labhca
 echo 0 >$card/sriov_drivers_autoprobe
 eventually sh -c "echo 5 >$card/sriov_numvfs"
