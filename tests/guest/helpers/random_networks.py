@@ -215,6 +215,9 @@ def look_at(netns):
         settings = link.get("linkinfo", {}).get("info_data", {})
         if "link_netnsid" in link and not settings.get("link", "if").startswith("if"):
             settings["link"] = "True"
+        # Of a link beneath it in another namespace, some kinds show nothing but this index.
+        if "link_index" in link:
+            link["beneath"] = f"if{link['link_index']}"
         if netns and link.get("linkinfo", {}).get("info_kind") in ("ipoib", "ipvtap"):
             link.pop("link", None)
         if "UP" not in link["flags"]:
