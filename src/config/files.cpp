@@ -9,7 +9,6 @@ namespace rdma_stack {
 namespace {
 
 constexpr const char* main_file = "/etc/rdma/rdma-stack.conf";
-constexpr const char* drop_in_directory = "/etc/rdma/rdma-stack.conf.d";
 constexpr std::size_t max_file_size = 1 << 20;
 constexpr std::size_t max_drop_ins_size = 4 << 20;
 

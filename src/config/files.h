@@ -4,6 +4,8 @@
 
 namespace rdma_stack {
 
+inline constexpr const char* drop_in_directory = "/etc/rdma/rdma-stack.conf.d";
+
 struct ConfigFile {
     // As messages show it.
     std::string name;

@@ -93,6 +93,15 @@ Formatted wanted_text(const Root& root, std::string_view format, std::string_vie
     return expand_format(format, {host, shown_as, address, guid, number});
 }
 
+Record record_new_device(const Root& root, const std::string& device, std::string_view text, Milliseconds now,
+                         const Texts& written) {
+    Record record = first_sight(text, now, written);
+    // Someone was quicker than the watcher. Text with the device's name is rather our own, whose record was lost.
+    if (!contains(words(text), device) && udev_found_other_description(root, device, text))
+        record.known.clear();
+    return record;
+}
+
 void decide_on(const Root& root, SurveyedDevice& device, const DeviceConfig& configured,
                const Circumstances& circumstances, Record& record) {
     Decision decision = configured.manage ? decide(device.entry.name, *device.description.text,
@@ -164,9 +173,9 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
             description.shortened = wanted.shortened;
         }
         circumstances.force = request.force && forced.contains(name);
-        const auto record =
-            state.records.try_emplace(surveyed[i].entry.id, first_sight(*description.text, circumstances.now, written))
-                .first;
+        const auto [record, is_new] = state.records.try_emplace(surveyed[i].entry.id);
+        if (is_new)
+            record->second = record_new_device(root, name, *description.text, circumstances.now, written);
         decide_on(root, surveyed[i], settings[i], circumstances, record->second);
     }
     return surveyed;

@@ -10,9 +10,6 @@
 namespace rdma_stack {
 namespace {
 
-// Spares our udev rule a program for each interface and each renamed device.
-constexpr const char* nothing_declared_path = "/run/rdma-stack/nothing-declared";
-
 // A device or an interface that returns from another namespace keeps its id, but may not have kept its settings.
 void forget_what_returned(const Root& root, const std::vector<DeviceEntry>& covered, const UdevEvent& event) {
     // With several, it is not known which of them the event is about.

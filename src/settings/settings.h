@@ -6,6 +6,9 @@
 
 namespace rdma_stack {
 
+// Spares our udev rule a program for each interface, and lets it leave devices to the watcher.
+inline constexpr const char* nothing_declared_path = "/run/rdma-stack/nothing-declared";
+
 // Why the settings are looked at. A change by hand stays until `by_hand`, or until its device or interface is new.
 enum class Occasion {
     // Such as a lease. Nothing is done.

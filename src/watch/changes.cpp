@@ -2,9 +2,12 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "config/files.h"
 #include "describe/notes.h"
 #include "describe/state.h"
 #include "host/rdma/devices.h"
+#include "settings/records.h"
+#include "settings/settings.h"
 
 namespace rdma_stack {
 
@@ -18,6 +21,9 @@ void Changes::take_events(Work& work) {
             work.state_lost = true;
         if (overflow || (ours && event.name.empty()))
             run_watch_ = -1;
+        // From now on udev must ask, until a pass finds that there is still nothing.
+        if (contains(config_watches_, event.watch))
+            set_mark(root_, nothing_declared_path, false);
         if (note_left || overflow || contains(copy_watches_, event.watch))
             work.everything = true;
         else if (const auto id = ids_by_watch_.find(event.watch); id != ids_by_watch_.end())
@@ -63,6 +69,10 @@ void Changes::watch_directories() {
     if (!root_.live())
         for (const char* directory : {"/proc/sys/kernel", "/sys", "/sys/class", devices_directory})
             copy_watches_.push_back(events_.watch_directory(directory));
+    config_watches_.clear();
+    for (const char* directory : {"/etc/rdma", drop_in_directory, hooks_directory})
+        if (const int watch = events_.watch_edits(directory); watch >= 0)
+            config_watches_.push_back(watch);
     if (run_watch_ < 0) {
         root_.make_directory(run_directory);
         run_watch_ = events_.watch_directory(run_directory);

@@ -47,6 +47,7 @@ private:
     // Tells hooks that their notes are heard.
     std::optional<Lock> listening_;
     std::vector<int> copy_watches_;
+    std::vector<int> config_watches_;
     bool warned_ = false;
 };
 

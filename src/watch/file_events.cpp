@@ -24,6 +24,10 @@ int FileEvents::watch_directory(const std::string& path) {
     return add(path, IN_CREATE | IN_DELETE | IN_MOVE | (root_.live() ? 0 : IN_CLOSE_WRITE));
 }
 
+int FileEvents::watch_edits(const std::string& path) {
+    return add(path, IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB);
+}
+
 void FileEvents::unwatch(int watch) {
     inotify_rm_watch(fd(), watch);
 }

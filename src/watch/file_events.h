@@ -5,7 +5,7 @@
 namespace rdma_stack {
 
 struct FileEvent {
-    // What watch_file() or watch_directory() returned, or -1 if the kernel's queue overflowed.
+    // What a watch function returned, or -1 if the kernel's queue overflowed.
     int watch = -1;
     // For a directory: the entry. Empty if the watched thing itself is gone.
     std::string name;
@@ -24,6 +24,8 @@ public:
     int watch_file(const std::string& path);
     // Reports entries that come, go or are renamed. Under --root, also those that are written.
     int watch_directory(const std::string& path);
+    // Reports entries of a directory that come, are written or get another mode.
+    int watch_edits(const std::string& path);
     void unwatch(int watch);
     // All that are queued.
     std::vector<FileEvent> take();

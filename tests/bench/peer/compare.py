@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 DEVICES = Path("/sys/class/infiniband")
+SERVICES = Path("/sys/fs/cgroup/system.slice")
 DROP_IN = Path("/etc/rdma/rdma-stack.conf.d/bench.conf")
 OURS, PEER = "rdma-stack", "rdma-core"
 DAEMONS = {OURS: "rdma-stack.service", PEER: "rdma-ndd.service"}
@@ -23,8 +24,8 @@ def sh(command, **options):
 
 def wait_until_idle():
     sh("udevadm settle --timeout 600")
-    while sh("systemctl list-jobs --no-legend; systemctl list-units --no-legend --state activating,deactivating,running"
-             " 'rdma-stack-*.service'"):
+    # systemctl is slow with so many units, and its CPU time would count.
+    while any(SERVICES.glob("rdma-stack-*.service")) or sh("systemctl list-jobs --no-legend"):
         time.sleep(0.5)
 
 

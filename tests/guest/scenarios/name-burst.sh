@@ -43,13 +43,30 @@ settle
 kill -STOP "$watcher"
 add_function 2
 add_soft_roce stuck
+add_soft_roce chosen
+udevadm settle
+set_description chosen 'set by a script'
 eventually was_named_by 'background: ' "$(function_name 2)"
 eventually was_named_by 'background: ' stuck
+expect described chosen 'set by a script'
 
 step "A module is missing: the event loads it"
 rmmod ib_umad
 add_function 3
 expect is_loaded ib_umad
+
+step "A name that was declared a moment ago is set in the event"
+kill -CONT "$watcher"
+settle
+ip link add d-early address 02:00:00:00:00:07 type dummy
+configure '[device guid=0x000000fffe000007]' 'name = declared'
+settle
+kill -STOP "$watcher"
+add_soft_roce early d-early
+udevadm settle
+expect test -e /sys/class/infiniband/declared
+rm /etc/rdma/rdma-stack.conf.d/50-scenario.conf
+rdma-stack apply --quiet
 
 step "The watcher is dead"
 # shellcheck disable=SC2154 # from events.sh
