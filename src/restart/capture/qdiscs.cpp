@@ -90,23 +90,27 @@ bool add_filters(Netlink& kernel, Link& link, uint32_t parent) {
     return !filters.empty();
 }
 
-void add_qdisc(Netlink& kernel, Link& link, const Part& qdisc) {
-    const std::string kind = qdisc.attributes.text(TCA_KIND);
-    std::vector<Part> parts;
-    if (kind == "htb")
-        parts = list(kernel, RTM_GETTCLASS, link.id.index, qdisc.header.tcm_handle);
-    parts.push_back(qdisc);
-    bool has_filters = false;
-    if (kind == "clsact")
-        for (const uint32_t side : {TC_H_MIN_INGRESS, TC_H_MIN_EGRESS})
-            add_filters(kernel, link, TC_H_MAKE(TC_H_CLSACT, side));
-    else
-        for (const Part& part : parts)
-            has_filters |= add_filters(kernel, link, part.header.tcm_handle);
-    // Without its filters, HTB would hold all traffic to the rate of its default class.
-    const bool can_return = contains(simple_qdiscs, kind) || (kind == "htb" && !has_filters);
-    for (const Part& part : parts)
+void add_qdiscs(Netlink& kernel, Link& link, std::vector<Part> parts) {
+    for (const Part& qdisc : std::vector(parts))
+        if (qdisc.attributes.text(TCA_KIND) == "htb")
+            std::ranges::move(list(kernel, RTM_GETTCLASS, link.id.index, qdisc.header.tcm_handle),
+                              std::back_inserter(parts));
+    bool filters_egress = false;
+    for (const auto& [header, attributes] : parts) {
+        const std::string kind = attributes.text(TCA_KIND);
+        if (kind == "clsact") {
+            add_filters(kernel, link, TC_H_MAKE(TC_H_CLSACT, TC_H_MIN_INGRESS));
+            filters_egress |= add_filters(kernel, link, TC_H_MAKE(TC_H_CLSACT, TC_H_MIN_EGRESS));
+        } else {
+            filters_egress |= add_filters(kernel, link, header.tcm_handle) && kind != "ingress";
+        }
+    }
+    for (const Part& part : parts) {
+        // Any filter on the way out may choose HTB's class. Without it, all traffic would be held to the default one.
+        const std::string kind = part.attributes.text(TCA_KIND);
+        const bool can_return = contains(simple_qdiscs, kind) || (kind == "htb" && !filters_egress);
         link.attachments[name_of(part)] = can_return ? lasting_bytes(part) : "";
+    }
 }
 
 // Qdiscs first, then classes from the top: HTB takes a class whose parent is not there, and puts it at the top.
@@ -119,10 +123,13 @@ int64_t depth_of(const Part& part) {
 
 void read_qdiscs(const std::map<int, Link*>& links) {
     Netlink kernel(NETLINK_ROUTE);
+    std::map<int, std::vector<Part>> qdiscs;
     for (const Part& qdisc : list(kernel, RTM_GETQDISC, 0, 0))
         // One without a handle is the kernel's own choice, which the link's attributes name.
         if (qdisc.header.tcm_handle != 0 && links.contains(qdisc.header.tcm_ifindex))
-            add_qdisc(kernel, *links.at(qdisc.header.tcm_ifindex), qdisc);
+            qdiscs[qdisc.header.tcm_ifindex].push_back(qdisc);
+    for (auto& [index, own] : qdiscs)
+        add_qdiscs(kernel, *links.at(index), std::move(own));
 }
 
 void write_qdiscs(int index, const Parameters& attachments) {

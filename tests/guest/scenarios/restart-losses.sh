@@ -100,6 +100,19 @@ expect_same_state
 systemctl stop router
 ip -batch - <<<$'link delete x0\nlink delete gre1\nlink delete bond0\naddress flush dev ibs6'
 
+step "HTB stays away under any filter on the way out, but not for one on the way in"
+# restart_filtered [TC_COMMAND...] PLACE: a restart after those commands, with a filter in that place.
+restart_filtered() {
+    printf '%s\n' "${@:1:$#-1}" "filter add dev ibs6 ${*: -1} u32 match u32 0 0 flowid 7:1" | tc -batch -
+    expect_exit 0 rdma-stack-restart ibp0s6
+}
+restart_filtered 'qdisc add dev ibs6 root handle 7: htb' 'qdisc add dev ibs6 clsact' ingress
+expect grep 'htb 7:' <(tc qdisc show dev ibs6)
+restart_filtered egress
+expect_output 'qdisc htb 7: at root is gone'
+restart_filtered 'qdisc add dev ibs6 root handle 6: prio' 'qdisc add dev ibs6 parent 6:1 handle 7: htb' 'parent 6:'
+expect_output 'qdisc htb 7: at 6:1 is gone'
+
 step "A kind that cannot be put back is refused, and only its own id goes past"
 ip link add sealed link ens6 netns pod type macsec
 expect_refusal 'the macsec link sealed in namespace pod .*\[cannot-restore\].*--force=ssh,cannot-restore would' \
