@@ -354,9 +354,10 @@ Strings restore_links(Recovery& host, Milliseconds patience, bool all) {
     for_each_link(&LinkRestorer::create_legacy_child, true);
     for_each_link(&LinkRestorer::place_other, true);
     for_each_link(&LinkRestorer::drop_new_alternative_names, true);
-    for (auto saved = host.job.links.rbegin(); saved != host.job.links.rend(); ++saved)
-        if (!waiting.contains(saved->id))
-            restorer.try_mtu(*saved);
+    std::for_each(host.job.links.rbegin(), host.job.links.rend(), [&](const auto& saved) {
+        if (!waiting.contains(saved.id))
+            restorer.try_mtu(saved);
+    });
     for_each_link(&LinkRestorer::prepare_bond, false);
     for_each_link(&LinkRestorer::configure, false);
     return errors;

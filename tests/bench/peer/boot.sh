@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # the runner sets boot
 # guest: own-boot adapter-at-boot
 # From systemd's start until the adapter is named and its IPoIB interface has its final name, by the kernel's log.
 

@@ -69,7 +69,6 @@ rm /etc/rdma/rdma-stack.conf.d/50-scenario.conf
 rdma-stack apply --quiet
 
 step "The watcher is dead"
-# shellcheck disable=SC2154 # from events.sh
 : >"$off/watcher"
 kill -KILL "$watcher"
 eventually test ! -e /run/rdma-stack/watched
