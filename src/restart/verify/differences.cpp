@@ -64,6 +64,15 @@ Parameters facts_of(const Link& link) {
     return facts;
 }
 
+constexpr const char* other_address = "another MAC address";
+
+// Traffic depends on the bond's address, and the bond decides those of its members.
+bool has_its_bonds_address_back(const std::vector<Link>& all_saved, const LinkMatches& matches, const Link& saved) {
+    const Link* master = saved.master == 0 ? nullptr : find_link(all_saved, {saved.id.netns, saved.master});
+    const auto bond = master != nullptr && master->kind == "bond" ? matches.find(master->id) : matches.end();
+    return bond != matches.end() && bond->second->ethernet_address == master->ethernet_address;
+}
+
 Strings essential_differences(const std::vector<Link>& all_saved, const LinkMatches& matches, const Link& saved) {
     const Link& link = *matches.at(saved.id);
     Strings differences;
@@ -78,11 +87,8 @@ Strings essential_differences(const std::vector<Link>& all_saved, const LinkMatc
     note(link.mtu == saved.mtu, "MTU ", link.mtu, ", not ", saved.mtu);
     for (const std::string& name : saved.alternative_names)
         note(contains(link.alternative_names, name), "no alternative name ", name);
-    // A bond decides its members' addresses, so they are as good as its own.
-    const auto bond = master != nullptr && master->kind == "bond" ? matches.find(master->id) : matches.end();
-    note(link.ethernet_address == saved.ethernet_address ||
-             (bond != matches.end() && bond->second->ethernet_address == master->ethernet_address),
-         "another MAC address");
+    note(link.ethernet_address == saved.ethernet_address || has_its_bonds_address_back(all_saved, matches, saved),
+         other_address);
     if (master != nullptr)
         note(link.master != 0 && link.master == index_now(all_saved, matches, master->id), "no member of ",
              master->name);
@@ -137,8 +143,10 @@ LinkDifferences link_differences(const std::vector<Link>& all_saved, const LinkM
         return static_cast<int>(Attributes::parse(each.kind_data).u32(IFLA_BOND_PRIMARY));
     };
     const int primary = saved.kind == "bond" ? index_now(all_saved, matches, {saved.id.netns, primary_of(saved)}) : 0;
-    return {essential_differences(all_saved, matches, saved),
-            fact_differences(tunables_of(saved, primary), tunables_of(link, primary_of(link)))};
+    Strings changed = fact_differences(tunables_of(saved, primary), tunables_of(link, primary_of(link)));
+    if (link.ethernet_address != saved.ethernet_address && has_its_bonds_address_back(all_saved, matches, saved))
+        changed.emplace_back(other_address);
+    return {essential_differences(all_saved, matches, saved), std::move(changed)};
 }
 
 } // namespace rdma_stack

@@ -287,7 +287,8 @@ def judge(network):
     result = run("rdma-stack-restart", "--json", "--timeout=2", *arguments)
     report = json.loads(result.stdout)
     lines = report["missing"] + report["changes"]
-    differences = before ^ look()
+    # A link without a carrier has the kernel's multicast route only if it was up when it got an address.
+    differences = {fact for fact in before ^ look() if fact in before or '"dst": "ff00::/8"' not in fact[3]}
     unnamed = [fact for fact in differences if not is_named(fact, lines)]
     notes = [f"restart {' '.join(arguments)}: exit {result.returncode}", *lines, *result.stderr.splitlines()]
     if result.returncode == 3:

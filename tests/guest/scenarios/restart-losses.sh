@@ -98,6 +98,11 @@ rdma-stack-restart --rollback --json >/tmp/report
 expect jq -e '.missing == [] and any(.changes[]; contains("mc_forwarding"))' /tmp/report
 expect_same_state
 systemctl stop router
+
+step "A member that had another address than its bond is named"
+ip -batch - <<<$'link set ens7 down\nlink set ens7 address 02:00:00:00:00:b7 up'
+expect_exit 0 rdma-stack-restart --scope=hardware ibp0s7
+expect_output 'Changed: link ens7: another MAC address'
 ip -batch - <<<$'link delete x0\nlink delete gre1\nlink delete bond0\naddress flush dev ibs6'
 
 step "HTB stays away under any filter on the way out, but not for one on the way in"
