@@ -72,7 +72,7 @@ KNOWN_TO_SYSTEMD_239 = """
     MemoryDenyWriteExecute NoNewPrivileges PathExists ProtectControlGroups ProtectHome ProtectSystem ReadWritePaths
     RemainAfterExit Restart RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
     RuntimeDirectory StartLimitBurst StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber
-    SystemCallFilter TimeoutStartSec Type WantedBy Wants
+    SystemCallFilter TimeoutStartSec TimeoutStopSec Type WantedBy Wants
 """.split()
 
 
