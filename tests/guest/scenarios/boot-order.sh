@@ -32,9 +32,11 @@ expect_node_came_up() {
 
 case $boot in
 1)
-    step "With no RDMA hardware, the boot neither waited for nor started anything of ours"
+    step "With no RDMA hardware, the boot started no unit of ours, and left no process"
     expect not journal_has 'rdma-stack|RDMA'
     expect prints '' systemctl list-jobs --no-legend
+    # The first interface's event runs a pass, to learn that nothing is declared.
+    udevadm settle
     expect not is_loaded ib_core
     expect not has_process rdma-stack
 
