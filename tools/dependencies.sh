@@ -8,6 +8,7 @@ declare -A apt_packages=(
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
     [guest]='qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs mount'
+    [last-release]='libinih-dev'
     [compilers]='g++-11'
     [aarch64]='g++-aarch64-linux-gnu qemu-user mmdebstrap debian-archive-keyring'
     [bench]='hyperfine jq strace'
