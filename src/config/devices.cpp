@@ -105,22 +105,9 @@ Strings drop_shared_names(std::map<std::string, DeviceConfig>& devices, const Co
     return errors;
 }
 
-// A name must be unique on the host, and an entry may choose among all ports.
-Strings devices_to_match(const Root& root, const Config& config, const Strings& asked) {
-    const auto has_name = [](const DeviceSection& section) { return section.settings.name.has_value(); };
-    if (config.groups.empty() && std::none_of(config.devices.begin(), config.devices.end(), has_name))
-        return asked;
-    return list_devices(root);
-}
-
-} // namespace
-
-DeviceConfigs configure_devices(const Root& root, const Config& config, const Strings& devices) {
+DeviceConfigs configure_among(const Root& root, const Config& config, const Strings& devices, Strings candidates) {
     const DeviceConfig plain{config.format.value};
-    if (config.devices.empty())
-        return {std::vector(devices.size(), plain)};
-
-    Matcher matcher(root, devices_to_match(root, config, devices));
+    Matcher matcher(root, std::move(candidates));
     std::map<std::string, DeviceConfig> configured;
     const auto config_of = [&](const std::string& device) -> DeviceConfig& {
         return configured.try_emplace(device, plain).first->second;
@@ -146,6 +133,25 @@ DeviceConfigs configure_devices(const Root& root, const Config& config, const St
     for (const std::string& device : devices)
         result.devices.push_back(config_of(device));
     return result;
+}
+
+} // namespace
+
+DeviceConfigs configure_devices(const Root& root, const Config& config, const Strings& devices) {
+    if (config.devices.empty())
+        return {std::vector(devices.size(), DeviceConfig{config.format.value})};
+    const auto chooses_among_all = [](const Group& group) {
+        return std::ranges::any_of(group.ports->value, depends_on_other_devices);
+    };
+    const Strings all = list_devices(root);
+    if (std::ranges::any_of(config.groups, chooses_among_all))
+        return configure_among(root, config, devices, all);
+
+    // Only a name, which must be unique on the host, needs the others. In a burst, most devices get none.
+    const DeviceConfigs alone = configure_among(root, config, devices, devices);
+    const auto has_name = [](const DeviceConfig& device) { return device.settings.name.has_value(); };
+    const bool is_complete = devices.size() >= all.size() || std::ranges::none_of(alone.devices, has_name);
+    return is_complete ? alone : configure_among(root, config, devices, all);
 }
 
 bool any_format_uses(const Config& config, char code) {

@@ -20,7 +20,7 @@ struct DeviceConfig {
 struct DeviceConfigs {
     // One for each device that was asked about, in that order.
     std::vector<DeviceConfig> devices;
-    // "FILE:LINE: cause", for each name that two present devices would get. Neither gets it.
+    // "FILE:LINE: cause", for each name that one of these would share with another device. Neither gets it.
     Strings errors;
 };
 

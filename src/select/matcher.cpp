@@ -7,6 +7,12 @@ namespace {
 
 using Kind = Condition::Kind;
 
+template <class Value>
+const Value& read_once(std::map<std::string, Value>& known, const std::string& key, const auto& read) {
+    const auto found = known.find(key);
+    return (found != known.end() ? found : known.emplace(key, read()).first)->second;
+}
+
 bool is_device(const Root& root, const std::string& name) {
     return root.exists(device_path(name, ""));
 }
@@ -71,10 +77,11 @@ std::set<std::string> Matcher::devices(const Selector& selector) {
 }
 
 const std::string& Matcher::pci_address(const std::string& device) {
-    const auto [entry, is_new] = pci_addresses_.try_emplace(device);
-    if (is_new)
-        entry->second = read_pci_address(root_, device).value_or("");
-    return entry->second;
+    return read_once(pci_addresses_, device, [&] { return read_pci_address(root_, device).value_or(""); });
+}
+
+std::optional<std::uint64_t> Matcher::node_guid(const std::string& device) {
+    return read_once(node_guids_, device, [&] { return read_node_guid(root_, device); });
 }
 
 void Matcher::sort_by_address(std::vector<PortId>& ports) {
@@ -155,7 +162,7 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, boo
         return true;
     // A group brings its own ports.
     if (std::none_of(tests.begin(), tests.end(), [](const Test& test) { return test.is(Kind::group); }))
-        device.ports = list_ports(root_, device.name);
+        device.ports = read_once(ports_, device.name, [&] { return list_ports(root_, device.name); });
     if (device.ports.empty())
         return open.empty();
     std::erase_if(device.ports, [&](int number) {
@@ -190,9 +197,9 @@ std::optional<bool> Matcher::decide_for_device(const Test& test, const std::stri
     case Kind::numa:
         return read_numa_node(root_, device) == static_cast<int>(test.number);
     case Kind::node_guid:
-        return read_node_guid(root_, device) == test.number;
+        return node_guid(device) == test.number;
     case Kind::guid:
-        return read_node_guid(root_, device) == test.number ? std::optional(true) : std::nullopt;
+        return node_guid(device) == test.number ? std::optional(true) : std::nullopt;
     case Kind::netdev:
         return test.links.empty() ? std::optional(false) : std::nullopt;
     default:
@@ -208,7 +215,8 @@ bool Matcher::holds(const Test& test, const PortId& port) {
     case Kind::guid:
     case Kind::port_guid:
         // An empty GID table also reads as zero.
-        return test.number != 0 && read_port_guid(root_, port) == test.number;
+        return test.number != 0 &&
+               read_once(port_guids_, port_name(port), [&] { return read_port_guid(root_, port); }) == test.number;
     case Kind::port:
         return port.number == static_cast<int>(test.number);
     case Kind::protocol:

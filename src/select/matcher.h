@@ -38,6 +38,7 @@ private:
     const Members& members_of(const Condition& group);
     bool narrow(SelectedDevice& device, const std::vector<Test>& tests, bool data_only, bool with_ports);
     std::optional<bool> decide_for_device(const Test& test, const std::string& device);
+    std::optional<std::uint64_t> node_guid(const std::string& device);
     bool holds(const Test& test, const PortId& port);
     std::vector<PortId> nearest(const std::vector<PortId>& candidates, const std::string& function);
     std::vector<PortId> port_for_gpu(const std::vector<PortId>& candidates, const std::string& gpu);
@@ -48,6 +49,10 @@ private:
     Netdevs netdevs_;
     PciTree tree_;
     std::map<std::string, std::string> pci_addresses_;
+    std::map<std::string, std::vector<int>> ports_;
+    std::map<std::string, std::optional<std::uint64_t>> node_guids_;
+    // By port_name().
+    std::map<std::string, std::optional<std::uint64_t>> port_guids_;
     std::map<std::shared_ptr<const std::vector<Selector>>, Members> groups_;
 };
 

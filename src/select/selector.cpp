@@ -3,17 +3,8 @@
 #include "select/matcher.h"
 
 namespace rdma_stack {
-namespace {
 
 using Kind = Condition::Kind;
-
-bool depends_on_other_devices(const Selector& selector) {
-    return std::any_of(selector.conditions.begin(), selector.conditions.end(), [](const Condition& condition) {
-        return condition.kind == Kind::group || condition.chooses_by_distance();
-    });
-}
-
-} // namespace
 
 const Condition* Selector::find(Kind kind) const {
     for (const Condition& condition : conditions)
@@ -30,6 +21,12 @@ bool is_lasting(const Condition& condition) {
     constexpr Kind lasting[] = {Kind::name,      Kind::pci,  Kind::driver,    Kind::board,    Kind::numa,
                                 Kind::node_guid, Kind::guid, Kind::port_guid, Kind::protocol, Kind::role};
     return contains(lasting, condition.kind);
+}
+
+bool depends_on_other_devices(const Selector& selector) {
+    return std::any_of(selector.conditions.begin(), selector.conditions.end(), [](const Condition& condition) {
+        return condition.kind == Kind::group || condition.chooses_by_distance();
+    });
 }
 
 bool names_function(const Selector& selector, const std::string& address) {

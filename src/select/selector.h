@@ -78,6 +78,8 @@ bool is_glob(std::string_view text);
 bool is_exact_name(const Condition& condition);
 // Whether the condition holds or fails from the moment that a device appears, and stays so.
 bool is_lasting(const Condition& condition);
+// As "the nearest" does. Otherwise it is enough to read the device in question.
+bool depends_on_other_devices(const Selector& selector);
 // Whether it stands for a PCI function even while that has no device: it is the address and nothing else, or a group
 // that has an entry with the address.
 bool names_function(const Selector& selector, const std::string& address);

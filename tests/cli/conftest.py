@@ -98,6 +98,13 @@ class Host:
         assert result["version"] == 1
         return result
 
+    def system_calls(self, *arguments):
+        log = self.root.with_name("calls")
+        # The leak checker cannot work under a tracer.
+        subprocess.run(["strace", "-f", "-o", log, BINARY, "--root", self.root, *arguments], stdout=subprocess.DEVNULL,
+                       env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"), check=True)
+        return log.read_text().splitlines()
+
 
 @pytest.fixture
 def host(tmp_path):

@@ -1,12 +1,9 @@
 """Which ports a job can use, on hosts of today's shapes."""
-import os
 import re
-import subprocess
 
 import pytest
 from adapters import (SHAPES, ZERO_GID, add_infiniband, add_link, add_roce, make_sample, put, remove, set_addresses,
                       set_device, set_function, set_link, set_port)
-from conftest import BINARY
 
 DOWN = dict(state="1: DOWN", phys_state="2: Polling")
 
@@ -193,14 +190,6 @@ def test_wait_holds_until_udev_has_finished_with_the_interface(host):
     wait(host, "b", code=0)
 
 
-def count_system_calls(host, command):
-    log = host.root.with_name("calls")
-    # The leak checker cannot work under a tracer.
-    subprocess.run(["strace", "-o", log, BINARY, "--root", host.root, *command.split()], stdout=subprocess.DEVNULL,
-                   env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"), check=True)
-    return len(log.read_text().splitlines())
-
-
 @pytest.mark.tools
 @pytest.mark.parametrize("kind", ["representor", "roce", "infiniband"])
 def test_the_cost_is_linear_in_the_ports_of_a_device(host, kind):
@@ -217,5 +206,5 @@ def test_the_cost_is_linear_in_the_ports_of_a_device(host, kind):
             add_link(host, f"link{number}", directory.rsplit("/", 2)[0], type=32 if kind == "infiniband" else 1,
                      dev_port=0 if kind == "representor" else number - 1)
         made = ports
-        counts.append([count_system_calls(host, each) for each in ["status", "check", "find active eth0"]])
+        counts.append([len(host.system_calls(*each.split())) for each in ["status", "check", "find active eth0"]])
     assert all(many <= 10.1 * few for few, many in zip(*counts)), counts

@@ -1,4 +1,6 @@
 """Declared names, RoCE settings and soft devices, as far as files can show them. The guest shows the rest."""
+import re
+
 import pytest
 from adapters import add_infiniband, add_link, add_roce, set_device
 from locks import locked
@@ -112,6 +114,28 @@ def test_a_dry_run_shows_a_swap_and_the_descriptions_after_it(host):
     assert {d["name"]: d["wanted"] for d in result["devices"]} == {"mlx5_0": "node07 mlx5_1", "mlx5_1": "node07 mlx5_0"}
     assert [message for _, _, message in findings(host, 1)] == [
         "name is mlx5_0, not mlx5_1", "name is mlx5_1, not mlx5_0"]
+
+
+def with_eight_named(host, selector):
+    for number in range(10):
+        host.add_device(f"mlx5_{number}", guid=f"0002:c903:0000:000{number}", pci=f"0000:1{number}:00.0")
+    host.configure(f"[group rails]\nports = {' '.join(map(selector.format, range(8)))}\nname = mlx5_rail%i")
+    return host
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("selector", ["0000:1{}:00.0", "0x0002c9030000000{}"])
+def test_a_device_with_no_declared_name_is_described_without_reading_the_others(host, selector):
+    calls = "\n".join(with_eight_named(host, selector).system_calls("describe", "--dry-run", "name=mlx5_9"))
+    assert "mlx5_9/node_desc" in calls
+    assert not re.search(r"mlx5_8/(device|ports)", calls)
+
+
+@pytest.mark.tools
+def test_a_guid_is_read_once_for_all_the_entries_that_ask(host):
+    calls = with_eight_named(host, "0x0002c9030000000{}").system_calls("config")
+    for file in ["mlx5_9/ports/1/gids/0", "mlx5_9/node_guid", 'mlx5_9/ports"']:
+        assert 0 < sum(file in call for call in calls) < 8, file
 
 
 def test_a_name_that_two_devices_would_get_goes_to_neither(host):
