@@ -73,7 +73,7 @@ has_no_tentative_address() { [[ $(ip -6 address show tentative && ip -all netns 
 has_no_undecided_link() { ! ip -oneline link | grep ',UP> .* state UNKNOWN' >/dev/null; }
 
 remember_state() {
-    udevadm settle
+    settle
     eventually has_no_undecided_link
     eventually has_no_tentative_address
     host_state >/tmp/state-before
