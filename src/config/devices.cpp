@@ -143,15 +143,16 @@ DeviceConfigs configure_devices(const Root& root, const Config& config, const St
     const auto chooses_among_all = [](const Group& group) {
         return std::ranges::any_of(group.ports->value, depends_on_other_devices);
     };
-    const Strings all = list_devices(root);
     if (std::ranges::any_of(config.groups, chooses_among_all))
-        return configure_among(root, config, devices, all);
+        return configure_among(root, config, devices, list_devices(root));
 
     // Only a name, which must be unique on the host, needs the others. In a burst, most devices get none.
-    const DeviceConfigs alone = configure_among(root, config, devices, devices);
+    DeviceConfigs alone = configure_among(root, config, devices, devices);
     const auto has_name = [](const DeviceConfig& device) { return device.settings.name.has_value(); };
-    const bool is_complete = devices.size() >= all.size() || std::ranges::none_of(alone.devices, has_name);
-    return is_complete ? alone : configure_among(root, config, devices, all);
+    if (std::ranges::any_of(alone.devices, has_name))
+        if (Strings all = list_devices(root); all.size() > devices.size())
+            return configure_among(root, config, devices, std::move(all));
+    return alone;
 }
 
 bool any_format_uses(const Config& config, char code) {
