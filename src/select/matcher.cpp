@@ -1,17 +1,13 @@
 #include "select/matcher.h"
 
+#include "base/read_once.h"
+
 #include <cmath>
 
 namespace rdma_stack {
 namespace {
 
 using Kind = Condition::Kind;
-
-template <class Value>
-const Value& read_once(std::map<std::string, Value>& known, const std::string& key, const auto& read) {
-    const auto found = known.find(key);
-    return (found != known.end() ? found : known.emplace(key, read()).first)->second;
-}
 
 bool is_device(const Root& root, const std::string& name) {
     return root.exists(device_path(name, ""));

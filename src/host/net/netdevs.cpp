@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/read_once.h"
 #include "host/rdma/rdma_netlink.h"
 
 #include <net/if.h>
@@ -206,10 +207,11 @@ std::optional<std::string> Netdevs::named_link(const PortId& port) const {
 }
 
 Netdevs::Function& Netdevs::function_of(const std::string& device) {
-    const auto [entry, is_new] = functions_.try_emplace(device);
-    Function& function = entry->second;
-    if (!is_new)
-        return function;
+    return read_once(functions_, device, [&] { return read_function(device); });
+}
+
+Netdevs::Function Netdevs::read_function(const std::string& device) {
+    Function function;
     function.ports = list_ports(root_, device).size();
     function.links = root_.list(device_path(device, "device/net"));
     if (function.links.empty() && root_.value(port_path(device, 1, "link_layer")) != "Ethernet")

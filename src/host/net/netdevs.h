@@ -82,6 +82,7 @@ private:
 
     const IpoibIndex& ipoib();
     Function& function_of(const std::string& device);
+    Function read_function(const std::string& device);
     Strings walk(Strings links, Strings (Netdevs::*step)(const std::string&));
     std::optional<std::string> named_link(const PortId& port) const;
     Strings hardware_links(const PortId& port);

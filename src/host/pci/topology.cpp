@@ -1,5 +1,6 @@
 #include "host/pci/topology.h"
 
+#include "base/read_once.h"
 #include "host/pci/pci.h"
 
 namespace rdma_stack {
@@ -53,10 +54,7 @@ std::string_view distance_name(Distance distance) {
 }
 
 const std::optional<PciPlace>& PciTree::place(const std::string& address) {
-    const auto [entry, is_new] = places_.try_emplace(address);
-    if (is_new && !address.empty())
-        entry->second = read_place(root_, address);
-    return entry->second;
+    return read_once(places_, address, [&] { return address.empty() ? std::nullopt : read_place(root_, address); });
 }
 
 std::optional<Distance> PciTree::distance(const std::string& one, const std::string& other) {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/read_once.h"
 #include "host/rdma/rdma_netlink.h"
 
 namespace rdma_stack {
@@ -118,14 +119,12 @@ Role decide_role(const RoleEvidence& evidence) {
 
 Role Roles::of(const PortId& port) {
     RoleEvidence evidence{read_protocol(root_, port.device, port.number)};
-    if (evidence.protocol == Protocol::infiniband) {
-        const auto [entry, is_new] = infiniband_devices_.try_emplace(port.device);
-        if (is_new) {
-            entry->second = read_planes(root_, port.device);
-            entry->second.manages_switches = manages_switches(root_, port.device);
-        }
-        evidence = entry->second;
-    }
+    if (evidence.protocol == Protocol::infiniband)
+        evidence = read_once(infiniband_devices_, port.device, [&] {
+            RoleEvidence of_device = read_planes(root_, port.device);
+            of_device.manages_switches = manages_switches(root_, port.device);
+            return of_device;
+        });
     evidence.has_gid_table = has_gid_table(root_, port, evidence.protocol);
     return decide_role(evidence);
 }
