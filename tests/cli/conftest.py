@@ -24,6 +24,15 @@ def run(*arguments, code=0, **options):
     return result
 
 
+def system_calls(root, *arguments, code=0):
+    log = root.with_name("calls")
+    # The leak checker cannot work under a tracer.
+    result = subprocess.run(["strace", "-f", "-o", log, BINARY, "--root", root, *arguments], stdout=subprocess.DEVNULL,
+                            env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"))
+    assert result.returncode == code
+    return log.read_text().splitlines()
+
+
 def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -99,11 +108,7 @@ class Host:
         return result
 
     def system_calls(self, *arguments):
-        log = self.root.with_name("calls")
-        # The leak checker cannot work under a tracer.
-        subprocess.run(["strace", "-f", "-o", log, BINARY, "--root", self.root, *arguments], stdout=subprocess.DEVNULL,
-                       env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"), check=True)
-        return log.read_text().splitlines()
+        return system_calls(self.root, *arguments)
 
 
 @pytest.fixture

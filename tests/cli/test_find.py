@@ -1,12 +1,11 @@
 """Selectors, through find, and wait."""
-import os
 import subprocess
 import time
 
 import pytest
 from adapters import (SHAPES, ZERO_GID, add_infiniband, add_ipoib_child, add_link, add_roce, make_sample, remove,
                       set_addresses, set_device, set_function, set_gid, set_link, set_port)
-from conftest import BINARY
+from conftest import BINARY, system_calls
 from sample_hosts import CONNECTX_8, ETHERNET, Sample
 
 V4 = "0000:0000:0000:0000:0000:ffff:"
@@ -141,9 +140,8 @@ def test_find_is_linear_in_the_ports_of_one_device(tmp_path, arguments):
         sample = Sample(tmp_path / str(ports))
         sample.switchdev(sample.function("", "0000:03:00.0", ETHERNET, 0), "mlx5_0", CONNECTX_8, "400 Gb/sec (4X NDR)",
                          ports, uplink="p0", **{f"rep{number}": f"pf0vf{number}" for number in range(ports // 4)})
-        subprocess.run(["strace", "-o", tmp_path / "calls", BINARY, "--root", sample.root, "find", *arguments],
-                       capture_output=True, env=dict(os.environ, ASAN_OPTIONS="detect_leaks=0"))
-        return len((tmp_path / "calls").read_text().splitlines())
+        # Each reads every port and then fails: none is a data port, and none has a LID.
+        return len(system_calls(sample.root, "find", *arguments, code=1))
 
     assert 240 < calls(240) < 11 * calls(24)
 
