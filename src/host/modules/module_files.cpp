@@ -1,5 +1,6 @@
 #include "host/modules/module_files.h"
 
+#include "base/read_once.h"
 #include "host/modules/kmod.h"
 #include "host/modules/modules.h"
 
@@ -81,8 +82,7 @@ Build compare_with_loaded(const Root& root, const std::string& module, const std
 ModuleFiles::ModuleFiles(Root root) : root_(std::move(root)), index_(read_index(root_, modules_directory(root_))) {}
 
 const ModuleFile& ModuleFiles::get(const std::string& module) {
-    const auto found = files_.find(module);
-    return found != files_.end() ? found->second : files_.emplace(module, read(module)).first->second;
+    return read_once(files_, module, [&] { return read(module); });
 }
 
 bool ModuleFiles::is_replaced(const std::string& module) const {
