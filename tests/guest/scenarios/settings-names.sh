@@ -13,10 +13,14 @@ declare_names() {
 
 are_named() { is_named 6 "$1" && is_named 7 "$2" && is_named 8 "$3"; }
 
-rebind() {
+rebind_at_once() {
     local slot
     for slot; do pci_address "$slot" >/sys/bus/pci/drivers/labhca/unbind; done
     for slot; do pci_address "$slot" >/sys/bus/pci/drivers/labhca/bind; done
+}
+
+rebind() {
+    rebind_at_once "$@"
     settle_settings
 }
 
@@ -30,6 +34,32 @@ step "Declared names win, though the kernel gives them to others, and the rest a
 eventually are_named lab_1 lab_0 ibp0s8
 expect not grep -E 'ibp0s[67]' <(written_texts)
 rebind 8 7 6
+eventually are_named lab_1 lab_0 ibp0s8
+
+step "An undeclared device keeps a wanted name until rdma-core has renamed it, whoever makes the pass"
+late_rule=/run/udev/rules.d/59-late.rules
+defer "rm -f $late_rule /run/late; udevadm control --reload"
+mkdir -p "${late_rule%/*}"
+cat >$late_rule <<END
+ACTION=="add", SUBSYSTEM=="infiniband", KERNELS=="$(pci_address 8)", \\
+    PROGRAM="/bin/sh -c 'while [ -e /run/late ]; do sleep 0.2; done'"
+END
+touch /run/late
+udevadm control --reload
+rebind_at_once 8 7 6
+eventually is_named 6 lab_1
+udevadm trigger --action add --settle "/sys/bus/pci/devices/$(pci_address 8)/net"/*
+expect prints lab_0 name_in_slot 8
+rdma-stack apply &
+by_hand=$!
+waits_or_is_done() { pgrep --parent $by_hand udevadm || ! kill -0 $by_hand; }
+eventually waits_or_is_done
+expect prints lab_0 name_in_slot 8
+rm /run/late $late_rule
+wait $by_hand
+expect prints lab_0 name_in_slot 7
+udevadm control --reload
+settle_settings
 eventually are_named lab_1 lab_0 ibp0s8
 
 step "Two names swap, and three go round"
