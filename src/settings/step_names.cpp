@@ -16,7 +16,10 @@ constexpr const char* renaming_mark_path = "/run/rdma-stack/renaming";
 constexpr Milliseconds event_patience = 5000;
 constexpr Milliseconds long_patience = 60'000;
 
-RenamePlan read_and_plan(const SettingsPass& pass, Strings& config_errors) {
+// A device that is moved aside before rdma-core's rule has seen it never gets that rule's name.
+enum class UdevsDevices { spare, move };
+
+RenamePlan read_and_plan(const SettingsPass& pass, UdevsDevices udevs, Strings& config_errors) {
     std::map<std::string, bool> is_covered;
     for (const DeviceEntry& device : list_device_entries(pass.root))
         is_covered[device.name] = pass.covers(device);
@@ -26,16 +29,17 @@ RenamePlan read_and_plan(const SettingsPass& pass, Strings& config_errors) {
         wanted.insert(device.wanted);
     for (NamedDevice& device : devices) {
         device.covered = !pass.by_hand() || is_covered[device.name];
-        device.held_by_udev = pass.in_event() && wanted.contains(device.name) && !is_covered[device.name] &&
-                              udev_is_handling(pass.root, device.name);
+        device.held_by_udev =
+            udevs == UdevsDevices::spare && wanted.contains(device.name) && udev_is_handling(pass.root, device.name);
     }
     return plan_renames(std::move(devices));
 }
 
-void set_names(const SettingsPass& pass, SettingsResult& result) {
+// Returns whether a name waits for udev.
+bool set_names(const SettingsPass& pass, UdevsDevices udevs, SettingsResult& result) {
     // A device that probes meanwhile may take a name that was free.
     for (int tries_left = 3;; --tries_left) {
-        const RenamePlan plan = read_and_plan(pass, result.config_errors);
+        const RenamePlan plan = read_and_plan(pass, udevs, result.config_errors);
         if (pass.acts() && !plan.steps.empty())
             set_mark(pass.root, renaming_mark_path, true);
         Differences done = rename_devices(plan.steps, pass.acts());
@@ -44,7 +48,40 @@ void set_names(const SettingsPass& pass, SettingsResult& result) {
         if (!again && pass.acts())
             set_mark(pass.root, renaming_mark_path, plan.waits_for_udev);
         if (!again)
+            return plan.waits_for_udev;
+    }
+}
+
+struct Turn {
+    // A pass that cannot open the lock goes on without it.
+    std::optional<Lock> lock;
+    bool missed = false;
+};
+
+Turn take_turn(const SettingsPass& pass) {
+    Turn turn;
+    if (pass.acts())
+        remember([&] {
+            turn.lock = Lock::take(pass.root, names_lock_path, pass.in_event() ? event_patience : long_patience);
+            turn.missed = !turn.lock;
+        });
+    return turn;
+}
+
+void set_names_in_turn(const SettingsPass& pass, SettingsResult& result) {
+    for (int waits_left = 2;; --waits_left) {
+        Turn turn = take_turn(pass);
+        if (turn.missed) {
+            set_mark(pass.root, renaming_mark_path, true);
+            result.unfinished = true;
             return;
+        }
+        const UdevsDevices udevs = pass.acts() && waits_left > 0 ? UdevsDevices::spare : UdevsDevices::move;
+        // An event leaves the rest to the holder's own event. Any other pass waits for that, which needs the lock.
+        if (!set_names(pass, udevs, result) || pass.in_event())
+            return;
+        turn.lock.reset();
+        settle_udev();
     }
 }
 
@@ -61,20 +98,10 @@ void set_names_and_soft_devices(const SettingsPass& pass, bool any_new, Settings
             return event.subsystem != "net" || base_name(event.path) != soft.netdev;
         });
 
-    std::optional<Lock> turn;
-    bool busy = false;
-    if (pass.acts() && (renames || !soft_devices.empty()))
-        remember([&] {
-            turn = Lock::take(pass.root, names_lock_path, pass.in_event() ? event_patience : long_patience);
-            busy = !turn;
-        });
-    if (renames && busy) {
-        set_mark(pass.root, renaming_mark_path, true);
-        result.unfinished = true;
-    } else if (renames) {
-        set_names(pass, result);
-    }
+    if (renames)
+        set_names_in_turn(pass, result);
     // Without the lock, the worst is that the kernel refuses a second one.
+    const Turn turn = soft_devices.empty() ? Turn() : take_turn(pass);
     for (const SoftDevice& soft : soft_devices)
         if (auto difference = make_soft_device(pass.root, pass.config, soft, pass.acts()))
             result.differences.push_back(std::move(*difference));

@@ -37,25 +37,25 @@ rebind 8 7 6
 eventually are_named lab_1 lab_0 ibp0s8
 
 step "An undeclared device keeps a wanted name until rdma-core has renamed it, whoever makes the pass"
-late_rule=/run/udev/rules.d/59-late.rules
-defer "rm -f $late_rule /run/late; udevadm control --reload"
-mkdir -p "${late_rule%/*}"
-cat >$late_rule <<END
-ACTION=="add", SUBSYSTEM=="infiniband", KERNELS=="$(pci_address 8)", \\
-    PROGRAM="/bin/sh -c 'while [ -e /run/late ]; do sleep 0.2; done'"
-END
-touch /run/late
+defer 'rm -f /run/udev/rules.d/*-late.rules /run/late-*; udevadm control --reload'
+mkdir -p /run/udev/rules.d
+in_slot_8="ACTION==\"add\", KERNELS==\"$(pci_address 8)\""
+echo "$in_slot_8, PROGRAM=\"/bin/sh -c 'while [ -e /run/late-\$env{SUBSYSTEM} ]; do sleep 0.2; done'\"" \
+    >/run/udev/rules.d/59-late.rules
+echo "$in_slot_8, RUN+=\"/bin/touch /run/late-\$env{SUBSYSTEM}-done\"" >/run/udev/rules.d/99-late.rules
+touch /run/late-net /run/late-infiniband
 udevadm control --reload
 rebind_at_once 8 7 6
-eventually is_named 6 lab_1
-udevadm trigger --action add --settle "/sys/bus/pci/devices/$(pci_address 8)/net"/*
+eventually prints lab_1 name_in_slot 6
+rm /run/late-net
+eventually test -e /run/late-net-done
 expect prints lab_0 name_in_slot 8
 rdma-stack apply &
 by_hand=$!
 waits_or_is_done() { pgrep --parent $by_hand udevadm || ! kill -0 $by_hand; }
 eventually waits_or_is_done
 expect prints lab_0 name_in_slot 8
-rm /run/late $late_rule
+rm /run/late-infiniband /run/udev/rules.d/*-late.rules
 wait $by_hand
 expect prints lab_0 name_in_slot 7
 udevadm control --reload
