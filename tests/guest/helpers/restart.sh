@@ -10,6 +10,9 @@ parameter() { echo "$(<"/sys/module/$1/parameters/$2")"; }
 
 reload_test_adapter() {
     unload_module_and_holders labcore
+    # udev may be the first to load the driver, and reads the options anew only if their directory has changed.
+    touch /etc/modprobe.d
+    udevadm control --reload
     modprobe labhca
 }
 
