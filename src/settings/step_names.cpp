@@ -21,8 +21,9 @@ enum class UdevsDevices { spare, move };
 
 RenamePlan read_and_plan(const SettingsPass& pass, UdevsDevices udevs, Strings& config_errors) {
     std::map<std::string, bool> is_covered;
-    for (const DeviceEntry& device : list_device_entries(pass.root))
-        is_covered[device.name] = pass.covers(device);
+    if (pass.by_hand())
+        for (const DeviceEntry& device : list_device_entries(pass.root))
+            is_covered[device.name] = pass.covers(device);
     std::vector<NamedDevice> devices = read_named_devices(pass.root, pass.config, config_errors);
     std::set<std::optional<std::string>> wanted;
     for (const NamedDevice& device : devices)
@@ -68,9 +69,8 @@ Turn take_turn(const SettingsPass& pass) {
     return turn;
 }
 
-void set_names_in_turn(const SettingsPass& pass, SettingsResult& result) {
+void set_names_in_turn(const SettingsPass& pass, Turn& turn, SettingsResult& result) {
     for (int waits_left = 2;; --waits_left) {
-        Turn turn = take_turn(pass);
         if (turn.missed) {
             set_mark(pass.root, renaming_mark_path, true);
             result.unfinished = true;
@@ -82,6 +82,7 @@ void set_names_in_turn(const SettingsPass& pass, SettingsResult& result) {
             return;
         turn.lock.reset();
         settle_udev();
+        turn = take_turn(pass);
     }
 }
 
@@ -98,10 +99,10 @@ void set_names_and_soft_devices(const SettingsPass& pass, bool any_new, Settings
             return event.subsystem != "net" || base_name(event.path) != soft.netdev;
         });
 
+    Turn turn = renames || !soft_devices.empty() ? take_turn(pass) : Turn();
     if (renames)
-        set_names_in_turn(pass, result);
+        set_names_in_turn(pass, turn, result);
     // Without the lock, the worst is that the kernel refuses a second one.
-    const Turn turn = soft_devices.empty() ? Turn() : take_turn(pass);
     for (const SoftDevice& soft : soft_devices)
         if (auto difference = make_soft_device(pass.root, pass.config, soft, pass.acts()))
             result.differences.push_back(std::move(*difference));
