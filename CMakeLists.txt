@@ -30,27 +30,39 @@ if(RDMA_STACK_FUZZ)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=239 jansson libkmod libmnl libudev)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libsystemd>=239 inih jansson libkmod libmnl libudev)
 # Only the headers: a host may lack libibverbs, so it is opened on first use.
 pkg_check_modules(OPENED REQUIRED libibverbs)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/main.cpp)
+# Each source is compiled once: `core` is in both programs, and `restart` only in rdma-stack-restart.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "^src/(main.cpp|restart/|cli/restart/)")
 add_library(core OBJECT ${sources})
 target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PUBLIC ${OPENED_INCLUDE_DIRS})
 target_link_libraries(core PUBLIC PkgConfig::LINKED ${CMAKE_DL_LIBS})
 set_source_files_properties(src/cli/help.cpp PROPERTIES COMPILE_DEFINITIONS RDMA_STACK_VERSION="${PROJECT_VERSION}")
+include(GNUInstallDirs)
+file(RELATIVE_PATH sbin_from_bin "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_SBINDIR}")
+set_source_files_properties(src/cli/restart_command.cpp PROPERTIES
+    COMPILE_DEFINITIONS RDMA_STACK_SBIN_FROM_BIN="${sbin_from_bin}")
+
+file(GLOB_RECURSE restart_sources CONFIGURE_DEPENDS src/restart/*.cpp)
+add_library(restart OBJECT ${restart_sources})
+target_link_libraries(restart PUBLIC core)
+
 # Unoptimised, most of the time goes into these. Other builds leave them out, and so catch a missing #include.
 if(RDMA_STACK_SANITIZE)
     target_precompile_headers(core PRIVATE
         <algorithm> <charconv> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map> <vector>)
+    target_precompile_headers(restart REUSE_FROM core)
 endif()
 
 add_executable(rdma-stack src/main.cpp)
 target_link_libraries(rdma-stack PRIVATE core)
-add_custom_command(TARGET rdma-stack POST_BUILD
-    COMMAND ${CMAKE_COMMAND} -E create_symlink rdma-stack rdma-stack-restart)
+file(GLOB restart_cli_sources CONFIGURE_DEPENDS src/cli/restart/*.cpp)
+add_executable(rdma-stack-restart ${restart_cli_sources})
+target_link_libraries(rdma-stack-restart PRIVATE restart core)
 
 include(cmake/Install.cmake OPTIONAL)
 

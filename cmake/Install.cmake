@@ -1,5 +1,4 @@
 # Puts each file where its caller looks. Nothing reads /usr/local/etc, so those paths do not follow the prefix.
-include(GNUInstallDirs)
 
 if(EXISTS /etc/redhat-release)
     set(layout redhat)
@@ -40,10 +39,9 @@ function(install_link target destination)
     install(FILES "${PROJECT_BINARY_DIR}/configured/${destination}" DESTINATION "${directory}")
 endfunction()
 
-# Reading commands need no root, so the binary is on every user's PATH.
+# Reading commands need no root, so the helper is on every user's PATH.
 install(TARGETS rdma-stack)
-file(RELATIVE_PATH from_sbin "${CMAKE_INSTALL_FULL_SBINDIR}" "${CMAKE_INSTALL_FULL_BINDIR}/rdma-stack")
-install_link(${from_sbin} ${CMAKE_INSTALL_SBINDIR}/rdma-stack-restart)
+install(TARGETS rdma-stack-restart DESTINATION ${CMAKE_INSTALL_SBINDIR})
 
 install(CODE "
     if(NOT EXISTS \"\$ENV{DESTDIR}/etc/rdma/rdma-stack.conf\")

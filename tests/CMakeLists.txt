@@ -3,7 +3,7 @@ if(RDMA_STACK_FUZZ)
     foreach(source ${fuzzers})
         cmake_path(GET source STEM name)
         add_executable(fuzz-${name} ${source})
-        target_link_libraries(fuzz-${name} PRIVATE core -fsanitize=fuzzer)
+        target_link_libraries(fuzz-${name} PRIVATE restart core -fsanitize=fuzzer)
         set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
     endforeach()
     return()
@@ -12,7 +12,7 @@ endif()
 find_package(Catch2 REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE core Catch2::Catch2)
+target_link_libraries(unit-tests PRIVATE restart core Catch2::Catch2)
 # Optimising Catch2's macros takes far longer than running them.
 target_compile_options(unit-tests PRIVATE -O0 -Wp,-U_FORTIFY_SOURCE)
 set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -26,10 +26,12 @@ add_test(NAME unit COMMAND unit-tests)
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
 set(binary $<TARGET_FILE:rdma-stack>)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
-    # The emulator's command ends in glibc's loader, which can hand on the name that the binary was called by.
+    # The emulator's command ends in glibc's loader, which hands on the wrapper's path.
+    # That is how `rdma-stack restart` finds the other wrapper.
     list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
     foreach(name rdma-stack-restart rdma-stack)
-        file(GENERATE OUTPUT ${name} CONTENT "#!/bin/sh\nexec ${emulator} --argv0 \"$0\" ${binary} \"$@\"\n"
+        file(GENERATE OUTPUT ${name}
+             CONTENT "#!/bin/sh\nexec ${emulator} --argv0 \"$0\" $<TARGET_FILE:${name}> \"$@\"\n"
              FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
     endforeach()
     set(binary ${CMAKE_CURRENT_BINARY_DIR}/rdma-stack)

@@ -12,14 +12,14 @@ make_rhel8_toolchain() {
     micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
         gxx_impl_linux-64=11 sysroot_linux-64=2.28 kernel-headers_linux-64=4.18
     mkdir "$1/ours"
-    ln -s /usr/include/{systemd,infiniband,libmnl,libkmod.h,libudev.h,jansson.h,jansson_config.h} "$1/ours"
+    ln -s /usr/include/{systemd,infiniband,libmnl,ini.h,libkmod.h,libudev.h,jansson.h,jansson_config.h} "$1/ours"
 }
 
 # As with Red Hat's toolsets, the binary needs no newer libstdc++ than the system has.
 build_for_rhel8() {
     local toolchain=$cache/rhel8-toolchain
     build_once "$toolchain/ours" make_rhel8_toolchain "$toolchain"
-    compile build-rhel8 rdma-stack "${cross_options[@]}" -DCMAKE_LIBRARY_ARCHITECTURE=x86_64-linux-gnu \
+    compile build-rhel8 all "${cross_options[@]}" -DCMAKE_LIBRARY_ARCHITECTURE=x86_64-linux-gnu \
         -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_CXX_FLAGS="-isystem $toolchain/ours" \
         -DCMAKE_EXE_LINKER_FLAGS="-Wl,--allow-shlib-undefined -static-libstdc++ -static-libgcc"
 }

@@ -32,21 +32,11 @@ const Command& command_named(std::string_view name) {
     throw InputError(cat("unknown command ", quote(name), hint, "\nSee rdma-stack --help."));
 }
 
-// Options may stand before the command, and their values must not be taken for it.
-const std::string_view* command_word(std::span<const std::string_view> arguments) {
-    const auto takes_value = [](std::string_view argument) {
-        const auto is_it = [&](const Option& option) {
-            return option.needs_value() && option.name == argument.substr(2);
-        };
-        return std::any_of(std::begin(common_options), std::end(common_options), is_it) ||
-               std::any_of(std::begin(commands), std::end(commands), [&](const Command* command) {
-                   return std::any_of(command->options.begin(), command->options.end(), is_it);
-               });
-    };
-    for (std::size_t i = 0; i < arguments.size(); i += takes_value(arguments[i]) ? 2 : 1)
-        if (!is_option(arguments[i]))
-            return &arguments[i];
-    return nullptr;
+bool takes_value(std::string_view argument) {
+    const auto is_it = [&](const Option& option) { return option.needs_value() && option.name == argument.substr(2); };
+    return std::ranges::any_of(common_options, is_it) || std::ranges::any_of(commands, [&](const Command* command) {
+               return std::ranges::any_of(command->options, is_it);
+           });
 }
 
 const Option& option_named(const Command& command, std::string_view spelled) {
@@ -119,20 +109,23 @@ std::vector<Selector> Invocation::selectors() const {
     return parsed;
 }
 
-Invocation parse_arguments(std::string_view program, std::span<const std::string_view> arguments) {
-    Invocation invocation;
-    const std::string_view* word = nullptr;
-    if (base_name(program) == "rdma-stack-restart")
-        invocation.command = &restart_command;
-    else if (word = command_word(arguments); word != nullptr)
-        invocation.command = &command_named(*word);
-    const Command& command = invocation.command != nullptr ? *invocation.command : status_command;
+// Options may stand before the command, and their values must not be taken for it.
+const Command* take_command(Strings& arguments) {
+    for (std::size_t i = 0; i < arguments.size(); i += takes_value(arguments[i]) ? 2 : 1) {
+        if (is_option(arguments[i]))
+            continue;
+        const Command& command = command_named(arguments[i]);
+        arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(i));
+        return &command;
+    }
+    return nullptr;
+}
 
+Invocation parse_arguments(const Command& command, const Strings& arguments) {
+    Invocation invocation{.command = &command, .arguments = arguments};
     bool options_ended = false;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
         const std::string_view argument = arguments[i];
-        if (&arguments[i] == word)
-            continue;
         if (options_ended || !is_option(argument)) {
             invocation.operands.emplace_back(argument);
         } else if (argument == "--") {

@@ -27,6 +27,8 @@ struct Command;
 
 struct Invocation {
     const Command* command = nullptr;
+    // As typed, without the command.
+    Strings arguments;
     Root root;
     Strings operands;
     std::vector<std::pair<std::string_view, std::string>> options;
@@ -69,8 +71,9 @@ inline constexpr const Command* commands[] = {
     &audit_command,  &config_command, &describe_command, &load_command, &watch_command,
 };
 
-// With no command named, `command` is null. Throws InputError.
-Invocation parse_arguments(std::string_view program, std::span<const std::string_view> arguments);
+// Finds the word that names a command, and removes it. Null if there is none. Both throw InputError.
+const Command* take_command(Strings& arguments);
+Invocation parse_arguments(const Command& command, const Strings& arguments);
 
 // Logs each error of the configuration. Returns exit_bad_input if there is one, else `exit_code`.
 int report_config_errors(const Config& config, int exit_code);

@@ -19,38 +19,38 @@ or input; 3 restart refused, nothing changed.
 )";
 
 struct Example {
-    const Command* command;
+    std::string_view command;
     std::string_view arguments;
     std::string_view effect;
 };
 
 constexpr Example examples[] = {
-    {&status_command, "infiniband", "Only the InfiniBand ports"},
-    {&status_command, "--verbose ib0", "All about the port beneath ib0"},
-    {&check_command, "--quiet", "One line for each error, for a health check"},
-    {&check_command, "--strict @compute", "A group's ports; fail on warnings too"},
-    {&check_command, "--format prometheus", "Metrics for node_exporter"},
-    {&find_command, "infiniband,active --join ,", "A list for NCCL or UCX"},
-    {&find_command, "--each @compute,active", "All of a group's ports, or none"},
-    {&find_command, "@compute,gpu=0000:19:00.0", "The port nearest a GPU"},
-    {&find_command, "192.0.2.7 --print gid-index", "The GID index of a RoCE address"},
-    {&wait_command, "@compute", "Until every port of a group is active"},
-    {&wait_command, "--address --timeout 300 ib0", "Until ib0 is active and has an address"},
-    {&apply_command, "--dry-run", "See what a changed configuration would do"},
-    {&apply_command, "@compute", "Set up only a group's devices"},
-    {&restart_command, "--dry-run", "See what is in the way, and the plan"},
-    {&restart_command, "ib1", "Only the adapter beneath ib1"},
-    {&restart_command, "--scope=stack --stop-services", "After an upgrade of the whole stack"},
-    {&audit_command, "--via ib1", "Ask the subnet that ib1 is on"},
-    {&audit_command, "--hosts 'gpu[001-008]'", "Also list the hosts that are absent"},
-    {&audit_command, "topology.txt --format csv", "Every adapter in a saved ibnetdiscover"},
-    {&config_command, "--quiet", "Print only the mistakes"},
-    {&config_command, "--from-host >groups.conf", "Draft groups from a healthy node"},
-    {&describe_command, "--dry-run", "See which descriptions would change"},
-    {&describe_command, "--force ib0", "Replace a description that was set by hand"},
-    {&load_command, "--dry-run", "See which modules would load"},
-    {&load_command, "--list", "The modules that an image should have"},
-    {&watch_command, "--verbose", "Run in the foreground, in place of the service"},
+    {"status", "infiniband", "Only the InfiniBand ports"},
+    {"status", "--verbose ib0", "All about the port beneath ib0"},
+    {"check", "--quiet", "One line for each error, for a health check"},
+    {"check", "--strict @compute", "A group's ports; fail on warnings too"},
+    {"check", "--format prometheus", "Metrics for node_exporter"},
+    {"find", "infiniband,active --join ,", "A list for NCCL or UCX"},
+    {"find", "--each @compute,active", "All of a group's ports, or none"},
+    {"find", "@compute,gpu=0000:19:00.0", "The port nearest a GPU"},
+    {"find", "192.0.2.7 --print gid-index", "The GID index of a RoCE address"},
+    {"wait", "@compute", "Until every port of a group is active"},
+    {"wait", "--address --timeout 300 ib0", "Until ib0 is active and has an address"},
+    {"apply", "--dry-run", "See what a changed configuration would do"},
+    {"apply", "@compute", "Set up only a group's devices"},
+    {"restart", "--dry-run", "See what is in the way, and the plan"},
+    {"restart", "ib1", "Only the adapter beneath ib1"},
+    {"restart", "--scope=stack --stop-services", "After an upgrade of the whole stack"},
+    {"audit", "--via ib1", "Ask the subnet that ib1 is on"},
+    {"audit", "--hosts 'gpu[001-008]'", "Also list the hosts that are absent"},
+    {"audit", "topology.txt --format csv", "Every adapter in a saved ibnetdiscover"},
+    {"config", "--quiet", "Print only the mistakes"},
+    {"config", "--from-host >groups.conf", "Draft groups from a healthy node"},
+    {"describe", "--dry-run", "See which descriptions would change"},
+    {"describe", "--force ib0", "Replace a description that was set by hand"},
+    {"load", "--dry-run", "See which modules would load"},
+    {"load", "--list", "The modules that an image should have"},
+    {"watch", "--verbose", "Run in the foreground, in place of the service"},
 };
 
 void add_options(std::vector<Row>& rows, std::span<const Option> options) {
@@ -68,6 +68,8 @@ void print_options(std::span<const Option> own) {
     print_line("\nOptions:");
     print_table(rows);
 }
+
+} // namespace
 
 void print_program_help() {
     print_line("Usage: rdma-stack [COMMAND] [OPTION...]\n\n"
@@ -88,25 +90,16 @@ void print_command_help(const Command& command) {
     print_options(command.options);
     std::vector<Row> rows;
     for (const Example& example : examples)
-        if (example.command == &command)
+        if (example.command == command.name)
             rows.push_back({cat("  rdma-stack ", command.name, ' ', example.arguments), cat("# ", example.effect)});
     print_line("\nExamples:");
     print_table(rows);
-    const bool has_own_page = &command == &check_command || &command == &restart_command || &command == &audit_command;
+    const bool has_own_page = command.name == "check" || command.name == "restart" || command.name == "audit";
     print_line("\nSee rdma-stack", has_own_page ? cat('-', command.name) : "", "(8).");
 }
 
-} // namespace
-
 void print_version() {
     print_line("rdma-stack " RDMA_STACK_VERSION);
-}
-
-void print_help(const Command* command) {
-    if (command != nullptr)
-        print_command_help(*command);
-    else
-        print_program_help();
 }
 
 } // namespace rdma_stack

@@ -5,7 +5,7 @@
 namespace rdma_stack {
 
 void print_version();
-// For one command, or with null for the program.
-void print_help(const Command* command);
+void print_program_help();
+void print_command_help(const Command& command);
 
 } // namespace rdma_stack

@@ -1,4 +1,4 @@
-import os
+import shutil
 import subprocess
 
 import pytest
@@ -41,10 +41,26 @@ def test_options_may_stand_on_either_side_of_the_command(host):
     assert host.text("mlx5_0") == "load mlx5_0"
 
 
-def test_the_link_is_the_restart_command(tmp_path):
-    os.symlink(BINARY, tmp_path / "rdma-stack-restart")
-    linked = subprocess.run([tmp_path / "rdma-stack-restart", "--help"], capture_output=True, text=True, check=True)
-    assert linked.stdout == run("restart", "--help").stdout
+def test_both_programs_give_the_same_help_for_the_restart():
+    own = subprocess.run([BINARY + "-restart", "--help"], capture_output=True, text=True, check=True)
+    assert own.stdout == run("restart", "--help").stdout
+
+
+def test_restart_executes_the_program_beside_it_or_in_sbin(tmp_path):
+    (tmp_path / "bin").mkdir()
+    helper = shutil.copy(BINARY, tmp_path / "bin")
+    command = [helper, "--timeout", "5", "restart", "-n", "--", "restart", "a b"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "rdma-stack-restart, which is missing" in result.stderr
+
+    for directory in "sbin", "bin":
+        program = tmp_path / directory / "rdma-stack-restart"
+        program.parent.mkdir(exist_ok=True)
+        program.write_text(f'#!/bin/sh\nprintf "%s|" {directory} "$@"\nexit 3\n')
+        program.chmod(0o755)
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert (result.returncode, result.stdout) == (3, f"{directory}|--timeout|5|-n|--|restart|a b|")
 
 
 def test_a_result_that_cannot_be_printed_is_a_failure(host):
