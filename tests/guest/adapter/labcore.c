@@ -84,7 +84,20 @@ static netdev_tx_t transmit(struct sk_buff* frame, struct net_device* from) {
     return NETDEV_TX_OK;
 }
 
-static const struct net_device_ops port_ops = {.ndo_start_xmit = transmit, .ndo_set_mac_address = eth_mac_addr};
+// "ip link set LINK carrier off" pulls the cable.
+static int change_carrier(struct net_device* netdev, bool on) {
+    if (on)
+        netif_carrier_on(netdev);
+    else
+        netif_carrier_off(netdev);
+    return 0;
+}
+
+static const struct net_device_ops port_ops = {
+    .ndo_start_xmit = transmit,
+    .ndo_set_mac_address = eth_mac_addr,
+    .ndo_change_carrier = change_carrier,
+};
 
 static int get_pfc(struct net_device* netdev, struct ieee_pfc* pfc) {
     pfc->pfc_cap = IEEE_8021QAZ_MAX_TCS;

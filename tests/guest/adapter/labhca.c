@@ -7,6 +7,7 @@
 #include <linux/pci.h>
 #include <linux/version.h>
 #include <rdma/ib_mad.h>
+#include <rdma/ib_pma.h>
 #include <rdma/ib_verbs.h>
 
 #include "kernels.h"
@@ -77,6 +78,14 @@ static int fail_probe;
 module_param(fail_probe, int, 0644);
 MODULE_PARM_DESC(fail_probe, "1 fails every probe, so that the module loads and no device appears");
 
+static int link_downed;
+module_param(link_downed, int, 0644);
+MODULE_PARM_DESC(link_downed, "That counter of every port. It rises when port_state goes down");
+
+static int symbol_error;
+module_param(symbol_error, int, 0644);
+MODULE_PARM_DESC(symbol_error, "That counter of every port");
+
 static int port_state = IB_PORT_INIT;
 
 static int set_port_state(const char* text, const struct kernel_param* parameter) {
@@ -87,6 +96,8 @@ static int set_port_state(const char* text, const struct kernel_param* parameter
 
     if (error || port_state == before)
         return error;
+    if (port_state == IB_PORT_DOWN)
+        link_downed++;
     event.event = port_state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
     mutex_lock(&adapters_lock);
     list_for_each_entry(hca, &adapters, link) {
@@ -135,6 +146,20 @@ static int query_port(struct ib_device* device, port_number port, struct ib_port
     attr->lid = port_state == IB_PORT_ACTIVE ? 7 : 0;
     attr->sm_lid = port_state == IB_PORT_ACTIVE;
     return 0;
+}
+
+// The kernel's counters/ directory asks this. Like a real port's, the counters stick at their maximum.
+static int process_mad(struct ib_device* device, int flags, port_number port, const struct ib_wc* completion,
+                       const struct ib_grh* route, const struct ib_mad* request, struct ib_mad* reply, size_t* size,
+                       u16* pkey_index) {
+    struct ib_pma_portcounters* counters = (void*)((struct ib_pma_mad*)reply)->data;
+
+    if (request->mad_hdr.mgmt_class != IB_MGMT_CLASS_PERF_MGMT || request->mad_hdr.attr_id != IB_PMA_PORT_COUNTERS)
+        return IB_MAD_RESULT_FAILURE;
+    memset(counters, 0, sizeof(*counters));
+    counters->link_downed_counter = min(link_downed, 255);
+    counters->symbol_error_counter = cpu_to_be16(min(symbol_error, 65535));
+    return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
 static int get_port_immutable(struct ib_device* device, port_number port, struct ib_port_immutable* immutable) {
@@ -325,6 +350,7 @@ static const struct ib_device_ops ops = {
     .query_device = query_device,
     .modify_device = modify_device,
     .query_port = query_port,
+    .process_mad = process_mad,
     .get_port_immutable = get_port_immutable,
     .get_link_layer = get_link_layer,
     .modify_port = modify_port,

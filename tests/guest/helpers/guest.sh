@@ -29,7 +29,7 @@ reset_guest() {
     done
     # shellcheck disable=SC2154 # from events.sh
     path_on watcher "${!path_files[@]}"
-    systemctl stop 'rdma-stack*.path' 'rdma-stack*.service' systemd-hostnamed.service
+    systemctl stop 'rdma-stack*.path' 'rdma-stack*.timer' 'rdma-stack*.service' systemd-hostnamed.service
     systemctl reset-failed
 
     ! mountpoint -q /run/rdma-stack || umount /run/rdma-stack
@@ -42,6 +42,8 @@ reset_guest() {
         adapter_knob fail_writes 0
         adapter_knob port_state 2
         adapter_knob width 2
+        adapter_knob link_downed 0
+        adapter_knob symbol_error 0
     fi
     dmesg --clear
 }
