@@ -1,5 +1,5 @@
 # On RHEL, the tests need Catch2 from EPEL. Build "--without check" where that is not at hand.
-# RHEL 8's Python is too old for them, and its GCC for C++20.
+# RHEL 8's Python is too old for them, and its GCC for C++20. It gets inih from EPEL.
 %if 0%{?rhel} == 8
 %bcond_with check
 %{!?toolset:%global toolset gcc-toolset-11}
@@ -25,6 +25,7 @@ BuildRequires:  %{toolset}-gcc-c++
 BuildRequires:  gcc-c++ >= 11
 %endif
 BuildRequires:  make
+BuildRequires:  pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libkmod)

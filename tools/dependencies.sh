@@ -2,20 +2,19 @@
 # The distro packages that each job of ./dev needs. Sourced.
 
 declare -A apt_packages=(
-    [build]='g++ cmake ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libibverbs-dev libmnl-dev libjansson-dev'
+    [build]='g++ cmake ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
     [try]='python3'
     [test]='clang libclang-rt-dev catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell strace'
     [lint]='git clang-format clang-tidy shellcheck flake8'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
     [guest]='qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs mount'
-    [last-release]='libinih-dev'
     [compilers]='g++-11'
     [aarch64]='g++-aarch64-linux-gnu qemu-user mmdebstrap debian-archive-keyring'
     [bench]='hyperfine jq strace'
 )
 
 declare -A dnf_packages=(
-    [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel rdma-core-devel libmnl-devel jansson-devel'
+    [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel inih-devel rdma-core-devel libmnl-devel jansson-devel'
     [try]='python3'
     [test]='clang compiler-rt catch-devel python3-pytest strace'
     [lint]='git clang-tools-extra ShellCheck python3-flake8'

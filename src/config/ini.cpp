@@ -1,5 +1,7 @@
 #include "config/ini.h"
 
+#include <ini.h>
+
 namespace rdma_stack {
 namespace {
 
@@ -36,21 +38,21 @@ std::string_view first_word(std::string_view line) {
     return line.substr(0, line.find_first_of(" \t=:"));
 }
 
-IniLine parse_setting(std::string_view line) {
-    const std::size_t mark = line.find_first_of("=:");
-    const std::string_view key = trim(line.substr(0, mark)).substr(0, 60);
-    if (mark == std::string_view::npos || key.empty())
-        return {.name = key_name(first_word(line).substr(0, 60)),
-                .value = cat("expected key = value, found ", quote(line.substr(0, 60)))};
+// inih reports only the first line that it refuses, so each line counts as bad until inih has taken it.
+IniLine bad_setting(std::string_view line) {
+    return {.name = key_name(first_word(line).substr(0, 60)),
+            .value = cat("expected key = value, found ", quote(line.substr(0, 60)))};
+}
 
-    const std::string_view rest = line.substr(mark + 1);
+// What follows the equals sign. Nothing if its quotes do not enclose all of it.
+std::optional<std::string_view> unquoted_value(std::string_view rest) {
     const std::string_view value = trim(rest);
     if (!value.starts_with('"') && !value.starts_with('\''))
-        return {.kind = Kind::setting, .name = key_name(key), .value = std::string(without_comment(rest))};
+        return without_comment(rest);
     const std::size_t close = value.find(value.front(), 1);
     if (close == std::string_view::npos || !is_blank_or_comment(trim(value.substr(close + 1))))
-        return {.name = key_name(key), .value = cat("the quotes must enclose the whole value of ", quote(key))};
-    return {.kind = Kind::setting, .name = key_name(key), .value = std::string(trim(value.substr(1, close - 1)))};
+        return std::nullopt;
+    return trim(value.substr(1, close - 1));
 }
 
 // Selectors and limits have colons and equals signs too, but no space before them.
@@ -80,38 +82,109 @@ std::string normalised(std::string_view text) {
     return replaced(replaced(replaced(text, "\r\n", '\n'), "\r", '\n'), "\xc2\xa0", ' ');
 }
 
-} // namespace
+// Stands on both sides of inih, and keeps from it what it would misread in silence. It cuts long lines and headers,
+// takes an indented key for more of the last value, and knows neither quotes nor a comment that starts with " #".
+struct Stream {
+    std::vector<std::string_view> raw_lines;
+    const std::vector<std::string_view>& keys;
+    const std::vector<std::string_view>& lists;
 
-std::vector<IniLine> parse_ini(std::string_view text, const std::vector<std::string_view>& keys,
-                               const std::vector<std::string_view>& lists) {
-    const std::string plain = normalised(text);
     std::vector<IniLine> lines;
     int number = 0;
     // Of the last setting, while its list may go on.
     std::optional<std::size_t> list_indent;
     bool after_backslash = false;
-    for (const std::string_view raw : split(plain, '\n')) {
-        ++number;
-        const std::string_view line = trim(without_bom(raw));
-        if (is_blank_or_comment(line))
-            continue;
-        const std::size_t indent = without_bom(raw).find_first_not_of(whitespace);
-        if (list_indent && !line.starts_with('[') &&
-            (after_backslash ? !sets_a_key(line, {}) : indent > *list_indent && !sets_a_key(line, keys))) {
-            append(lines.back().value, ' ', list_part(line));
-        } else {
-            IniLine& parsed = lines.emplace_back(line.starts_with('[') ? parse_section(line) : parse_setting(line));
-            parsed.number = number;
-            const bool is_list = parsed.kind == Kind::setting && contains(lists, parsed.name);
-            list_indent = is_list ? std::optional(indent) : std::nullopt;
-            if (is_list)
-                parsed.value = std::string(list_part(parsed.value));
+
+    // Of the line that inih is parsing.
+    std::size_t indent = 0;
+    bool continues_list = false;
+    std::optional<std::string_view> withheld_value;
+
+    // The next line for inih, which has room for that many bytes.
+    std::optional<std::string> next_line(std::size_t room) {
+        while (std::cmp_less(number, raw_lines.size())) {
+            const std::string_view raw = without_bom(raw_lines[number++]);
+            const std::string_view line = trim(raw);
+            if (is_blank_or_comment(line))
+                continue;
+            indent = raw.find_first_not_of(whitespace);
+            withheld_value.reset();
+            continues_list =
+                list_indent && !line.starts_with('[') &&
+                (after_backslash ? !sets_a_key(line, {}) : indent > *list_indent && !sets_a_key(line, keys));
+            if (continues_list)
+                return continuation(line, room);
+            list_indent.reset();
+            lines.push_back(line.starts_with('[') ? parse_section(line) : bad_setting(line));
+            lines.back().number = number;
+            if (!line.starts_with('['))
+                return setting(line, room);
         }
-        after_backslash = list_indent && lines.back().value.ends_with('\\');
-        if (after_backslash)
-            lines.back().value.pop_back();
+        return std::nullopt;
     }
-    return lines;
+
+    std::string continuation(std::string_view line, std::size_t room) {
+        if (line.size() >= room)
+            withheld_value = line;
+        return cat(' ', line.substr(0, room - 1));
+    }
+
+    std::string setting(std::string_view line, std::size_t room) {
+        const std::size_t separator = line.find_first_of("=:");
+        const bool misread = line.size() > room || line.find_first_of("\"'#") != std::string_view::npos;
+        if (!misread || separator == std::string_view::npos)
+            return std::string(line.substr(0, room));
+        withheld_value = line.substr(separator + 1);
+        return cat(trim(line.substr(0, separator)), '=').substr(0, room);
+    }
+
+    void take(std::string_view key, std::string_view value) {
+        IniLine& line = lines.back();
+        if (continues_list)
+            append(line.value, ' ', list_part(withheld_value.value_or(value)));
+        else if (!key.empty())
+            take_setting(line, key.substr(0, 60), withheld_value ? unquoted_value(*withheld_value) : value);
+        after_backslash = list_indent && line.value.ends_with('\\');
+        if (after_backslash)
+            line.value.pop_back();
+    }
+
+    void take_setting(IniLine& line, std::string_view key, std::optional<std::string_view> value) {
+        line.name = key_name(key);
+        if (!value) {
+            line.value = cat("the quotes must enclose the whole value of ", quote(key));
+            return;
+        }
+        line.kind = Kind::setting;
+        if (contains(lists, line.name))
+            list_indent = indent;
+        line.value = list_indent ? list_part(*value) : *value;
+    }
+};
+
+char* read_line(char* buffer, int size, void* stream) noexcept {
+    // inih wants room for CR, LF and NUL.
+    const auto line = static_cast<Stream*>(stream)->next_line(size - 3);
+    if (!line)
+        return nullptr;
+    buffer[line->copy(buffer, size - 1)] = '\0';
+    return buffer;
+}
+
+int take_value(void* stream, const char* /*section*/, const char* key, const char* value) noexcept {
+    static_cast<Stream*>(stream)->take(key, value);
+    return 1;
+}
+
+} // namespace
+
+std::vector<IniLine> parse_ini(std::string_view text, const std::vector<std::string_view>& keys,
+                               const std::vector<std::string_view>& lists) {
+    const std::string plain = normalised(text);
+    Stream stream{split(plain, '\n'), keys, lists};
+    if (ini_parse_stream(read_line, &stream, take_value, &stream) < 0)
+        throw std::bad_alloc();
+    return std::move(stream.lines);
 }
 
 std::string_view without_quotes(std::string_view word) {
