@@ -139,7 +139,7 @@ std::string quote(std::string_view text) {
     return cat('"', escape(text, "\"\\"), '"');
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string_view>& known) {
+std::string_view closest(std::string_view word, const std::vector<std::string_view>& known) {
     std::string_view best;
     std::size_t best_distance = std::min<std::size_t>(word.size() / 4 + 2, word.size());
     for (const std::string_view candidate : known) {
@@ -149,6 +149,11 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
             best_distance = distance;
         }
     }
+    return best;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string_view>& known) {
+    const std::string_view best = closest(word, known);
     return best.empty() ? "" : cat("; did you mean ", quote(best), '?');
 }
 

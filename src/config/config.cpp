@@ -132,14 +132,6 @@ bool is_key_of_a_group(const IniLine& line) {
     return key != nullptr && key->section == "group";
 }
 
-// The known word that suggestion() takes this one for, or else nothing.
-std::string closest(std::string_view word, const std::vector<std::string_view>& known) {
-    if (contains(known, word))
-        return std::string(word);
-    const std::string hint = suggestion(word, known);
-    return hint.empty() ? "" : std::string(split(hint, '"')[1]);
-}
-
 // Lays the lines of one file over the configuration.
 class FileParser {
 public:

@@ -44,9 +44,8 @@ std::string counter_named(std::string_view name) {
 Selector parse_entry(std::string_view text) {
     try {
         return parse_selector(text);
-    } catch (const InputError& error) {
-        // Without the list of forms.
-        throw InputError(std::string(split(error.what(), '\n')[0]));
+    } catch (const BadSelector& error) {
+        throw InputError(error.summary);
     }
 }
 

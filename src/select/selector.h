@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.h"
 #include "host/rdma/ports.h"
 
 #include <memory>
@@ -66,7 +67,14 @@ struct Selector {
     const Condition* find(Condition::Kind kind) const;
 };
 
-// Throws InputError.
+// Its message goes on with help for the command line, which the configuration's errors leave out.
+struct BadSelector : InputError {
+    BadSelector(const std::string& line, std::string_view help) : InputError(cat(line, help)), summary(line) {}
+
+    std::string summary;
+};
+
+// Throws BadSelector.
 Selector parse_selector(std::string_view text);
 // For a [device] section: also refuses conditions that do not hold from the moment that a device appears.
 Selector parse_device_selector(std::string_view text);

@@ -157,7 +157,7 @@ constexpr Key keys[] = {
 };
 
 [[noreturn]] void refuse(std::string_view selector, std::string_view cause) {
-    throw InputError(cat("bad selector ", quote(selector), ": ", cause, forms));
+    throw BadSelector(cat("bad selector ", quote(selector), ": ", cause), forms);
 }
 
 // NAME:PORT, or NAME/PORT as rdma(8) prints it.
@@ -254,9 +254,9 @@ Selector parse_device_selector(std::string_view text) {
     Selector selector;
     try {
         selector = parse_selector(text);
-    } catch (const InputError& error) {
+    } catch (const BadSelector& error) {
         // The other forms do not apply here.
-        throw InputError(cat(split(error.what(), '\n')[0], " (", allowed, ')'));
+        throw InputError(cat(error.summary, " (", allowed, ')'));
     }
     for (Condition& condition : selector.conditions) {
         if (condition.kind == Kind::word)
