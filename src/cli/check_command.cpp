@@ -10,15 +10,16 @@ namespace {
 
 constexpr Option options[] = {
     {"strict", "", "Fail on warnings too"},
+    {"fail-on", "ID,...", "Fail on the findings with these ids too"},
     {"format", "text|json|prometheus", "Print the findings in this form"},
     {"ignore", "ID,...", "Leave out the findings with these ids"},
 };
 
-Strings ignored_ids(const Invocation& invocation) {
+Strings ids_given_to(const Invocation& invocation, std::string_view wanted) {
     const auto known = finding_ids();
     Strings ids;
     for (const auto& [option, value] : invocation.options)
-        if (option == "ignore")
+        if (option == wanted)
             for (const std::string_view id : words(value, ", "))
                 if (!contains(known, ids.emplace_back(lower(id))))
                     throw InputError(cat("there is no finding ", quote(id), suggestion(ids.back(), known),
@@ -49,28 +50,43 @@ void print_finding(const Finding& finding) {
                printable(place + finding.message), " [", finding.id, ']');
 }
 
-// A healthy host prints one fixed line, whatever its hardware, so that a fleet's output folds.
-void print_report(const std::vector<Finding>& findings, bool verbose, bool blind) {
+// Which findings give exit code 1.
+struct Failures {
+    Severity mildest;
+    Strings ids;
+
+    bool operator()(const Finding& finding) const { return finding.severity <= mildest || contains(ids, finding.id); }
+};
+
+// Returns whether it found a problem to print.
+bool print_report(const std::vector<Finding>& findings, const Failures& fails, bool verbose) {
+    bool any_problem = false;
     for (const Finding& finding : findings) {
-        if (finding.severity == Severity::info && !verbose)
-            continue;
-        print_finding(finding);
-        print_line("  ", printable(finding.advice));
+        const bool is_problem = finding.severity != Severity::info || fails(finding);
+        any_problem = any_problem || is_problem;
+        if (is_problem || verbose) {
+            print_finding(finding);
+            print_line("  ", printable(finding.advice));
+        }
     }
-    if (!blind && (findings.empty() || findings.front().severity == Severity::info))
-        print_line("No problems found.");
+    return any_problem;
 }
 
 int run(const Invocation& invocation) {
     const std::string format = invocation.format("prometheus");
-    const Strings ignored = ignored_ids(invocation);
+    const Strings ignored = ids_given_to(invocation, "ignore");
+    const Failures fails{invocation.has("strict") ? Severity::warning : Severity::error,
+                         ids_given_to(invocation, "fail-on")};
+    if (const auto both = std::ranges::find_first_of(ignored, fails.ids); both != ignored.end())
+        throw InputError(cat("--ignore and --fail-on both name ", *both));
+
     const Facts facts = read_facts(invocation.root, invocation.selectors());
-    const std::vector<Finding> findings = find_problems(facts, ignored);
+    std::vector<Finding> findings = find_problems(facts);
+    const bool all_checked = std::ranges::none_of(findings, &Finding::not_checked);
+    drop_ignored(findings, ignored, facts);
 
     if (facts.blind)
         log_info(*facts.blind);
-    const Severity mildest_failure = invocation.has("strict") ? Severity::warning : Severity::error;
-    const auto fails = [&](const Finding& finding) { return finding.severity <= mildest_failure; };
     if (format == "json") {
         print_as_json(findings);
     } else if (format == "prometheus") {
@@ -79,8 +95,9 @@ int run(const Invocation& invocation) {
         for (const Finding& finding : findings)
             if (fails(finding))
                 print_finding(finding);
-    } else {
-        print_report(findings, invocation.has("verbose"), facts.blind.has_value());
+    } else if (!print_report(findings, fails, invocation.has("verbose")) && !facts.blind) {
+        // The lines are fixed, whatever the hardware, so that a fleet's output folds.
+        print_line(all_checked ? "No problems found." : "Nothing failed, but not all that is declared was checked.");
     }
     return std::ranges::any_of(findings, fails) ? exit_failed : exit_done;
 }

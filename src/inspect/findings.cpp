@@ -27,6 +27,25 @@ void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string>
     findings.push_back(std::move(*verdict));
 }
 
+Finding cannot_check(std::string message, std::string advice) {
+    return {.severity = Severity::warning,
+            .message = std::move(message),
+            .advice = std::move(advice),
+            .id = cannot_check_id,
+            .not_checked = true};
+}
+
+Verdict verdict_on(Checked outcome, const Expectation& expected, const std::optional<std::string>& seen,
+                   const std::string& excuse) {
+    if (outcome == Checked::passed)
+        return std::nullopt;
+    if (outcome == Checked::not_checked)
+        return cannot_check(cat("it is unknown whether ", expected.subject, " is ", expected.wanted, ": ", excuse));
+    return Finding{Severity::error,
+                   cat(expected.subject, " is ", seen.value_or("unknown"), "; expected ", expected.wanted),
+                   seen ? expected.advice : "If this host cannot show it, take it out of the group."};
+}
+
 std::string load_advice(const Facts& facts) {
     return facts.openibd_loads ? "Run systemctl restart openibd, which owns the modules here, while the host is idle."
                                : "Run rdma-stack load.";
@@ -67,19 +86,23 @@ std::vector<std::string_view> finding_ids() {
     return ids;
 }
 
-std::vector<Finding> find_problems(const Facts& facts, const Strings& ignored) {
+std::vector<Finding> find_problems(const Facts& facts) {
     Findings found;
     for (const Rule& rule : all_rules()) {
         const std::size_t before = found.size();
         rule.apply(facts, found);
         for (Finding& finding : std::span(found).subspan(before))
-            finding.id = rule.id;
+            if (finding.id.empty())
+                finding.id = rule.id;
     }
-    std::erase_if(found, [&](const Finding& finding) {
-        return contains(ignored, finding.id) && !contains(facts.group_errors, finding.message);
-    });
     std::ranges::stable_sort(found, {}, &Finding::severity);
     return found;
+}
+
+void drop_ignored(std::vector<Finding>& findings, const Strings& ids, const Facts& facts) {
+    std::erase_if(findings, [&](const Finding& finding) {
+        return contains(ids, finding.id) && !contains(facts.group_errors, finding.message);
+    });
 }
 
 bool is_entry_sound(const Facts& facts, const std::vector<Finding>& findings, const GroupFacts& group,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inspect/findings.h"
+#include "inspect/reading.h"
 
 namespace rdma_stack {
 
@@ -26,6 +27,27 @@ void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string>
 inline void add_verdict(Findings& findings, Verdict verdict, const PortFacts& port) {
     add_verdict(findings, std::move(verdict), port.id.device, port.id.number,
                 port.groups.empty() ? std::nullopt : std::optional(port.groups[0]));
+}
+
+// Any rule may give this finding, for something declared that cannot be judged for now.
+inline constexpr std::string_view cannot_check_id = "cannot-check";
+Finding cannot_check(std::string message, std::string advice = "Run rdma-stack check as root, on the host itself.");
+
+// "the rate", "400 Gb/s", and what to do about another value.
+struct Expectation {
+    std::string subject;
+    std::string wanted;
+    std::string advice;
+};
+
+Verdict verdict_on(Checked outcome, const Expectation& expected, const std::optional<std::string>& seen,
+                   const std::string& excuse);
+
+// Nothing if the value was read and holds, cannot-check if it has an excuse, and else an error.
+template <class Value>
+Verdict hold_to(const Expectation& expected, const Reading<Value>& reading, const auto& holds, const auto& to_text) {
+    const auto seen = reading.value ? std::optional<std::string>(to_text(*reading.value)) : std::nullopt;
+    return verdict_on(reading.check(holds), expected, seen, reading.excuse);
 }
 
 // These make a rule of a function that judges one thing.

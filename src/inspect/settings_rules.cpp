@@ -21,12 +21,15 @@ Verdict drift(const Difference& d) {
                    d.key == "name" ? "Run rdma-stack apply while no job uses the device." : "Run rdma-stack apply."};
 }
 
-Verdict unsupported(const Difference& d) {
-    if (d.outcome == Outcome::planned)
+Verdict unreadable(const Difference& d) {
+    if (d.outcome != Outcome::unknown)
         return std::nullopt;
-    if (d.outcome == Outcome::unknown)
-        return Finding{Severity::info, cat("it is unknown whether ", subject_of(d), " is ", d.wanted, ": ", d.cause),
-                       "Run rdma-stack check as root, on the host itself."};
+    return verdict_on(Checked::not_checked, {subject_of(d), d.wanted}, std::nullopt, d.cause);
+}
+
+Verdict unsupported(const Difference& d) {
+    if (d.outcome == Outcome::planned || d.outcome == Outcome::unknown)
+        return std::nullopt;
     return Finding{
         Severity::warning,
         cat(subject_of(d), d.key == "soft" ? " cannot be made: " : cat(" cannot be set to ", d.wanted, ": "), d.cause),
@@ -50,6 +53,7 @@ void hooks_failed(const Facts& facts, Findings& findings) {
 constexpr Rule rules[] = {
     {"setting-drift", each_difference<drift>},
     {"setting-unsupported", each_difference<unsupported>},
+    {cannot_check_id, each_difference<unreadable>},
     {"hook-failed", hooks_failed},
 };
 

@@ -100,7 +100,7 @@ def test_what_a_device_lacks_is_a_warning_and_what_a_copy_lacks_is_unknown(host)
     assert findings(host, 0) == [
         ("setting-unsupported", "warning", "roce-tos cannot be set to 106: it has no RoCE port"),
         ("setting-unsupported", "warning", "traffic-class cannot be set to 106: only NVIDIA's own driver has it"),
-        ("setting-unsupported", "info", "it is unknown whether pfc on eth0 is 3: a copy of a host does not have it")]
+        ("cannot-check", "warning", "it is unknown whether pfc on eth0 is 3: a copy of a host does not have it")]
     assert "warning: cannot set mlx5_0: roce-tos -> 106 (it has no RoCE port)" in host.run("apply").stderr
 
 
