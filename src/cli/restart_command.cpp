@@ -10,6 +10,7 @@ namespace {
 
 constexpr Option options[] = {
     {"scope", "driver|stack|hardware", "How much to reload (default driver)"},
+    {"if-needed", "", "Only after a module's file or options have changed, with the least scope"},
     {"stop-services", "", "Stop the RDMA services that hold a device, and start them afterwards"},
     {"force", "[ID,...]", "Go past those obstacles, or all that allow it; never the root file system"},
     dry_run_option,

@@ -247,7 +247,7 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     add_settings(root, config, selectors.empty(), facts);
     if (facts.vantage != Vantage::container) {
         facts.idle_functions = read_selected_functions(root, hardware, selectors);
-        facts.replaced = read_replaced_modules(root);
+        facts.outdated = read_outdated_modules(root);
     }
     if (!facts.devices.empty()) {
         facts.hostname_visible = root.exists("/proc/sys/kernel/hostname") && read_hostname(root);

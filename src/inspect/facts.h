@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/devices.h"
-#include "host/modules/replaced_modules.h"
+#include "host/modules/outdated_modules.h"
 #include "inspect/idle_functions.h"
 #include "inspect/inventory.h"
 #include "inspect/module_facts.h"
@@ -92,7 +92,7 @@ struct Facts {
     bool restart_pending = false;
     std::optional<std::string> kernel_release;
     std::vector<ModuleFacts> modules;
-    ReplacedModules replaced;
+    OutdatedModules outdated;
     std::vector<IdleFunction> idle_functions;
     Differences settings;
     std::vector<HookResult> hook_failures;

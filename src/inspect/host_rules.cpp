@@ -37,11 +37,11 @@ Verdict restart_pending(const Facts& facts) {
 }
 
 Verdict restart_needed(const Facts& facts) {
-    if (facts.replaced.names.empty())
+    if (facts.outdated.names.empty())
         return std::nullopt;
-    return Finding{Severity::warning,
-                   "these modules were replaced on disk after they were loaded: " + join(facts.replaced.names, " "),
-                   cat("Run rdma-stack restart --scope=", facts.replaced.scope, " while the host is idle, or reboot.")};
+    return Finding{Severity::warning, join(facts.outdated.reasons, "; "),
+                   cat("Run rdma-stack restart --scope=", scope_name(facts.outdated.scope),
+                       " while the host is idle, or reboot.")};
 }
 
 std::string module_subject(const ModuleFacts& module) {

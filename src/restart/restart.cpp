@@ -2,8 +2,11 @@
 
 #include "apply/apply.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/retry.h"
 #include "host/modules/deny_list.h"
+#include "host/modules/module_options.h"
+#include "host/modules/outdated_modules.h"
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
 
@@ -45,17 +48,41 @@ bool claim(const Root& root, bool acting, std::optional<Lock>& lock) {
     return acting == lock.has_value() && !is_taken(claim_path) && !is_taken(restart_lock_path);
 }
 
+// Nothing under --if-needed, if no module is outdated.
+std::optional<RestartRequest> choose_request(const Root& root, const RestartOptions& options, RestartReport& report) {
+    RestartRequest request = options.request;
+    if (!options.if_needed && request.scope != Scope::hardware)
+        return request;
+    const OutdatedModules outdated = read_outdated_modules(root);
+    request.outdated_modules = outdated.names;
+    if (!options.if_needed)
+        return request;
+    if (outdated.names.empty())
+        return std::nullopt;
+    report.reasons = outdated.reasons;
+    if (!options.scope_was_given)
+        request.scope = outdated.scope;
+    if (request.scope < outdated.scope)
+        report.obstacles.push_back({"scope",
+                                    cat("--scope=", scope_name(request.scope), " would not pick up all changes"),
+                                    cat("use --scope=", scope_name(outdated.scope), ", or leave --scope out")});
+    return request;
+}
+
 // The journal to run, with what stands in its way in `report`.
 std::optional<Journal> prepare(const Root& root, const Config& config, const RestartOptions& options,
                                RestartReport& report) {
     const int caller = parse_number<int>(root.link_name("/proc/self").value_or("")).value_or(0);
     if (options.mode == Mode::start) {
+        const std::optional<RestartRequest> request = choose_request(root, options, report);
+        if (!request)
+            return std::nullopt;
         const auto question = [&] {
-            const auto [job, obstacles] = assess(root, config, options.request, caller);
+            const auto [job, obstacles] = assess(root, config, *request, caller);
             return Json::object({{"journal", journal_to_json({job})}, {"obstacles", obstacles_to_json(obstacles)}});
         };
         const Json answer = ask_child(question, options.timeouts.step);
-        report.obstacles = obstacles_from(answer["obstacles"]);
+        std::ranges::move(obstacles_from(answer["obstacles"]), std::back_inserter(report.obstacles));
         const Journal journal = journal_from_json(answer["journal"]);
         return journal.job.empty() && report.obstacles.empty() ? std::nullopt : std::optional(journal);
     }
@@ -73,6 +100,16 @@ std::optional<Journal> prepare(const Root& root, const Config& config, const Res
     return journal;
 }
 
+void accept_options(const Root& root, const Job& job) {
+    Strings modules, errors;
+    for (const SavedModule& module : job.modules)
+        modules.push_back(module.name);
+    if (!modules.empty())
+        attempt(errors, [&] { accept_loaded_options(root, modules); });
+    for (const std::string& error : errors)
+        log_warning(error);
+}
+
 void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Progress& progress, RestartReport& report) {
     std::optional<Lock> lock = Lock::take(root, restart_lock_path, 0);
     if (!lock)
@@ -81,6 +118,9 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
     for (const Obstacle& obstacle : report.obstacles)
         progress.forced(obstacle);
     report.run = run_journal(journal, machine);
+    // In a later phase, a module may have been loaded before modprobe.d was last edited.
+    if (journal.phase == Phase::teardown && !report.run.rolled_back)
+        accept_options(root, journal.job);
     const Shortfall& shortfall = report.run.shortfall;
     report.pending = !shortfall.missing.empty();
     if (!report.pending)

@@ -11,6 +11,9 @@ struct RestartOptions {
     Mode mode = Mode::start;
     RestartRequest request;
     bool dry_run = false;
+    // Only for outdated modules. They choose the scope, unless it was given.
+    bool if_needed = false;
+    bool scope_was_given = false;
     Timeouts timeouts;
 };
 
@@ -18,6 +21,8 @@ enum class RestartOutcome { nothing_to_do, refused, planned, restarted, rolled_b
 
 struct RestartReport {
     RestartOutcome outcome = RestartOutcome::nothing_to_do;
+    // What made it needed, under --if-needed.
+    Strings reasons;
     Job job;
     std::vector<Obstacle> obstacles;
     std::vector<Step> plan;

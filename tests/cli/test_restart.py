@@ -555,6 +555,49 @@ def test_check_names_the_scope_that_loads_an_upgrade(node, host, replaced, scope
         assert all(name in due[0] for name in replaced)
 
 
+def restart_needed(host):
+    findings = json.loads(host.run("check", "--json", code=1).stdout)["findings"]
+    return [(each["message"], each["advice"]) for each in findings if each["id"] == "restart-needed"]
+
+
+@pytest.mark.parametrize("module, scope", [
+    ("mlx5_ib", "driver"), ("ib_ipoib", "stack"), ("mlx5_core", "hardware"), ("mlx_compat", "hardware")])
+def test_a_changed_option_needs_a_restart_of_the_least_scope(node, host, module, scope):
+    node.modules.update(mlx_compat=["ib_core", "mlx5_core"])
+    node.write_modules()
+    host.write(f"sys/module/{module}/parameters/queue_size", "1\n")
+    host.write("etc/modprobe.d/site.conf", f"options {module.replace('_', '-')} queue-size=7\n")
+    reason = f"{module} runs with queue_size=1, and modprobe.d says queue_size=7"
+    [(message, advice)] = restart_needed(host)
+    assert message == reason and f"--scope={scope} " in advice
+    result = node.plan("--if-needed")
+    assert (result["scope"], result["reasons"]) == (scope, [reason]) and module in result["modules"]
+    assert node.plan("--if-needed", "--scope=hardware")["scope"] == "hardware"
+    if scope != "driver":
+        assert node.obstacles("--if-needed", "--scope=driver", "--force") == [
+            ("scope", "--scope=driver would not pick up all changes")]
+
+
+@pytest.mark.parametrize("options, command_line", [
+    ("", ""),
+    ("options mlx5_core size=0x10 strict=1\r\n", ""),
+    ("options mlx5_core size=7\noptions mlx5_core size=16\n", ""),
+    ("options mlx5_core not_in_sysfs=7\n", ""),
+    ("options igb size=7\n", ""),
+    ("options mlx5_core size=7\n", "quiet mlx5_core.size=16"),
+])
+def test_options_that_need_no_restart(node, host, options, command_line):
+    for module, name, value in ("mlx5_core", "size", 16), ("mlx5_core", "strict", "Y"), ("igb", "size", 1):
+        host.write(f"sys/module/{module}/parameters/{name}", f"{value}\n")
+    host.write("etc/modprobe.d/site.conf", options)
+    host.write("proc/cmdline", command_line)
+    node.add_process(70, "lmp", ["uverbs0"])
+    assert restart_needed(host) == []
+    result = host.json("restart", "--if-needed", "--scope=hardware")
+    assert (result["outcome"], result["changed"], result["scope"]) == ("nothing-to-do", False, None)
+    assert host.run("restart", "--if-needed").stdout == "No restart is needed.\n"
+
+
 def test_a_running_restart_keeps_out_another(node, host):
     host.write("run/rdma-stack/restart.lock", "")
     with open(host.root / "run/rdma-stack/restart.lock", "w") as lock:
@@ -603,6 +646,8 @@ def test_a_damaged_journal_is_named_and_kept(host, damage, cause):
     (["--scope=stack", "mlx5_0"], "takes no selector"),
     (["--resume", "--rollback"], "only one of"),
     (["--resume", "mlx5_0"], "keeps its own"),
+    (["--if-needed", "mlx5_0"], "--if-needed takes no selector"),
+    (["--if-needed", "--resume"], "not for a pending one"),
     (["--force=shh"], 'there is no obstacle "shh"; --force takes process, service,'),
     (["--force=ssh,"], 'there is no obstacle ""'),
     (["--force=ssh,root-file-system"], "nothing goes past root-file-system; --force takes process,"),

@@ -50,12 +50,18 @@ RestartOptions parse_options(const Invocation& invocation) {
         .request = {parse_scope(invocation.value("scope").value_or("driver")), invocation.selectors(),
                     invocation.has("stop-services"), parse_force(invocation)},
         .dry_run = invocation.has("dry-run"),
+        .if_needed = invocation.has("if-needed"),
+        .scope_was_given = invocation.has("scope"),
         .timeouts = {invocation.seconds("timeout", 120'000), invocation.seconds("step-timeout", 300'000)}};
     const int ways = int{invocation.has("resume")} + int{invocation.has("rollback")} + int{invocation.has("discard")};
     if (ways > 1)
         throw InputError("give only one of --resume, --rollback and --discard");
     if (ways == 1 && (!invocation.operands.empty() || invocation.has("scope") || invocation.has("stop-services")))
         throw InputError("a pending restart keeps its own selectors, --scope and --stop-services; leave them out");
+    if (parsed.if_needed && ways == 1)
+        throw InputError("--if-needed is for a new restart, not for a pending one");
+    if (parsed.if_needed && !invocation.operands.empty())
+        throw InputError("--if-needed takes no selector, since a restart of single devices reloads no module");
     if (parsed.request.scope == Scope::stack && !invocation.operands.empty())
         throw InputError("--scope=stack restarts every device, so it takes no selector");
     if (parsed.timeouts.step < 1000)
@@ -112,7 +118,8 @@ Json step_to_json(const Step& step) {
                          {"text", step_text(step)}});
 }
 
-void print_as_json(const RestartReport& report) {
+void print_as_json(const RestartReport& report, const RestartOptions& options) {
+    const bool has_scope = !options.if_needed || !report.reasons.empty();
     Json plan = Json::array(), steps = Json::array();
     Json devices = Json::array(), links = Json::array(), modules = Json::array();
     for (const Step& step : report.plan)
@@ -132,7 +139,8 @@ void print_as_json(const RestartReport& report) {
     print_json(json_result()
                    .set("changed", !report.run.steps.empty() || report.outcome == Outcome::discarded)
                    .set("outcome", outcome_names[static_cast<int>(report.outcome)])
-                   .set("scope", scope_name(report.job.scope))
+                   .set("scope", text_or_null(has_scope ? scope_name(report.job.scope) : ""))
+                   .set("reasons", report.reasons)
                    .set("devices", devices)
                    .set("links", links)
                    .set("modules", modules)
@@ -164,7 +172,7 @@ void print_plan(const RestartReport& report) {
 }
 
 // One line for the end. It is an error unless the exit code is 0.
-std::string summary(const RestartReport& report, Mode mode) {
+std::string summary(const RestartReport& report, const RestartOptions& options) {
     const std::string cause = report.run.cause.empty() ? "" : cat(" (", printable(report.run.cause), ")");
     const std::size_t changes = report.run.shortfall.changes.size();
     const std::string end = changes == 0 ? ", and all is back."
@@ -172,8 +180,10 @@ std::string summary(const RestartReport& report, Mode mode) {
                                                changes == 1 ? " thing has" : " things have", " changed.");
     switch (report.outcome) {
     case Outcome::nothing_to_do:
-        return mode != Mode::start ? "No restart is pending."
-                                   : "No RDMA driver is loaded, so there is nothing to restart.";
+        if (options.if_needed && report.reasons.empty())
+            return "No restart is needed.";
+        return options.mode != Mode::start ? "No restart is pending."
+                                           : "No RDMA driver is loaded, so there is nothing to restart.";
     case Outcome::refused: {
         const auto left = blocking(report.obstacles, report.job.force);
         Strings ids = report.job.force.ids;
@@ -212,7 +222,9 @@ int run(const Invocation& invocation) {
     const RestartReport report = restart(invocation.root, config, restart_options, progress);
     const bool acted = !report.run.steps.empty();
     if (json)
-        print_as_json(report);
+        print_as_json(report, restart_options);
+    if (chatty && !report.reasons.empty())
+        print_line("Needed, with --scope=", scope_name(report.job.scope), ": ", printable(join(report.reasons, "; ")));
     if (!json && !acted)
         print_obstacles(report);
     if (chatty && (restart_options.dry_run || !invocation.root.live()))
@@ -231,7 +243,7 @@ int run(const Invocation& invocation) {
         tell("Missing: " + printable(missing), true);
 
     const int exit_code = report.outcome == Outcome::refused ? exit_refused : report.failed() ? exit_failed : exit_done;
-    const std::string last_line = summary(report, restart_options.mode);
+    const std::string last_line = summary(report, restart_options);
     if (exit_code == exit_done) {
         tell(last_line, false);
     } else {

@@ -28,7 +28,7 @@ Assessment assess(const Root& root, const Config& config, const RestartRequest& 
     Job job;
     if (request.selectors.empty()) {
         job = reload_job(stack, request.scope, [&](const std::string& module) {
-            return files.get(module).build == ModuleFile::Build::other;
+            return files.get(module).build == ModuleFile::Build::other || contains(request.outdated_modules, module);
         });
     } else {
         // A mistyped name must not pass in silence beside a good one.

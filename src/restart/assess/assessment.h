@@ -10,6 +10,8 @@ struct RestartRequest {
     std::vector<Selector> selectors;
     bool stop_services = false;
     Force force;
+    // Helpers of the drivers to reload although their files are the same.
+    Strings outdated_modules;
 };
 
 struct Assessment {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "host/modules/scopes.h"
+
+namespace rdma_stack {
+
+// The modules of the RDMA stack whose file, or whose options in modprobe.d, have changed since they were loaded.
+struct OutdatedModules {
+    Strings names;
+    // What has changed, for people.
+    Strings reasons;
+    // The narrowest one that would reload them all.
+    Scope scope = Scope::driver;
+};
+
+// What cannot be read counts as unchanged.
+OutdatedModules read_outdated_modules(const Root& root);
+
+} // namespace rdma_stack
