@@ -6,6 +6,7 @@ project(rdma-stack VERSION ${version} LANGUAGES CXX)
 option(BUILD_TESTING "Build the tests (needs Catch2 and pytest)" OFF)
 option(RDMA_STACK_WERROR "Treat warnings as errors" OFF)
 option(RDMA_STACK_SANITIZE "Build with ASan and UBSan" OFF)
+option(RDMA_STACK_PRECOMPILE "Precompile the standard headers, for a quicker build" OFF)
 option(RDMA_STACK_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -51,10 +52,10 @@ file(GLOB_RECURSE restart_sources CONFIGURE_DEPENDS src/restart/*.cpp)
 add_library(restart OBJECT ${restart_sources})
 target_link_libraries(restart PUBLIC core)
 
-# Unoptimised, most of the time goes into these. Other builds leave them out, and so catch a missing #include.
-if(RDMA_STACK_SANITIZE)
-    target_precompile_headers(core PRIVATE
-        <algorithm> <charconv> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map> <vector>)
+# The packages are built without, and so catch a missing #include.
+if(RDMA_STACK_PRECOMPILE)
+    target_precompile_headers(core PRIVATE <algorithm> <charconv> <functional> <map> <memory> <optional> <set> <span>
+        <stdexcept> <string> <unordered_map> <unordered_set> <vector>)
     target_precompile_headers(restart REUSE_FROM core)
 endif()
 

@@ -61,7 +61,10 @@ It installs beside rdma-core, and takes over the job of its rdma-ndd daemon.
 
 %build
 %{?toolset:. /opt/rh/%{toolset}/enable}
+# Optimised for size: the helper starts at every event of every node, and may be packed into an initramfs.
 %cmake \
+    -DCMAKE_BUILD_TYPE=MinSizeRel \
+    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION:BOOL=ON \
     -DBUILD_TESTING:BOOL=%{?with_check:ON}%{!?with_check:OFF} \
     -DCMAKE_INSTALL_SBINDIR:PATH=%{_sbindir} \
     -DCMAKE_INSTALL_LIBEXECDIR:PATH=%{_libexecdir} \

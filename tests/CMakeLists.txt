@@ -16,7 +16,7 @@ target_link_libraries(unit-tests PRIVATE restart core Catch2::Catch2)
 # Optimising Catch2's macros takes far longer than running them.
 target_compile_options(unit-tests PRIVATE -O0 -Wp,-U_FORTIFY_SOURCE)
 set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(RDMA_STACK_SANITIZE)
+if(RDMA_STACK_PRECOMPILE)
     target_precompile_headers(unit-tests PRIVATE unit/catch.h)
     set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-sanitize=all)
 endif()

@@ -2,10 +2,12 @@
 # The distro packages that each job of ./dev needs. Sourced.
 
 declare -A apt_packages=(
-    [build]='g++ cmake ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
+    [build]='g++ cmake make ninja-build pkgconf libsystemd-dev libudev-dev libkmod-dev libinih-dev libibverbs-dev libmnl-dev libjansson-dev'
     [try]='python3'
-    [test]='clang libclang-rt-dev catch2 python3-pytest ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell strace'
-    [lint]='git clang-format clang-tidy shellcheck flake8'
+    [test]='catch2 python3-pytest strace'
+    [sanitizers]='clang libclang-rt-dev'
+    [extra-tests]='ibsim-utils libopensm-dev libwrap0 infiniband-diags clustershell'
+    [lint]='git clang-format clang-tidy shellcheck flake8 mypy'
     [package]='git build-essential ccache debhelper rpm lintian rpmlint'
     [guest]='qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs mount'
     [compilers]='g++-11'
@@ -14,10 +16,11 @@ declare -A apt_packages=(
 )
 
 declare -A dnf_packages=(
-    [build]='gcc-c++ cmake ninja-build pkgconf systemd-devel kmod-devel inih-devel rdma-core-devel libmnl-devel jansson-devel'
+    [build]='gcc-c++ cmake make ninja-build pkgconf systemd-devel kmod-devel inih-devel rdma-core-devel libmnl-devel jansson-devel'
     [try]='python3'
-    [test]='clang compiler-rt catch-devel python3-pytest strace'
-    [lint]='git clang-tools-extra ShellCheck python3-flake8'
+    [test]='catch-devel python3-pytest strace'
+    [sanitizers]='clang compiler-rt'
+    [lint]='git clang-tools-extra ShellCheck python3-flake8 python3-mypy'
     [package]='git rpm-build systemd-rpm-macros rpmlint'
     [bench]='hyperfine jq strace'
 )

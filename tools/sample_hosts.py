@@ -99,7 +99,7 @@ class Sample:
     def guid(self) -> int:
         return 0x0002c90300a10000 + self.devices * 16
 
-    def port(self, device: str, number: int, rate: str, active: bool = True, **files: object) -> None:
+    def port(self, device: str, number: int, rate: str, active: bool = True, /, **files: object) -> None:
         self.put(f"{device}/ports/{number}", state="4: ACTIVE" if active else "1: DOWN", rate=rate,
                  phys_state="5: LinkUp" if active else "3: Disabled", **files)
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs the stages of ./dev test, some side by side, and reports their times and results. Sourced.
+# Runs the stages of ./dev test all and ./dev test release, some side by side, and reports their times and results. Sourced.
 
 stages=build-stages
 
