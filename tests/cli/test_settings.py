@@ -30,7 +30,7 @@ def settings(host, *arguments, **options):
 
 def findings(host, code):
     return [(f["id"], f["severity"], f["message"]) for f in host.json("check", code=code)["findings"]
-            if f["id"].startswith(("setting-", "hook-"))]
+            if f["id"].startswith(("setting-", "hook-", "cannot-check"))]
 
 
 def test_with_no_key_no_setting_changes(roce):
