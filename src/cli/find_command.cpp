@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "host/pci/data_direct.h"
 #include "inspect/fields.h"
 
 #include <set>
@@ -21,6 +22,10 @@ struct Result {
     Strings values;
 };
 
+Json number_in(const std::string& text) {
+    return contains(text, '.') ? Json(parse_decimal(text)) : Json(parse_number<std::int64_t>(text));
+}
+
 Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
     Result result{Json::object({{"device", port.id.device}, {"port", port.id.number}})};
     for (const Field& field : fields) {
@@ -31,7 +36,7 @@ Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
             log_error(port_name(port.id), " has no ", field.name, " for ", quote(port.selector.text));
         if (field.name != "device:port")
             result.json.set(join(split(field.name, '-'), "_").c_str(),
-                            field.numeric ? Json(parse_number<std::int64_t>(value.value_or(""))) : Json(value));
+                            field.numeric ? number_in(value.value_or("")) : Json(value));
     }
     return result;
 }
@@ -48,9 +53,22 @@ Strings gaps_in(const Root& root, std::span<const Selector> selectors) {
     return gaps;
 }
 
+void warn_of_unknown_pairs(const Root& root, std::span<const Selector> selectors) {
+    if (std::ranges::none_of(selectors,
+                             [](const Selector& each) { return each.find(Condition::Kind::gpu) != nullptr; }))
+        return;
+    Strings adapters;
+    for (const std::string& device : list_devices(root))
+        adapters.push_back(read_pci_address(root, device).value_or(""));
+    if (DataDirect(root).is_in_doubt(adapters))
+        log_warning("cannot tell which adapter has each GPU's Data Direct function, so gpu= goes by distance and may "
+                    "give a slower port. Run rdma-stack apply as root, and let containers read /run/rdma-stack.");
+}
+
 int run(const Invocation& invocation) {
     const auto fields = parse_fields(invocation.value("print").value_or("device:port"));
     const auto selectors = invocation.selectors();
+    warn_of_unknown_pairs(invocation.root, selectors);
     std::vector<Match> matches = find_ports(invocation.root, selectors);
     const Strings gaps = invocation.has("each") ? gaps_in(invocation.root, selectors) : Strings();
     for (const std::string& gap : gaps)

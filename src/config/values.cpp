@@ -41,14 +41,6 @@ std::string counter_named(std::string_view name) {
         cat("unknown counter ", quote(name.substr(0, 60)), hint.empty() ? cat("; the counters are ", counters) : hint));
 }
 
-Selector parse_entry(std::string_view text) {
-    try {
-        return parse_selector(text);
-    } catch (const BadSelector& error) {
-        throw InputError(error.summary);
-    }
-}
-
 } // namespace
 
 std::string parse_format(const std::string& value, bool in_group) {
@@ -174,7 +166,7 @@ std::vector<Selector> parse_entries(const std::string& value) {
     for (std::string_view word : list) {
         // A comma before a space only separates.
         word = without_quotes(word.substr(0, word.find_last_not_of(',') + 1));
-        if (!word.empty() && is_comma_list(entries.emplace_back(parse_entry(word))))
+        if (!word.empty() && is_comma_list(entries.emplace_back(parse_selector(word))))
             throw InputError(cat(quote(word.substr(0, 60)), " can never match, as commas join conditions for one port; "
                                                             "use spaces between the entries"));
     }

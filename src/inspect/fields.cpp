@@ -1,7 +1,8 @@
 #include "inspect/fields.h"
 
 #include "base/error.h"
-#include "host/pci/topology.h"
+#include "host/net/ethernet_ports.h"
+#include "host/pci/data_direct.h"
 
 namespace rdma_stack {
 namespace {
@@ -64,7 +65,7 @@ Value port_guid(const FoundPort& port) {
 
 std::optional<GidEntry> gid_of(const FoundPort& port) {
     const LinkScope scope(port.root, port.netdevs, port.selector);
-    auto gids = read_gids(port.root, port.id);
+    auto gids = port.netdevs.own_gids(port.id);
     std::erase_if(gids, [&](const GidEntry& entry) { return !scope.covers(entry.netdev); });
     return choose_gid(gids, port.selector);
 }
@@ -134,16 +135,46 @@ Value distance(const FoundPort& port) {
     if (from == nullptr)
         throw InputError(cat("a distance needs near= or gpu= in the selector, as in ",
                              quote(port.selector.text + ",near=0000:1b:00.0")));
-    const auto found =
-        PciTree(port.root).distance(from->text, read_pci_address(port.root, port.id.device).value_or(""));
+    const std::string adapter = read_pci_address(port.root, port.id.device).value_or("");
+    auto found = from->kind == Kind::gpu ? DataDirect(port.root).distance(from->text, adapter) : std::nullopt;
+    if (!found)
+        found = PciTree(port.root).distance(from->text, adapter);
     return found ? Value(distance_name(*found)) : std::nullopt;
+}
+
+// The first interface that the selector names and that is among these.
+Value named_among(const FoundPort& port, const Strings& links) {
+    const Strings named = named_links(port.root, port.selector);
+    const auto found = std::ranges::find_first_of(named, links);
+    return found == named.end() ? std::nullopt : Value(*found);
+}
+
+Value netdev(const FoundPort& port) {
+    const Strings stand_ins = port.netdevs.stand_in_links(port.id);
+    const Value named = stand_ins.empty() ? std::nullopt : named_among(port, stand_ins);
+    return named ? named : port.netdevs.main_link(port.id);
+}
+
+Value mtu(const FoundPort& port) {
+    Value link = named_among(port, port.netdevs.links_above(port.id));
+    if (!link)
+        link = port.netdevs.main_link(port.id);
+    return link ? text_of(parse_number<int>(port.root.value(netdev_path(*link, "mtu")).value_or(""))) : std::nullopt;
+}
+
+// That of a port with no link is only a default.
+Value rate(const FoundPort& port) {
+    if (peek_port_state(port.root, port.netdevs, port.id) <= PortState::down)
+        return std::nullopt;
+    const auto found = read_true_rate(port.root, port.netdevs, port.id);
+    return found ? Value(format_gbps(found->gbps)) : std::nullopt;
 }
 
 constexpr Field fields[] = {
     {"device:port", false, false, [](const FoundPort& port) { return Value(port_name(port.id)); }},
     {"device", false, true, [](const FoundPort& port) { return Value(port.id.device); }},
     {"port", true, false, [](const FoundPort& port) { return Value(cat(port.id.number)); }},
-    {"netdev", false, false, [](const FoundPort& port) { return port.netdevs.main_link(port.id); }},
+    {"netdev", false, false, netdev},
     {"ip", false, false, ip},
     {"guid", false, false, port_guid},
     {"port-guid", false, false, port_guid},
@@ -163,6 +194,10 @@ constexpr Field fields[] = {
     {"numa-node", true, true, [](const FoundPort& port) { return text_of(read_numa_node(port.root, port.id.device)); }},
     {"role", false, false, [](const FoundPort& port) { return Value(role_name(port.netdevs.role_of(port.id))); }},
     {"distance", false, false, distance},
+    {"rate", true, false, rate},
+    {"firmware", false, true,
+     [](const FoundPort& port) { return port.root.value(device_path(port.id.device, "fw_ver")); }},
+    {"mtu", true, false, mtu},
 };
 
 Field field_named(std::string_view spelled) {

@@ -1,5 +1,6 @@
 #include "inspect/inventory.h"
 
+#include "host/net/ethernet_ports.h"
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
 
@@ -8,11 +9,22 @@
 namespace rdma_stack {
 namespace {
 
+constexpr const char* parent_advice =
+    "Check the port of its physical function, and its link policy in ip link show PF.";
+
 Explanation explain_down(const PortStatus& port) {
     const std::string link = port.netdev.value_or("its network interface");
     if (!port.is_managed() && port.protocol != Protocol::unknown)
         return {cat("is down: ", link, " is down or has no carrier"),
-                cat("Bring ", link, " up, and check the cable and the switch port.")};
+                cat("Bring ", link, " up",
+                    port.virtual_function ? cat(". ", parent_advice) : ", and check the cable and the switch port.")};
+    // Inside a virtual machine, only this tells a virtual function.
+    if (port.physical == PhysicalState::link_up)
+        return {"is down, though the physical link is up, as with a virtual function that is not set up",
+                "On its host, set its link policy with ip link set PF vf N state auto, and give it a node_guid and a "
+                "port_guid. The subnet manager must have virtualization on."};
+    if (port.virtual_function)
+        return {"is down, and is a virtual function", parent_advice};
     switch (port.physical) {
     case PhysicalState::polling:
     case PhysicalState::sleep:
@@ -37,9 +49,10 @@ PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detai
     PortStatus port{id,
                     read_port_state(root, id),
                     read_protocol(root, id.device, id.number),
-                    read_rate(root, id),
+                    read_true_rate(root, netdevs, id),
                     netdevs.main_link(id),
                     netdevs.role_of(id)};
+    port.virtual_function = !is_active(port.state) && is_virtual_function(root, id.device);
     if (detail == Detail::row)
         return port;
     port.physical = read_physical_state(root, id);
@@ -188,6 +201,10 @@ Explanation explain_inactive(const PortStatus& port) {
     if (port.state == PortState::armed)
         return {"is in ARMED: a subnet manager began to configure it, and has not finished",
                 "Look for errors about this port in the subnet manager's log."};
+    if (port.virtual_function)
+        return {"is in INIT: no subnet manager has configured this virtual function",
+                "Give it a node_guid and a port_guid with ip link set PF vf N. A subnet manager must run, with "
+                "virtualization on."};
     return {"is in INIT: the link is up, but no subnet manager has configured it",
             cat("Start a subnet manager (", port.protocol == Protocol::opa ? "opafm" : "opensm",
                 ", or the one in a switch). If one runs, read its log.")};

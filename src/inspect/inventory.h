@@ -26,6 +26,8 @@ struct PortStatus {
     std::optional<Rate> rate;
     std::optional<std::string> netdev;
     Role role = Role::data;
+    // Read only for a port that is not active.
+    bool virtual_function = false;
     // Only from add_memberships.
     std::vector<Membership> groups;
 

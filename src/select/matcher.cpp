@@ -1,6 +1,9 @@
 #include "select/matcher.h"
 
 #include "base/read_once.h"
+#include "host/net/ethernet_ports.h"
+#include "host/rdma/device_files.h"
+#include "select/gpu_ports.h"
 
 #include <cmath>
 
@@ -28,9 +31,20 @@ bool has_pkey(const Root& root, const PortId& port, std::uint16_t pkey) {
 }
 
 // The rate of a port with no link is only a default.
-bool has_rate(const Root& root, const PortId& port, std::uint64_t tenths) {
-    const auto rate = read_port_state(root, port) > PortState::down ? read_rate(root, port) : std::nullopt;
+bool has_rate(const Root& root, Netdevs& netdevs, const PortId& port, std::uint64_t tenths) {
+    if (peek_port_state(root, netdevs, port) <= PortState::down)
+        return false;
+    const auto rate = read_true_rate(root, netdevs, port);
     return rate && std::lround(rate->gbps * 10) == static_cast<long>(tenths);
+}
+
+// With an LMC, a port answers to several LIDs from its base on.
+bool has_lid(const Root& root, const PortId& port, std::uint64_t lid) {
+    const std::uint32_t base = read_lid(root, port, "lid").value_or(0);
+    if (base == 0 || lid <= base)
+        return lid == base;
+    const auto lmc = root.value(port_path(port.device, port.number, "lid_mask_count"));
+    return (lid - base) >> (parse_number<unsigned>(lmc.value_or("")).value_or(0) & 7) == 0;
 }
 
 // A group's entries have each been judged by this rule already.
@@ -55,14 +69,14 @@ struct Matcher::Test : Condition {
 };
 
 Matcher::Matcher(const Root& root, Strings devices)
-    : root_(root), devices_(std::move(devices)), netdevs_(root), tree_(root) {}
+    : root_(root), devices_(std::move(devices)), netdevs_(root), tree_(root), data_direct_(root) {}
 
 std::vector<SelectedDevice> Matcher::match(const Selector& selector, Ports which) {
     return run(selector, which, true);
 }
 
-std::vector<PortId> Matcher::ports(const Selector& selector) {
-    return port_by_port(match(selector, Ports::data));
+std::vector<PortId> Matcher::ports(const Selector& selector, Ports which) {
+    return port_by_port(match(selector, which));
 }
 
 std::set<std::string> Matcher::devices(const Selector& selector) {
@@ -77,7 +91,9 @@ const std::string& Matcher::pci_address(const std::string& device) {
 }
 
 std::optional<std::uint64_t> Matcher::node_guid(const std::string& device) {
-    return read_once(node_guids_, device, [&] { return read_node_guid(root_, device); });
+    const auto guid = read_once(node_guids_, device, [&] { return read_node_guid(root_, device); });
+    // Virtual functions may all have zero.
+    return guid == 0U ? std::nullopt : guid;
 }
 
 void Matcher::sort_by_address(std::vector<PortId>& ports) {
@@ -87,14 +103,16 @@ void Matcher::sort_by_address(std::vector<PortId>& ports) {
 }
 
 std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, bool with_ports) {
+    // Every command must agree on which port a GPU gets.
+    const bool for_job = which == Ports::usable || selector.find(Kind::gpu) != nullptr;
     std::vector<Test> tests;
     for (const Condition& condition : selector.conditions)
         if (!condition.chooses_by_distance())
-            tests.push_back(prepare(condition));
+            tests.push_back(prepare(condition, for_job));
     // Every command must agree on which ports are the nearest.
     const bool by_distance = tests.size() < selector.conditions.size();
     const bool data_only =
-        (which == Ports::data || by_distance) && std::none_of(tests.begin(), tests.end(), asks_for_any_role);
+        (which != Ports::all || by_distance) && std::none_of(tests.begin(), tests.end(), asks_for_any_role);
 
     const Condition* group = selector.find(Kind::group);
     std::vector<SelectedDevice> candidates;
@@ -107,13 +125,15 @@ std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, 
     for (SelectedDevice& device : candidates)
         if (narrow(device, tests, data_only, with_ports || by_distance))
             found.push_back(std::move(device));
+    if (for_job)
+        keep_usable(found);
     for (const Condition& condition : selector.conditions)
         if (condition.chooses_by_distance())
             keep_nearest(found, condition, group != nullptr);
     return found;
 }
 
-Matcher::Test Matcher::prepare(const Condition& condition) {
+Matcher::Test Matcher::prepare(const Condition& condition, bool for_job) {
     Test test{condition};
     if (test.kind == Kind::group)
         test.members = &members_of(condition);
@@ -122,7 +142,7 @@ Matcher::Test Matcher::prepare(const Condition& condition) {
     if (test.kind == Kind::word)
         test.kind = Kind::netdev;
     for (const std::string& top : links_named_by(root_, condition))
-        for (std::string& link : netdevs_.beneath(top))
+        for (std::string& link : for_job && !test.negated ? netdevs_.carrying(top) : netdevs_.beneath(top))
             test.links.push_back(std::move(link));
     return test;
 }
@@ -164,7 +184,11 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, boo
     std::erase_if(device.ports, [&](int number) {
         const PortId port{device.name, number};
         const auto fails = [&](const Test* test) { return holds(*test, port) == test->negated; };
-        return std::any_of(open.begin(), open.end(), fails) || (data_only && netdevs_.role_of(port) != Role::data);
+        const auto has_other_role = [&] { return data_only && netdevs_.role_of(port) != Role::data; };
+        // The role of an InfiniBand port may take reading VPD. That of another is cheaper than asking the firmware.
+        if (read_protocol(root_, device.name, number) == Protocol::infiniband)
+            return std::ranges::any_of(open, fails) || has_other_role();
+        return has_other_role() || std::ranges::any_of(open, fails);
     });
     // The uplink of a card in switchdev mode belongs to the device, but to no port that a job can use.
     const auto names_own_link = [&](const Test* test) {
@@ -218,11 +242,13 @@ bool Matcher::holds(const Test& test, const PortId& port) {
     case Kind::protocol:
         return read_protocol(root_, port.device, port.number) == static_cast<Protocol>(test.number);
     case Kind::state: {
-        const PortState state = read_port_state(root_, port);
+        const PortState state = peek_port_state(root_, netdevs_, port);
         return (is_active(state) ? PortState::active : state) == static_cast<PortState>(test.number);
     }
     case Kind::rate:
-        return has_rate(root_, port, test.number);
+        return has_rate(root_, netdevs_, port, test.number);
+    case Kind::lid:
+        return has_lid(root_, port, test.number);
     case Kind::role:
         return fits(test.text, std::string(role_name(netdevs_.role_of(port))));
     case Kind::gid:
@@ -240,36 +266,57 @@ bool Matcher::holds(const Test& test, const PortId& port) {
     }
 }
 
-// A software device has no distance, and comes last.
-std::vector<PortId> Matcher::nearest(const std::vector<PortId>& candidates, const std::string& function) {
-    if (!tree_.place(function))
-        return {};
-    std::map<int, std::vector<PortId>> by_distance;
-    for (const PortId& port : candidates) {
-        const auto distance = tree_.distance(function, pci_address(port.device));
-        by_distance[distance ? static_cast<int>(*distance) : static_cast<int>(Distance::sys) + 1].push_back(port);
+void Matcher::keep_usable(std::vector<SelectedDevice>& found) {
+    const auto missing_files = read_missing_device_files(root_);
+    for (SelectedDevice& device : found)
+        std::erase_if(device.ports, [&](int number) {
+            return missing_files.contains(device.name) || read_standby_bond(root_, netdevs_, {device.name, number});
+        });
+}
+
+// A GPU's Data Direct adapter comes first. A software device has no distance, and comes last.
+PortIndexes Matcher::nearest(const std::vector<PortId>& candidates, const std::string& function, bool is_gpu) {
+    enum class Path { direct, ordinary, none };
+    std::map<std::pair<Path, Distance>, PortIndexes> by_distance;
+    for (std::size_t index = 0; index < candidates.size() && tree_.place(function); ++index) {
+        const std::string& adapter = pci_address(candidates[index].device);
+        const auto direct = is_gpu ? data_direct_.distance(function, adapter) : std::nullopt;
+        const auto distance = direct ? direct : tree_.distance(function, adapter);
+        const Path path = direct ? Path::direct : distance ? Path::ordinary : Path::none;
+        by_distance[{path, distance.value_or(Distance::sys)}].push_back(index);
     }
-    return by_distance.empty() ? candidates : by_distance.begin()->second;
+    return by_distance.empty() ? PortIndexes() : by_distance.begin()->second;
 }
 
 // It depends only on the host, so that ranks that ask separately still get different ports.
 std::vector<PortId> Matcher::port_for_gpu(const std::vector<PortId>& candidates, const std::string& gpu) {
-    const std::vector<PortId> shared = nearest(candidates, gpu);
-    Strings sharers = tree_.gpus_like(gpu);
-    std::erase_if(sharers, [&](const std::string& other) { return nearest(candidates, other) != shared; });
-    const auto place = static_cast<std::size_t>(std::find(sharers.begin(), sharers.end(), gpu) - sharers.begin());
-    if (shared.empty() || place == sharers.size())
+    Strings gpus = tree_.gpus_like(gpu);
+    std::erase_if(gpus, [&](const std::string& each) { return !tree_.place(each); });
+    const auto place = static_cast<std::size_t>(std::ranges::find(gpus, gpu) - gpus.begin());
+    if (candidates.empty() || place == gpus.size())
         return {};
-    // Scaled, not wrapped, so that two GPUs beside two cards with two ports each take a card each.
-    return {shared[place * shared.size() / sharers.size()]};
+    std::vector<PortIndexes> choices;
+    choices.reserve(gpus.size());
+    for (const std::string& each : gpus)
+        choices.push_back(nearest(candidates, each, true));
+    Strings cards;
+    for (const PortId& port : candidates) {
+        const std::string& address = pci_address(port.device);
+        cards.push_back(address.substr(0, address.rfind('.')));
+    }
+    return {candidates[assign_ports(choices, cards)[place]]};
 }
 
 void Matcher::keep_nearest(std::vector<SelectedDevice>& found, const Condition& condition, bool in_group_order) {
     std::vector<PortId> candidates = port_by_port(found);
     if (!in_group_order)
         sort_by_address(candidates);
-    const std::vector<PortId> chosen =
-        condition.kind == Kind::gpu ? port_for_gpu(candidates, condition.text) : nearest(candidates, condition.text);
+    std::vector<PortId> chosen;
+    if (condition.kind == Kind::gpu)
+        chosen = port_for_gpu(candidates, condition.text);
+    else
+        for (const std::size_t index : nearest(candidates, condition.text, false))
+            chosen.push_back(candidates[index]);
     for (SelectedDevice& device : found)
         std::erase_if(device.ports, [&](int number) {
             return contains(chosen, PortId{device.name, number}) == condition.negated;

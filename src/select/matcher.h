@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/net/netdevs.h"
-#include "host/pci/topology.h"
+#include "host/pci/data_direct.h"
 #include "select/selector.h"
 
 #include <set>
@@ -16,8 +16,8 @@ public:
 
     // In the order of the group that the selector names, else in that of the devices. A group's device may come twice.
     std::vector<SelectedDevice> match(const Selector& selector, Ports which);
-    // The same with Ports::data, port by port.
-    std::vector<PortId> ports(const Selector& selector);
+    // The same, port by port.
+    std::vector<PortId> ports(const Selector& selector, Ports which = Ports::data);
     // Cheaper than match(), as it lists no ports unless a condition is about them.
     std::set<std::string> devices(const Selector& selector);
 
@@ -34,13 +34,14 @@ private:
     };
 
     std::vector<SelectedDevice> run(const Selector& selector, Ports which, bool with_ports);
-    Test prepare(const Condition& condition);
+    Test prepare(const Condition& condition, bool for_job);
     const Members& members_of(const Condition& group);
     bool narrow(SelectedDevice& device, const std::vector<Test>& tests, bool data_only, bool with_ports);
     std::optional<bool> decide_for_device(const Test& test, const std::string& device);
     std::optional<std::uint64_t> node_guid(const std::string& device);
     bool holds(const Test& test, const PortId& port);
-    std::vector<PortId> nearest(const std::vector<PortId>& candidates, const std::string& function);
+    void keep_usable(std::vector<SelectedDevice>& found);
+    std::vector<std::size_t> nearest(const std::vector<PortId>& candidates, const std::string& function, bool is_gpu);
     std::vector<PortId> port_for_gpu(const std::vector<PortId>& candidates, const std::string& gpu);
     void keep_nearest(std::vector<SelectedDevice>& found, const Condition& condition, bool in_group_order);
 
@@ -48,6 +49,7 @@ private:
     Strings devices_;
     Netdevs netdevs_;
     PciTree tree_;
+    DataDirect data_direct_;
     std::map<std::string, std::string> pci_addresses_;
     std::map<std::string, std::vector<int>> ports_;
     std::map<std::string, std::optional<std::uint64_t>> node_guids_;

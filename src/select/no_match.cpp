@@ -1,3 +1,5 @@
+#include "host/net/ethernet_ports.h"
+#include "host/rdma/device_files.h"
 #include "select/matcher.h"
 
 namespace rdma_stack {
@@ -24,8 +26,8 @@ std::string without_digits(std::string text) {
 }
 
 bool exclude_each_other(const Condition& one, const Condition& other) {
-    constexpr Kind with_one_value[] = {Kind::pci,      Kind::numa,  Kind::node_guid, Kind::port_guid,
-                                       Kind::protocol, Kind::state, Kind::port,      Kind::rate};
+    constexpr Kind with_one_value[] = {Kind::pci,   Kind::numa, Kind::node_guid, Kind::port_guid, Kind::protocol,
+                                       Kind::state, Kind::port, Kind::rate,      Kind::lid};
     if (one.text == other.text && one.number == other.number)
         return false;
     // Of two unlike words, one may be the device and the other its interface.
@@ -46,26 +48,18 @@ bool lists_what_exists(Matcher& matcher, const Selector& selector) {
 }
 
 Hint keyword_hint(const std::string& word) {
-    constexpr std::pair<std::string_view, std::string_view> spellings[] = {{"ib", "infiniband"},
-                                                                           {"ethernet", "roce"},
-                                                                           {"rocev2", "roce"},
-                                                                           {"omni-path", "opa"},
-                                                                           {"omnipath", "opa"},
-                                                                           {"up", "active"},
-                                                                           {"down", "state=down"},
-                                                                           {"init", "state=init"},
-                                                                           {"armed", "state=armed"},
-                                                                           {"data", "role=data"},
-                                                                           {"management", "role=management"},
-                                                                           {"representor", "role=representor"}};
-    for (const auto& [wrong, right] : spellings)
-        if (lower(word) == wrong)
-            return meant(right);
+    const std::string plain = lower(word);
+    if (const std::string_view usual = usual_word_for(plain); !usual.empty())
+        return meant(usual);
+    if (contains(words("down init armed"), plain))
+        return meant("state=" + plain);
+    if (contains(words("data management representor"), plain))
+        return meant("role=" + plain);
     // A name that is yet to appear nearly always has a number.
-    const std::string close = word == without_digits(word) && word.size() > 3
-                                  ? suggestion(lower(word), {"infiniband", "roce", "iwarp", "active"})
-                                  : "";
-    return close.empty() ? Hint() : close.substr(2);
+    if (word != without_digits(word) || word.size() <= 3)
+        return std::nullopt;
+    const std::string_view close = closest(plain, {"infiniband", "roce", "iwarp", "active"});
+    return close.empty() ? Hint() : meant(close);
 }
 
 Hint name_hint(const Root& root, const Strings& devices, const Condition& condition) {
@@ -100,6 +94,9 @@ Hint port_hint(const Root& root, const Strings& devices, const Selector& selecto
 Hint condition_hint(const Root& root, const Strings& devices, const Condition& condition) {
     if (condition.is(Kind::word) || condition.is(Kind::name) || condition.is(Kind::netdev))
         return name_hint(root, devices, condition);
+    if ((condition.is(Kind::guid) || condition.is(Kind::node_guid) || condition.is(Kind::port_guid)) &&
+        condition.number == 0)
+        return "a GUID of zero identifies nothing";
     if (condition.is(Kind::group) && !condition.entries)
         return cat("group ", condition.text, " is for another kind of machine");
     if ((condition.is(Kind::near) || condition.is(Kind::gpu)) && !PciTree(root).place(condition.text))
@@ -122,18 +119,36 @@ Hint role_hint(const Root& root, const Selector& selector) {
     return std::nullopt;
 }
 
+// For a selector that matches only data ports which this caller cannot use.
+Hint unusable_hint(const Root& root, Selector selector) {
+    std::erase_if(selector.conditions, [](const Condition& condition) { return condition.kind == Kind::gpu; });
+    Matcher matcher(root, list_devices(root));
+    const std::vector<PortId> ports = matcher.ports(selector);
+    if (ports.empty() || !matcher.ports(selector, Ports::usable).empty())
+        return std::nullopt;
+    const auto missing_files = read_missing_device_files(root);
+    if (const auto file = missing_files.find(ports[0].device); file != missing_files.end())
+        return printable(cat(file->first, " cannot be opened, as ", file->second, " is missing"));
+    Netdevs netdevs(root);
+    const auto bond = read_standby_bond(root, netdevs, ports[0]);
+    return printable(cat(port_name(ports[0]), " is the standby of ", bond.value_or("a bond")));
+}
+
 // As many as fit, and those that are not active first: they are the likeliest to have been meant.
 std::string list_of_ports(const Root& root, std::size_t size) {
     std::vector<PortId> ports = Matcher(root, list_devices(root)).ports({});
-    std::stable_partition(ports.begin(), ports.end(),
-                          [&](const PortId& port) { return !is_active(read_port_state(root, port)); });
     Netdevs netdevs(root);
+    std::map<std::string, PortState> states;
+    for (const PortId& port : ports)
+        states[port_name(port)] = peek_port_state(root, netdevs, port);
+    std::stable_partition(ports.begin(), ports.end(),
+                          [&](const PortId& port) { return !is_active(states[port_name(port)]); });
     Strings listed;
     for (const PortId& port : ports) {
         const auto link = netdevs.main_link(port);
         listed.push_back(
             printable(cat(port_name(port), " (", protocol_name(read_protocol(root, port.device, port.number)), ", ",
-                          state_name(read_port_state(root, port)), link ? ", " : "", link.value_or(""), ')')));
+                          state_name(states[port_name(port)]), link ? ", " : "", link.value_or(""), ')')));
         const std::string rest = cat(" and ", ports.size() - listed.size() + 1, " more");
         if (listed.size() > 1 && join(listed, ", ").size() + rest.size() > size)
             return join(std::span(listed).first(listed.size() - 1), ", ") + rest;
@@ -181,6 +196,9 @@ std::string no_match_message(const Root& root, std::span<const Selector> selecto
         return head + *hint;
     if (list_devices(root).empty())
         return head + blind_copy_message(root).value_or("this host has no RDMA device");
+    for (const Selector& selector : selectors)
+        if (const Hint unusable = unusable_hint(root, selector))
+            return head + *unusable;
     // With a state, an unusable port that happens to be in it is beside the point.
     if (selectors.size() == 1 && selectors[0].find(Kind::state) == nullptr)
         if (const Hint role = role_hint(root, selectors[0]))

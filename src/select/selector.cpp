@@ -1,10 +1,25 @@
 #include "select/selector.h"
 
+#include "host/rdma/device_files.h"
 #include "select/matcher.h"
 
 namespace rdma_stack {
 
 using Kind = Condition::Kind;
+
+namespace {
+
+// A group is whole with a bond's standby in it, though a job is not given that port.
+std::size_t count_usable(const Root& root, Matcher& matcher, const Selector& selector) {
+    if (selector.find(Kind::group) == nullptr)
+        return matcher.ports(selector, Ports::usable).size();
+    const auto missing_files = read_missing_device_files(root);
+    std::vector<PortId> ports = matcher.ports(selector);
+    std::erase_if(ports, [&](const PortId& port) { return missing_files.contains(port.device); });
+    return ports.size();
+}
+
+} // namespace
 
 const Condition* Selector::find(Kind kind) const {
     for (const Condition& condition : conditions)
@@ -103,7 +118,7 @@ std::vector<Match> find_ports(const Root& root, std::span<const Selector> select
     std::vector<Match> matches;
     std::set<std::string> seen;
     for (const Selector& selector : selectors)
-        for (const PortId& port : matcher.ports(selector))
+        for (const PortId& port : matcher.ports(selector, Ports::usable))
             if (seen.insert(port_name(port)).second)
                 matches.push_back({port, &selector});
     if (!names_a_group(selectors))
@@ -117,7 +132,7 @@ std::vector<Match> find_ports(const Root& root, std::span<const Selector> select
 std::vector<Selector> unmatched_entries(const Root& root, const Selector& selector) {
     Matcher matcher(root, list_devices(root));
     std::vector<Selector> entries = each_entry(selector);
-    std::erase_if(entries, [&](const Selector& entry) { return !matcher.ports(entry).empty(); });
+    std::erase_if(entries, [&](const Selector& entry) { return count_usable(root, matcher, entry) > 0; });
     return entries;
 }
 
@@ -128,7 +143,8 @@ std::optional<std::string> shortfall_message(const Root& root, const Selector& s
     // These choose among the ports, and find no fault with the rest.
     Selector whole = selector;
     std::erase_if(whole.conditions, [](const Condition& c) { return c.chooses_by_distance(); });
-    const std::size_t found = Matcher(root, list_devices(root)).ports(whole).size();
+    Matcher matcher(root, list_devices(root));
+    const std::size_t found = count_usable(root, matcher, whole);
     if (found >= group->number)
         return std::nullopt;
     return cat(quote(selector.text), " gives ", found, " of the ", group->number, " ports of group ", group->text);

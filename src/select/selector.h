@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/error.h"
 #include "host/rdma/ports.h"
 
 #include <memory>
@@ -29,6 +28,7 @@ struct Condition {
         protocol,
         state,
         rate,
+        lid,
         role,
         gid,
         prefix,
@@ -67,20 +67,15 @@ struct Selector {
     const Condition* find(Condition::Kind kind) const;
 };
 
-// Its message goes on with help for the command line, which the configuration's errors leave out.
-struct BadSelector : InputError {
-    BadSelector(const std::string& line, std::string_view help) : InputError(cat(line, help)), summary(line) {}
-
-    std::string summary;
-};
-
-// Throws BadSelector.
+// Throws InputError, with one line.
 Selector parse_selector(std::string_view text);
 // For a [device] section: also refuses conditions that do not hold from the moment that a device appears.
 Selector parse_device_selector(std::string_view text);
 // "400", "400G" or "400 Gb/s".
 std::optional<double> parse_gbps(std::string_view text);
 
+// "infiniband" for "ib". Empty unless the word is another name for a protocol or a state.
+std::string_view usual_word_for(std::string_view word);
 bool is_glob(std::string_view text);
 // Of a device or an interface.
 bool is_exact_name(const Condition& condition);
@@ -110,6 +105,8 @@ enum class Ports {
     all,
     // Ports of other roles match only a selector that has role= or their device's exact name.
     data,
+    // The same, without a bond's standby and without a device whose file in /dev is missing.
+    usable,
 };
 
 // The same among all devices, with the ports that match. In natural order.
@@ -122,7 +119,7 @@ struct Match {
     const Selector* selector;
 };
 
-// As with Ports::data, each port once. In natural order, or if a group is named, in that of the selectors and groups.
+// As with Ports::usable, each port once. In natural order, or if a group is named, in that of the selectors and groups.
 std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors);
 
 // Of each_entry(), those that find no port.

@@ -12,19 +12,6 @@ using Parsed = std::optional<Condition>;
 
 constexpr std::size_t max_selector_size = 1024;
 
-constexpr std::string_view forms = R"(
-A selector is one or more of these, joined by commas:
-  mlx5_0  mlx5_*  mlx5_0:1         name=  port=
-  0x0002c90300a1b2c3               guid=  node-guid=  port-guid=
-  fe80::2:c903:a1:b2c3             gid=  prefix=  pkey=
-  0000:3b:00.0                     pci=
-  ib0  192.0.2.7  192.0.2.0/24     netdev=  ip=
-  active                           state=
-  infiniband  roce  iwarp  opa     protocol=
-  @compute                         group=
-                                   rate=  driver=  board=  numa=  role=  near=  gpu=
-KEY!=VALUE is the opposite of KEY=VALUE.)";
-
 template <class Number>
 Parsed numeric(Kind kind, const std::optional<Number>& number) {
     return number ? Parsed({.kind = kind, .number = static_cast<std::uint64_t>(*number)}) : std::nullopt;
@@ -64,6 +51,12 @@ Parsed numa_value(std::string_view text) {
 Parsed rate_value(std::string_view text) {
     const auto gbps = parse_gbps(text);
     return gbps ? numeric(Kind::rate, std::optional(std::lround(*gbps * 10))) : std::nullopt;
+}
+
+// Decimal as ibstat prints it, or hex as sysfs does.
+Parsed lid_value(std::string_view text) {
+    const auto lid = lower(text).starts_with("0x") ? parse_hex(text) : parse_number<std::uint32_t>(text);
+    return lid == 0U ? std::nullopt : numeric(Kind::lid, lid);
 }
 
 Parsed role_value(std::string_view text) {
@@ -148,6 +141,7 @@ constexpr Key keys[] = {
     {"protocol", protocol_value, "infiniband, roce, iwarp or opa"},
     {"group", group_value, "the name of a group"},
     {"rate", rate_value, "a rate in Gb/s, such as 400"},
+    {"lid", lid_value, "a LID that is not zero, such as 17 or 0x11"},
     {"driver", any_case_value<Kind::driver>, a_name},
     {"board", any_case_value<Kind::board>, a_name},
     {"numa", numa_value, "the number of a NUMA node"},
@@ -156,8 +150,19 @@ constexpr Key keys[] = {
     {"gpu", pci_value<Kind::gpu>, "the GPU's PCI address, as nvidia-smi or lspci prints it"},
 };
 
+constexpr std::string_view worded_keys[] = {"state", "protocol", "role"};
+
 [[noreturn]] void refuse(std::string_view selector, std::string_view cause) {
-    throw BadSelector(cat("bad selector ", quote(selector), ": ", cause), forms);
+    throw InputError(cat("bad selector ", quote(selector), ": ", cause));
+}
+
+// For the keys that take one of a few words.
+std::string likely_fix(const Key& key, std::string_view value) {
+    std::vector<std::string_view> choices = words(key.expected, ", ");
+    std::erase_if(choices, [&](std::string_view word) { return !contains(worded_keys, key.name) || !key.parse(word); });
+    const std::string_view usual = usual_word_for(lower(value));
+    const std::string_view meant = contains(choices, usual) ? usual : closest(lower(value), choices);
+    return meant.empty() ? "" : cat("; did you mean ", quote(cat(key.name, '=', meant)), '?');
 }
 
 // NAME:PORT, or NAME/PORT as rdma(8) prints it.
@@ -184,10 +189,12 @@ void add_keyed(Selector& selector, std::string_view spelled, std::string_view va
             return;
         const Parsed condition = key.parse(value);
         if (!condition)
-            refuse(selector.text, cat(name, "= takes ", key.expected, ", not ", quote(value)));
+            refuse(selector.text, cat(name, "= takes ", key.expected, ", not ", quote(value), likely_fix(key, value)));
         return selector.conditions.push_back(*condition);
     }
-    refuse(selector.text, cat("unknown key ", quote(spelled), suggestion(name, known)));
+    const std::string fix = suggestion(name, known);
+    refuse(selector.text,
+           cat("unknown key ", quote(spelled), fix.empty() ? "; the keys are " + join(known, " ") : fix));
 }
 
 void add_negated(Selector& selector, std::string_view spelled, std::string_view value) {
@@ -221,6 +228,8 @@ void add_bare(Selector& selector, std::string_view text) {
     if (!looks_numeric(text) && add_name_and_port(selector, text))
         return;
     const Parsed name = is_glob(text) ? name_value<Kind::name>(text) : name_value<Kind::word>(text);
+    if (!name && words(text).size() > 1)
+        refuse(selector.text, "it has a space; join conditions with commas, or give each selector as its own argument");
     if (!name || looks_numeric(text) || (contains(text, ':') && !is_glob(text)))
         refuse(selector.text, cat(quote(text), " is no name, DEVICE:PORT, GUID, GID, PCI address or IP address"));
     selector.conditions.push_back(*name);
@@ -254,9 +263,8 @@ Selector parse_device_selector(std::string_view text) {
     Selector selector;
     try {
         selector = parse_selector(text);
-    } catch (const BadSelector& error) {
-        // The other forms do not apply here.
-        throw InputError(cat(error.summary, " (", allowed, ')'));
+    } catch (const InputError& error) {
+        throw InputError(cat(error.what(), " (", allowed, ')'));
     }
     for (Condition& condition : selector.conditions) {
         if (condition.kind == Kind::word)
@@ -279,6 +287,16 @@ std::optional<double> parse_gbps(std::string_view text) {
     const auto gbps = parse_decimal(plain.substr(0, end));
     const bool known_unit = unit.empty() || contains(words("g gb gbit gbe gbps gb/s gb/sec gbit/s"), unit);
     return known_unit && gbps > 0 ? gbps : std::nullopt;
+}
+
+std::string_view usual_word_for(std::string_view word) {
+    constexpr std::pair<std::string_view, std::string_view> synonyms[] = {{"ib", "infiniband"}, {"ethernet", "roce"},
+                                                                          {"rocev2", "roce"},   {"omni-path", "opa"},
+                                                                          {"omnipath", "opa"},  {"up", "active"}};
+    for (const auto& [other, usual] : synonyms)
+        if (word == other)
+            return usual;
+    return {};
 }
 
 bool is_glob(std::string_view text) {

@@ -147,9 +147,20 @@ def test_find_is_linear_in_the_ports_of_one_device(tmp_path, arguments):
 
 
 @pytest.mark.parametrize("command", ["status", "find", "wait", "check", "apply", "describe", "load"])
-def test_a_bad_selector_shows_the_forms(host, command):
-    error = host.run(command, "active,prot=1", code=2).stderr
-    assert 'did you mean "port"' in error and "0000:3b:00.0" in error
+def test_a_bad_selector_gets_its_likely_fix(host, command):
+    error, = host.run(command, "active,prot=1", code=2).stderr.splitlines()
+    assert error.endswith('did you mean "port"?')
+
+
+@pytest.mark.parametrize("selector, fix", [
+    ("state=actve", 'did you mean "state=active"?'), ("state=UP", 'did you mean "state=active"?'),
+    ("protocol=ib", 'did you mean "protocol=infiniband"?'), ("role=managment", 'did you mean "role=management"?'),
+    ("state=ib", 'active, armed, init or down, not "ib"\n'), ("colour=red", "the keys are name device port "),
+    ("ib0 active", "join conditions with commas"), ("lid=0", "a LID that is not zero"),
+])
+def test_a_bad_value_gets_one_line(host, selector, fix):
+    error = host.run("find", selector, code=2).stderr
+    assert fix in error and error.count("\n") == 1
 
 
 def test_alternatives_come_once_and_in_natural_order(mixed):
@@ -257,7 +268,9 @@ def test_zero_guids_do_not_mix_up_devices(host):
         add_infiniband(host, f"vf{number}", f"ib{number}")
         set_device(host, f"vf{number}", node_guid="0000:0000:0000:0000")
         set_port(host, f"vf{number}", **{"gids/0": "fe80:0000:0000:0000:0000:0000:0000:0000"})
-    assert found(host, "0x0", "--print", "device,netdev") == "vf0 ib0 vf1 ib1"
+    assert found(host, "vf*", "--print", "device,netdev") == "vf0 ib0 vf1 ib1"
+    for selector in ["0x0000000000000000", "node-guid=0x0", "port-guid=0x0"]:
+        assert "a GUID of zero identifies nothing" in host.run("find", selector, code=1).stderr
 
 
 @pytest.mark.parametrize("arguments, code", [

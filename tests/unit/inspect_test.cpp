@@ -81,7 +81,8 @@ TEST_CASE("a malformed selector is refused, not taken for a name") {
                              "state=up",
                              "protocol=ethernet"}) {
         INFO(text);
-        CHECK(error_of(parse_selector, text).find("joined by commas") != std::string::npos);
+        const std::string error = error_of(parse_selector, text);
+        CHECK((error.starts_with("bad selector") && !contains(error, '\n')));
     }
     CHECK(error_of(parse_selector, std::string(1024, 'a')).empty());
     CHECK(error_of(parse_selector, std::string(1025, 'a')).find("longer than") != std::string::npos);

@@ -87,6 +87,10 @@ bool is_bond(const Root& root, std::string_view link) {
     return root.exists(netdev_path(link, "bonding"));
 }
 
+std::optional<std::string> read_active_member(const Root& root, std::string_view bond) {
+    return root.value(netdev_path(bond, "bonding/active_slave"));
+}
+
 bool is_uplink(const Root& root, std::string_view link) {
     return glob_matches("p[0-9]*", root.value(netdev_path(link, "phys_port_name")).value_or(""));
 }
@@ -200,6 +204,15 @@ Strings Netdevs::above(const std::string& link) {
     return walk({link}, &Netdevs::uppers);
 }
 
+Strings Netdevs::active_lowers(const std::string& link) {
+    const auto active = read_active_member(root_, link);
+    return active ? Strings{*active} : lowers(link);
+}
+
+Strings Netdevs::carrying(const std::string& link) {
+    return walk({link}, &Netdevs::active_lowers);
+}
+
 // GID 0 of an Ethernet port belongs to its own link. Soft RoCE also names it in "parent".
 std::optional<std::string> Netdevs::named_link(const PortId& port) const {
     const auto link = root_.value(port_path(port.device, port.number, "gid_attrs/ndevs/0"));
@@ -249,7 +262,62 @@ Strings Netdevs::hardware_links(const PortId& port) {
     return links;
 }
 
+// A PCI function lists only the links of our namespace. GID 0 may still name one of another, even by a name that we
+// have.
+bool Netdevs::has_link_elsewhere(const PortId& port) {
+    if (!function_of(port.device).links.empty() || read_protocol(root_, port.device, port.number) != Protocol::roce)
+        return false;
+    const auto link = named_link(port);
+    return !link || (root_.live() && (read_pci_address(root_, port.device) || !root_.exists(netdev_path(*link, ""))));
+}
+
+bool Netdevs::has_address(const std::string& link, const Address& address) {
+    if (!addresses_)
+        addresses_ = read_link_addresses(root_);
+    return std::ranges::any_of(
+        *addresses_, [&](const LinkAddress& each) { return each.link == link && each.subnet.address == address; });
+}
+
+std::vector<GidEntry> Netdevs::own_gids(const PortId& port) {
+    std::vector<GidEntry> gids = read_gids(root_, port);
+    // Only NVIDIA's driver hides the GIDs of other namespaces. Each pod has its own net1, so the address decides.
+    if (!root_.live() || read_protocol(root_, port.device, port.number) != Protocol::roce)
+        return gids;
+    // The kernel makes these of the link's MAC, whatever its addresses.
+    const std::optional<std::string> with_default_gids = has_link_elsewhere(port) ? std::nullopt : named_link(port);
+    std::erase_if(gids, [&](const GidEntry& entry) {
+        const bool is_default = entry.gid.is_link_local() && entry.netdev == with_default_gids;
+        return entry.netdev && !is_default && !has_address(*entry.netdev, entry.gid);
+    });
+    return gids;
+}
+
+Strings Netdevs::stand_in_links(const PortId& port) {
+    return read_once(stand_ins_, port_name(port), [&] {
+        Strings links;
+        if (has_link_elsewhere(port))
+            for (const GidEntry& entry : own_gids(port))
+                if (entry.netdev)
+                    add_once(links, *entry.netdev);
+        return links;
+    });
+}
+
+bool Netdevs::serves(const PortId& port, const std::string& member) {
+    if (const auto parent = root_.value(device_path(port.device, "parent")))
+        return parent == member || is_bond(root_, *parent);
+    if (named_link(port) == member || contains(hardware_links(port), member))
+        return true;
+    // A driver that bonds in hardware leaves one port for all members, on the PCI function of the first.
+    if (const Strings devices = root_.list(netdev_path(member, "device/infiniband")); !devices.empty())
+        return devices == Strings{port.device} && function_of(port.device).ports == 1;
+    const auto driver = root_.link_name(netdev_path(member, "device/driver"));
+    return !driver || driver == read_driver(root_, port.device);
+}
+
 std::optional<std::string> Netdevs::main_link(const PortId& port) {
+    if (const Strings links = stand_in_links(port); !links.empty())
+        return links.front();
     if (auto link = named_link(port))
         return link;
     const Strings links = hardware_links(port);
@@ -257,13 +325,13 @@ std::optional<std::string> Netdevs::main_link(const PortId& port) {
 }
 
 Strings Netdevs::links_of(const PortId& port) {
-    Strings links;
-    if (const auto link = named_link(port)) {
+    Strings links = stand_in_links(port);
+    if (const auto link = has_link_elsewhere(port) ? std::nullopt : named_link(port)) {
         links.push_back(*link);
-        // One device serves all members, though it sits on the PCI function of the first.
         if (is_bond(root_, *link))
             for (const std::string& member : lowers(*link))
-                add_once(links, member);
+                if (serves(port, member))
+                    add_once(links, member);
     }
     for (const std::string& link : hardware_links(port))
         add_once(links, link);

@@ -15,6 +15,8 @@ std::string netdev_path(std::string_view link, std::string_view file);
 // Also true of a bond of IPoIB links.
 bool is_ipoib(const Root& root, std::string_view link);
 bool is_bond(const Root& root, std::string_view link);
+// Nothing unless the bond sends on one member and keeps the others in reserve.
+std::optional<std::string> read_active_member(const Root& root, std::string_view bond);
 // Of a card in switchdev mode.
 bool is_uplink(const Root& root, std::string_view link);
 // Nothing for a bond or an Ethernet link.
@@ -49,12 +51,21 @@ public:
     // The link itself, then everything further down or up, each once.
     Strings beneath(const std::string& link);
     Strings above(const std::string& link);
+    // As beneath(), but not through a bond's standby.
+    Strings carrying(const std::string& link);
 
     // The link that people know the port by: its IPoIB parent, or the Ethernet link of RoCE or iWARP.
     std::optional<std::string> main_link(const PortId& port);
     // That one first, then any other link that sits directly on the port, or is bonded into it.
     Strings links_of(const PortId& port);
-    // Those, and everything above them.
+    // Where the port's own link is in another network namespace, as a pod sees it: the links here that have GIDs on
+    // the port. They stand in for its own.
+    Strings stand_in_links(const PortId& port);
+    // The port's GIDs, without those of other network namespaces.
+    std::vector<GidEntry> own_gids(const PortId& port);
+    // Whether a member of the port's bond sends through this port. A bond may also span cards.
+    bool serves(const PortId& port, const std::string& member);
+    // The links of links_of(), and everything above them.
     Strings links_above(const PortId& port);
     // The links of a device with representors, whether or not their ports can be known. Uplinks come first.
     Strings device_links(const std::string& device);
@@ -86,11 +97,17 @@ private:
     Strings walk(Strings links, Strings (Netdevs::*step)(const std::string&));
     std::optional<std::string> named_link(const PortId& port) const;
     Strings hardware_links(const PortId& port);
+    Strings active_lowers(const std::string& link);
+    bool has_link_elsewhere(const PortId& port);
+    bool has_address(const std::string& link, const Address& address);
 
     Root root_;
     Roles roles_;
     std::optional<IpoibIndex> ipoib_;
     std::map<std::string, Function> functions_;
+    // By port_name().
+    std::map<std::string, Strings> stand_ins_;
+    std::optional<std::vector<LinkAddress>> addresses_;
 };
 
 } // namespace rdma_stack

@@ -23,16 +23,18 @@ std::optional<PciPlace> read_place(const Root& root, const std::string& address)
     return place;
 }
 
-// NVIDIA's are 3D controllers, and AMD's are "other" displays or accelerators. A BMC's or a hypervisor's display is a
-// VGA controller, as are the workstation cards of NVIDIA, AMD and Intel.
+constexpr std::string_view coprocessor_class = "0x0b40";
+
+// NVIDIA's are 3D controllers, AMD's are "other" displays or accelerators, and some vendors' are co-processors. A BMC's
+// or a hypervisor's display is a VGA controller, as are the workstation cards of NVIDIA, AMD and Intel.
 std::optional<Gpu> read_gpu(const Root& root, const std::string& address) {
     const std::string code = root.value(function_path(address, "class")).value_or("");
-    if (!code.starts_with("0x03") && !code.starts_with("0x12"))
+    if (!code.starts_with("0x03") && !code.starts_with("0x12") && !code.starts_with(coprocessor_class))
         return std::nullopt;
     const std::string vendor = root.value(function_path(address, "vendor")).value_or("");
     if (code.starts_with("0x0300") && !contains(words("0x10de 0x1002 0x8086"), vendor))
         return std::nullopt;
-    return Gpu{address, vendor, root.link_target(function_path(address, "physfn")).has_value()};
+    return Gpu{address, vendor, code.substr(0, 6), root.link_target(function_path(address, "physfn")).has_value()};
 }
 
 Distance distance_between(const PciPlace& one, const PciPlace& other) {
@@ -63,10 +65,8 @@ std::optional<Distance> PciTree::distance(const std::string& one, const std::str
     return from && to ? std::optional(distance_between(*from, *to)) : std::nullopt;
 }
 
-const std::vector<Gpu>& PciTree::gpus() {
-    if (gpus_)
-        return *gpus_;
-    std::vector<Gpu>& found = gpus_.emplace();
+std::vector<Gpu> PciTree::read_gpus() const {
+    std::vector<Gpu> found;
     for (const std::string& address : list_pci_functions(root_))
         if (auto gpu = read_gpu(root_, address))
             found.push_back(std::move(*gpu));
@@ -74,11 +74,20 @@ const std::vector<Gpu>& PciTree::gpus() {
     return found;
 }
 
+const std::vector<Gpu>& PciTree::gpus() {
+    if (!gpus_) {
+        gpus_ = read_gpus();
+        std::erase_if(*gpus_, [](const Gpu& gpu) { return gpu.pci_class == coprocessor_class; });
+    }
+    return *gpus_;
+}
+
 Strings PciTree::gpus_like(const std::string& address) {
     Strings like;
     if (const auto own = read_gpu(root_, address))
-        for (const Gpu& gpu : gpus())
-            if (gpu.vendor == own->vendor && gpu.virtual_function == own->virtual_function)
+        for (const Gpu& gpu : read_gpus())
+            if (gpu.vendor == own->vendor && gpu.pci_class == own->pci_class &&
+                gpu.virtual_function == own->virtual_function)
                 like.push_back(gpu.address);
     return like;
 }

@@ -23,6 +23,8 @@ struct PciPlace {
 struct Gpu {
     std::string address;
     std::string vendor;
+    // Without its programming interface: "0x0302".
+    std::string pci_class;
     bool virtual_function = false;
 };
 
@@ -34,12 +36,14 @@ public:
     // Nothing if there is no such function.
     const std::optional<PciPlace>& place(const std::string& address);
     std::optional<Distance> distance(const std::string& one, const std::string& other);
-    // In PCI order. Other accelerators count too.
+    // In PCI order. Other accelerators count too, but co-processors do not: most of those only encrypt or compress.
     const std::vector<Gpu>& gpus();
-    // The GPUs that one job may use together with this one, and itself. Empty if it is no GPU.
+    // The GPUs that one job may use together with this one, and itself, in PCI order. Empty if it can be no GPU.
     Strings gpus_like(const std::string& address);
 
 private:
+    std::vector<Gpu> read_gpus() const;
+
     Root root_;
     std::map<std::string, std::optional<PciPlace>> places_;
     std::optional<std::vector<Gpu>> gpus_;

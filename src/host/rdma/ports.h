@@ -30,6 +30,8 @@ struct Rate {
     std::optional<int> lanes;
     // "EDR". Empty if unknown.
     std::string speed;
+    // Of several bonded links together.
+    bool of_bond = false;
 };
 
 struct GidEntry {
@@ -57,6 +59,7 @@ std::string format_gbps(double gbps);
 // Each reads only its own files, since most of them cost a call to the firmware.
 PortState read_port_state(const Root& root, const PortId& port);
 PhysicalState read_physical_state(const Root& root, const PortId& port);
+// As the port's file claims it. See read_true_rate().
 std::optional<Rate> read_rate(const Root& root, const PortId& port);
 // The second half of GID 0. It may be zero.
 std::optional<std::uint64_t> read_port_guid(const Root& root, const PortId& port);

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/read_once.h"
+#include "host/pci/data_direct.h"
 #include "host/rdma/rdma_netlink.h"
 
 namespace rdma_stack {
@@ -134,10 +135,13 @@ bool is_smi_device(const Root& root, const std::string& device) {
 }
 
 void note_card_role(const Root& root, const std::string& device) {
-    const auto card = is_infiniband(root, device) ? card_of(root, device) : std::nullopt;
-    if (!card || root.exists(note_path(*card)))
+    const auto card = card_of(root, device);
+    if (!card)
         return;
     try {
+        DataDirect(root).note(read_pci_address(root, device).value_or(""));
+        if (!is_infiniband(root, device) || root.exists(note_path(*card)))
+            return;
         if (const auto role = role_in_vpd(root, device, *card)) {
             root.make_directory(note_path(""));
             root.replace(note_path(*card), cat(role_name(*role), '\n'));

@@ -52,7 +52,7 @@ private:
 bool is_smi_device(const Root& root, const std::string& device);
 
 // Only root can read VPD, and slowly. This reads that of the device's card once in a boot, and notes for all users what
-// it says of the role. It does nothing where it cannot.
+// it says of the role and of Data Direct. It does nothing where it cannot.
 void note_card_role(const Root& root, const std::string& device);
 
 } // namespace rdma_stack

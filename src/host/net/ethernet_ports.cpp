@@ -1,0 +1,71 @@
+#include "host/net/ethernet_ports.h"
+
+namespace rdma_stack {
+namespace {
+
+Strings ethernet_links(const Root& root, Netdevs& netdevs, const PortId& port) {
+    const bool is_ethernet = root.value(port_path(port.device, port.number, "link_layer")) == "Ethernet";
+    return is_ethernet ? netdevs.links_of(port) : Strings();
+}
+
+// Zero if unknown, which the file spells -1, 4294967295 or 65535.
+double read_gbps(const Root& root, const std::string& link) {
+    const int megabits = parse_number<int>(root.value(netdev_path(link, "speed")).value_or("")).value_or(0);
+    return megabits > 0 && megabits != 0xffff ? megabits / 1000.0 : 0;
+}
+
+// A bond's own speed is that of the members that may send.
+double read_share_of_bond(const Root& root, const std::string& bond, const Strings& own_members, bool has_all) {
+    if (const double whole = has_all ? read_gbps(root, bond) : 0; whole > 0)
+        return whole;
+    const bool one_at_a_time = read_active_member(root, bond).has_value();
+    double gbps = 0;
+    for (const std::string& member : own_members)
+        if (!is_link_down(root, member))
+            gbps = one_at_a_time ? std::max(gbps, read_gbps(root, member)) : gbps + read_gbps(root, member);
+    return gbps;
+}
+
+} // namespace
+
+std::optional<Rate> read_true_rate(const Root& root, Netdevs& netdevs, const PortId& port) {
+    const std::optional<Rate> claimed = read_rate(root, port);
+    const Strings links = ethernet_links(root, netdevs, port);
+    if (links.empty())
+        return claimed;
+    Rate rate;
+    if (is_bond(root, links[0])) {
+        Strings members = netdevs.lowers(links[0]);
+        const auto of_others = std::erase_if(members, [&](const std::string& link) { return !contains(links, link); });
+        rate.gbps = read_share_of_bond(root, links[0], members, of_others == 0);
+        rate.of_bond = members.size() > 1;
+    } else {
+        rate.gbps = read_gbps(root, links.back());
+    }
+    if (rate.gbps == 0)
+        return claimed;
+    // The kernel derives these from the rate that it claims.
+    if (claimed && claimed->gbps == rate.gbps) {
+        rate.lanes = claimed->lanes;
+        rate.speed = claimed->speed;
+    }
+    return rate;
+}
+
+PortState peek_port_state(const Root& root, Netdevs& netdevs, const PortId& port) {
+    const Strings links = ethernet_links(root, netdevs, port);
+    if (!links.empty() && std::ranges::all_of(links, [&](const std::string& link) { return is_link_down(root, link); }))
+        return PortState::down;
+    return read_port_state(root, port);
+}
+
+std::optional<std::string> read_standby_bond(const Root& root, Netdevs& netdevs, const PortId& port) {
+    for (const std::string& link : ethernet_links(root, netdevs, port)) {
+        const auto bond = is_bond(root, link) ? link : root.link_name(netdev_path(link, "master"));
+        if (const auto active = bond ? read_active_member(root, *bond) : std::nullopt)
+            return netdevs.serves(port, *active) ? std::nullopt : bond;
+    }
+    return std::nullopt;
+}
+
+} // namespace rdma_stack
