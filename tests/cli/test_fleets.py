@@ -100,12 +100,15 @@ def test_a_job_gets_all_of_its_group_or_does_not_start(fleet, gpu_node):
     assert (result.returncode, result.stdout) == (1, "") and "0000:4f:00.0" in result.stderr
 
 
-def test_each_rank_gets_the_port_beside_its_gpu(fleet, gpu_node):
+@pytest.mark.parametrize("visible, rails", [
+    ("", range(8)), ("4,5,6,7", [4, 5, 6, 7]), ("GPU-uuid6,GPU-uuid1", [6, 1, 6]), ("5", [5, 5]),
+])
+def test_each_rank_gets_the_port_beside_its_gpu(fleet, gpu_node, visible, rails):
     addresses = " ".join("0000" + gpu.upper() for gpu in gpu_node.gpus)
-    fleet.add_program("nvidia-smi", f'index=$4; set -- {addresses}; shift "$index"; echo "$1"')
-    for rank in range(8):
-        script = f"SLURM_LOCALID={rank}\n" + recipe("One port for each rank")
-        assert fleet.shell(script, "printenv", "UCX_NET_DEVICES", node="gpu01").stdout == f"mlx5_{rank}:1\n"
+    fleet.add_program("nvidia-smi", f'index=${{4#GPU-uuid}}; set -- {addresses}; shift "$index"; echo "$1"')
+    for rank, rail in enumerate(rails):
+        script = f"SLURM_LOCALID={rank} CUDA_VISIBLE_DEVICES={visible}\n" + recipe("One port for each rank")
+        assert fleet.shell(script, "printenv", "UCX_NET_DEVICES", node="gpu01").stdout == f"mlx5_{rail}:1\n"
 
 
 def test_the_tour_catches_the_lost_rail(tmp_path):

@@ -118,7 +118,17 @@ Role decide_role(const RoleEvidence& evidence) {
     return needs_gids && !evidence.has_gid_table ? Role::representor : Role::data;
 }
 
+bool Roles::is_switchdev(const std::string& device) {
+    return read_once(switchdev_devices_, device, [&] {
+        // The ports of a dual-port card may differ.
+        return root_.exists(port_path(device, 3, "")) && read_protocol(root_, device, 1) == Protocol::roce &&
+               !has_gid_table(root_, {device, 1}, Protocol::roce);
+    });
+}
+
 Role Roles::of(const PortId& port) {
+    if (is_switchdev(port.device))
+        return Role::representor;
     RoleEvidence evidence{read_protocol(root_, port.device, port.number)};
     if (evidence.protocol == Protocol::infiniband)
         evidence = read_once(infiniband_devices_, port.device, [&] {

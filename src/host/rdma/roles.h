@@ -42,9 +42,12 @@ public:
     explicit Roles(Root root) : root_(std::move(root)) {}
 
     Role of(const PortId& port);
+    // It has a port for each representor that it could have, often hundreds, and no other. Reads only the first.
+    bool is_switchdev(const std::string& device);
 
 private:
     Root root_;
+    std::map<std::string, bool> switchdev_devices_;
     std::map<std::string, RoleEvidence> infiniband_devices_;
 };
 
