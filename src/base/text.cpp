@@ -139,9 +139,9 @@ std::string quote(std::string_view text) {
     return cat('"', escape(text, "\"\\"), '"');
 }
 
-std::string_view closest(std::string_view word, const std::vector<std::string_view>& known) {
+std::string_view closest(std::string_view word, const std::vector<std::string_view>& known, std::size_t most_edits) {
     std::string_view best;
-    std::size_t best_distance = std::min<std::size_t>(word.size() / 4 + 2, word.size());
+    std::size_t best_distance = std::min({word.size() / 4 + 2, word.size(), most_edits + 1});
     for (const std::string_view candidate : known) {
         const std::size_t distance = edit_distance(word.substr(0, 64), candidate);
         if (distance < best_distance) {

@@ -96,7 +96,8 @@ std::string printable(std::string_view text);
 std::string quote(std::string_view text);
 
 // The known word that this one is, or is probably a misspelling of. Empty if none is close.
-std::string_view closest(std::string_view word, const std::vector<std::string_view>& known);
+std::string_view closest(std::string_view word, const std::vector<std::string_view>& known,
+                         std::size_t most_edits = 64);
 // `; did you mean "format"?` when one of the known words is close, else nothing.
 std::string suggestion(std::string_view word, const std::vector<std::string_view>& known);
 

@@ -63,12 +63,12 @@ inline constexpr Option common_options[] = {
 };
 
 extern const Command status_command, find_command, wait_command, check_command, audit_command, apply_command,
-    describe_command, load_command, restart_command, config_command, watch_command;
+    describe_command, load_command, restart_command, config_command, sample_command, watch_command;
 
 // In the order of --help: what people type most comes first.
 inline constexpr const Command* commands[] = {
-    &status_command, &check_command,  &find_command,     &wait_command, &apply_command, &restart_command,
-    &audit_command,  &config_command, &describe_command, &load_command, &watch_command,
+    &status_command, &check_command,  &find_command,     &wait_command, &apply_command,  &restart_command,
+    &audit_command,  &config_command, &describe_command, &load_command, &sample_command, &watch_command,
 };
 
 // Finds the word that names a command, and removes it. Null if there is none. Both throw InputError.

@@ -3,8 +3,10 @@
 #include "cli/output.h"
 #include "config/devices.h"
 #include "config/groups.h"
+#include "config/limits.h"
 #include "config/values.h"
 #include "inspect/from_host.h"
+#include "inspect/sample.h"
 #include "settings/roce.h"
 
 namespace rdma_stack {
@@ -83,9 +85,13 @@ Entries entries_of(const Group& group) {
     if (group.limits) {
         Setting<Strings> limits{{}, group.limits->origin};
         for (const CounterLimit& limit : group.limits->value)
-            limits.value.push_back(cat(limit.counter, ':', limit.most));
+            limits.value.push_back(limit_text(limit));
         entries.push_back(entry("limits", limits));
     }
+    if (group.mtu)
+        entries.push_back({"mtu", cat(group.mtu->value), group.mtu->value, group.mtu->origin});
+    if (group.acs)
+        entries.push_back({"acs", "off", "off", group.acs->origin});
     return entries;
 }
 
@@ -218,6 +224,8 @@ int run(const Invocation& invocation) {
     for (const UnusedSection& section : unused_sections(invocation.root, config))
         config.add_warning(cat(section.origin, ": [", printable(section.header), "] matches no device on this host",
                                section.hint.empty() ? "" : "; ", section.hint, " [section-unused]"));
+    for (const std::string& warning : limits_without_counter(invocation.root, config))
+        config.add_warning(warning);
 
     if (invocation.has("json")) {
         print_json(

@@ -50,6 +50,7 @@ constexpr Example examples[] = {
     {"describe", "--force ib0", "Replace a description that was set by hand"},
     {"load", "--dry-run", "See which modules would load"},
     {"load", "--list", "The modules that an image should have"},
+    {"sample", "--quiet", "From cron every minute, on a host without systemd"},
     {"watch", "--verbose", "Run in the foreground, in place of the service"},
 };
 

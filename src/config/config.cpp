@@ -4,6 +4,7 @@
 #include "config/files.h"
 #include "config/groups.h"
 #include "config/ini.h"
+#include "config/limits.h"
 #include "config/values.h"
 
 namespace rdma_stack {
@@ -87,7 +88,9 @@ constexpr Key keys[] = {
     {"group", "rate", Stake::expectation, [](L l) { l.group().rate = l.with_origin(parse_least_rate(l.value)); }},
     {"group", "firmware", Stake::expectation, [](L l) { l.group().firmware = l.with_origin(parse_firmware(l.value)); }},
     {"group", "pcie", Stake::expectation, [](L l) { l.group().pcie = l.with_origin(parse_pcie(l.value)); }},
-    {"group", "limits", Stake::expectation, [](L l) { l.group().limits = l.with_origin(parse_limits(l.value)); }},
+    {"group", "limits", Stake::expectation, [](L l) { l.group().limits = l.with_origin(parse_counter_limits(l.value)); }},
+    {"group", "mtu", Stake::expectation, [](L l) { l.group().mtu = l.with_origin(parse_mtu(l.value)); }},
+    {"group", "acs", Stake::expectation, [](L l) { l.group().acs = l.with_origin(parse_acs(l.value)); }},
 
     {"soft", "netdev", Stake::soft_device, [](L l) {
         l.set(&SoftDevice::netdev, parse_word(l.value, "an interface name", max_link_name_size)); }},

@@ -3,6 +3,7 @@
 #include "base/root.h"
 #include "host/pci/pci.h"
 #include "host/rdma/device_settings.h"
+#include "host/system/uptime.h"
 #include "select/selector.h"
 
 #include <map>
@@ -41,6 +42,8 @@ struct CounterLimit {
     // As sysfs spells it.
     std::string counter;
     std::uint64_t most = 0;
+    // The limit is on the rise in this time. Without one, it is on the total.
+    std::optional<Seconds> window;
 };
 
 struct Group {
@@ -57,6 +60,10 @@ struct Group {
     // The lanes or the speed is zero if only the other was given.
     Declared<PcieLink> pcie;
     Declared<std::vector<CounterLimit>> limits;
+    // The least of each port's interface.
+    Declared<int> mtu;
+    // It can only be declared off.
+    Declared<bool> acs;
     // An error leaves it unknown which ports it has, or which machines it is for.
     bool broken = false;
 };

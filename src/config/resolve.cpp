@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "config/format.h"
 #include "config/groups.h"
+#include "config/limits.h"
 #include "config/values.h"
 
 #include <array>
@@ -26,6 +27,8 @@ void lay_over(Group& group, const Group& section) {
     lay(&Group::firmware);
     lay(&Group::pcie);
     lay(&Group::limits);
+    lay(&Group::mtu);
+    lay(&Group::acs);
     group.broken = group.broken || section.broken;
 }
 
@@ -60,6 +63,9 @@ void check_sections(Config& config) {
             !std::ranges::all_of(section.machine->value, is_printable))
             config.add_warning(cat(section.machine->origin, ": machine ", quote(section.machine->value.substr(0, 60)),
                                    " is not plain ASCII; remove typographic quotes or dashes"));
+        for (const CounterLimit& limit : limits_of(section))
+            if (const auto cause = why_unreachable(limit))
+                config.add_warning(cat(section.limits->origin, ": ", *cause));
         if (!section.ports)
             continue;
         warn_of_repeats(config, *section.ports);

@@ -32,7 +32,8 @@ std::size_t parse_count(const std::string& value);
 double parse_least_rate(const std::string& value);
 Strings parse_firmware(const std::string& value);
 PcieLink parse_pcie(const std::string& value);
-std::vector<CounterLimit> parse_limits(const std::string& value);
+int parse_mtu(const std::string& value);
+bool parse_acs(const std::string& value);
 
 // As parse_pcie() reads it: 32GT/s x16
 std::string pcie_text(const PcieLink& link);

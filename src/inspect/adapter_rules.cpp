@@ -152,6 +152,11 @@ Verdict pcie_degraded(const Facts& facts, const DeviceFacts& device) {
                    "Move the adapter to a wider or faster slot."};
 }
 
+void pcie_links_degraded(const Facts& facts, Findings& findings) {
+    each_device<pcie_degraded>(facts, findings);
+    each_device<upper_link_degraded>(facts, findings);
+}
+
 bool has_comparable_firmware(const DeviceFacts& device) {
     return device.covered && device.model && device.status.firmware && !device.virtual_function && !device.is_smi &&
            std::ranges::all_of(device.ports, [](const PortFacts& port) { return port.groups.empty(); });
@@ -196,7 +201,7 @@ constexpr Rule rules[] = {
     {"link-1x", each_port<link_at_1x>},
     {"link-narrow", each_port<link_narrow>},
     {"link-slow", each_port<link_slow>},
-    {"pcie-degraded", each_device<pcie_degraded>},
+    {"pcie-degraded", pcie_links_degraded},
     {"firmware-mismatch", each_device<firmware_mismatch>},
 };
 

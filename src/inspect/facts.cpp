@@ -2,6 +2,7 @@
 
 #include "host/system/hostname.h"
 #include "host/system/processes.h"
+#include "inspect/link_facts.h"
 
 #include <linux/capability.h>
 #include <set>
@@ -148,13 +149,6 @@ std::vector<GroupFacts> to_facts(const std::vector<GroupPorts>& groups, std::spa
     return all;
 }
 
-void add_counters(const Root& root, const Config& config, PortFacts& port) {
-    for (const Group& group : config.groups)
-        if (group.limits && contains(group_names(port), group.name))
-            for (const CounterLimit& limit : group.limits->value)
-                port.counters[limit.counter] = read_counter(root, port.id, limit.counter);
-}
-
 // All devices, also with selectors: subnets and descriptions are compared across them.
 void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
     Netdevs netdevs(root);
@@ -171,8 +165,6 @@ void read_devices(const Root& root, const Config& config, std::span<const Select
     for (DeviceStatus& status : devices) {
         for (PortFacts& port :
              facts.devices.emplace_back(read_device_facts(root, std::move(status), selection)).ports) {
-            if (port.covered)
-                add_counters(root, config, port);
             if (port.role != Role::data)
                 continue;
             port.lacks_netdev = !port.netdev && links_visible && root.exists(device_path(port.id.device, "device/"));
@@ -184,6 +176,7 @@ void read_devices(const Root& root, const Config& config, std::span<const Select
                 add_links(root, netdevs, port);
         }
     }
+    add_link_facts(root, netdevs, facts);
 }
 
 std::vector<IdleFunction> read_selected_functions(const Root& root, const Hardware& hardware,

@@ -1,10 +1,13 @@
 #pragma once
 
 #include "config/devices.h"
+#include "history/trends.h"
 #include "host/modules/outdated_modules.h"
+#include "host/pci/path.h"
 #include "inspect/idle_functions.h"
 #include "inspect/inventory.h"
 #include "inspect/module_facts.h"
+#include "inspect/reading.h"
 #include "settings/settings.h"
 
 namespace rdma_stack {
@@ -21,6 +24,13 @@ struct IpoibLink {
     bool datagram_mode = false;
 };
 
+struct LimitFacts {
+    // One for each counter that the limit is on. That of a total has only the counter.
+    std::vector<Trend> trends;
+    // Why there can be none for now.
+    std::string excuse;
+};
+
 struct PortFacts : PortStatus {
     // Whether the findings are to cover it: a selector matches it, or there is none and it is grouped or for data.
     bool covered = true;
@@ -35,8 +45,12 @@ struct PortFacts : PortStatus {
     std::optional<bool> has_routable_gid;
     // Of the bond that is its interface.
     Strings down_members;
-    // Those that its groups limit.
-    std::map<std::string, std::optional<std::uint64_t>> counters;
+    // See read_narrow_link_counters().
+    Counters link_counters;
+    // Those of its groups, by limit_text().
+    std::map<std::string, LimitFacts> limits;
+    // Only if one of its groups declares it.
+    Reading<int> interface_mtu;
 };
 
 struct DeviceFacts {
@@ -53,6 +67,10 @@ struct DeviceFacts {
     // Those of its own links that a selector names, and that are down.
     Strings down_links;
     std::optional<bool> has_verbs_provider;
+    // The degraded ones.
+    std::vector<UpperLink> upper_links;
+    // Only if a group declares it, and the device is on the PCI bus.
+    std::optional<AcsState> acs;
 };
 
 struct GroupFacts {

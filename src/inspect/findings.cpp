@@ -6,7 +6,7 @@ namespace {
 std::vector<Rule> all_rules() {
     std::vector<Rule> rules;
     for (const std::span<const Rule> table :
-         {host_rules, group_rules, adapter_rules, ipoib_rules, roce_rules, settings_rules})
+         {host_rules, group_rules, adapter_rules, counter_rules, path_rules, ipoib_rules, roce_rules, settings_rules})
         rules.insert(rules.end(), table.begin(), table.end());
     return rules;
 }

@@ -68,42 +68,12 @@ Findings pcie_too_poor(const Group& group, const DeviceFacts& device, const Port
         return {};
     const PcieLink& wanted = group.pcie->value;
     const auto& pcie = device.status.pcie;
-    if (pcie && pcie->now.lanes >= wanted.lanes && pcie->now.speed >= wanted.speed)
-        return {};
+    if (pcie && pcie->now.lanes >= wanted.lanes && pcie->now.speed >= wanted.speed) {
+        const Verdict further_up = upper_link_too_poor(group, device);
+        return further_up ? Findings{*further_up} : Findings();
+    }
     return {departure("the PCIe link", pcie ? std::optional(format_pcie(pcie->now)) : std::nullopt, format_pcie(wanted),
                       slot_advice)};
-}
-
-Findings counters_too_high(const Group& group, const DeviceFacts&, const PortFacts& port) {
-    Findings findings;
-    for (const CounterLimit& limit : group.limits ? group.limits->value : std::vector<CounterLimit>()) {
-        const auto& count = port.counters.at(limit.counter);
-        if (!count || *count > limit.most)
-            findings.push_back(departure(limit.counter, text_of(count), cat("at most ", limit.most),
-                                         "Check the cable, then reset the counters with perfquery -R or a reboot."));
-    }
-    return findings;
-}
-
-// With `of_device`, it judges only the first of a device's ports in each entry.
-template <auto judge, bool of_device = false>
-void each_member(const Facts& facts, Findings& findings) {
-    for (const GroupFacts& group : facts.groups) {
-        for (const DeviceFacts& device : facts.devices) {
-            std::vector<std::size_t> judged;
-            for (const PortFacts& port : device.ports) {
-                for (const Membership& member : port.groups) {
-                    if (!port.covered || member.group != group.declared.name ||
-                        (of_device && contains(judged, member.entry)))
-                        continue;
-                    judged.push_back(member.entry);
-                    for (Finding& finding : judge(group.declared, device, port))
-                        add_verdict(findings, std::move(finding), port.id.device,
-                                    of_device ? std::nullopt : std::optional(port.id.number), member);
-                }
-            }
-        }
-    }
 }
 
 void members_missing(const Facts& facts, Findings& findings) {
@@ -116,7 +86,6 @@ constexpr Rule rules[] = {
     {"expected-rate", each_member<rate_too_low>},
     {"expected-firmware", each_member<other_firmware, true>},
     {"expected-pcie", each_member<pcie_too_poor, true>},
-    {"counter-limit", each_member<counters_too_high>},
 };
 
 } // namespace

@@ -17,6 +17,8 @@ struct Rule {
 extern const std::span<const Rule> host_rules;
 extern const std::span<const Rule> group_rules;
 extern const std::span<const Rule> adapter_rules;
+extern const std::span<const Rule> counter_rules;
+extern const std::span<const Rule> path_rules;
 extern const std::span<const Rule> ipoib_rules;
 extern const std::span<const Rule> roce_rules;
 extern const std::span<const Rule> settings_rules;
@@ -87,8 +89,33 @@ void each_ipoib_link(const Facts& facts, Findings& findings) {
                 add_verdict(findings, judge(port, link), port);
 }
 
+// With `of_device`, it judges only the first of a device's ports in each entry.
+template <auto judge, bool of_device = false>
+void each_member(const Facts& facts, Findings& findings) {
+    for (const GroupFacts& group : facts.groups) {
+        for (const DeviceFacts& device : facts.devices) {
+            std::vector<std::size_t> judged;
+            for (const PortFacts& port : device.ports) {
+                for (const Membership& member : port.groups) {
+                    if (!port.covered || member.group != group.declared.name ||
+                        (of_device && contains(judged, member.entry)))
+                        continue;
+                    judged.push_back(member.entry);
+                    for (Finding& finding : judge(group.declared, device, port))
+                        add_verdict(findings, std::move(finding), port.id.device,
+                                    of_device ? std::nullopt : std::optional(port.id.number), member);
+                }
+            }
+        }
+    }
+}
+
 inline constexpr const char* cable_advice = "Reseat or replace the cable, and check the switch port's width and speed.";
 inline constexpr const char* slot_advice = "Reseat the adapter, and check the slot and its settings in the BIOS.";
+
+// The parts of expected-pcie and pcie-degraded that are about the links above the adapter's own.
+Verdict upper_link_too_poor(const Group& group, const DeviceFacts& device);
+Verdict upper_link_degraded(const Facts& facts, const DeviceFacts& device);
 
 // How to get missing modules loaded on this host, as a sentence.
 std::string load_advice(const Facts& facts);

@@ -64,7 +64,7 @@ def test_named_planes_are_judged_by_their_state_alone(host):
     make_sample("xdr-tray", host.root)
     assert host.json("check", "smi0")["findings"] == []
     set_port(host, "smi0", 3, **DOWN)
-    assert host.json("check")["findings"] == []
+    assert [(f["id"], f["device"]) for f in host.json("check")["findings"]] == [("plane-down", "mlx5_0")]
     assert [(f["id"], f["port"]) for f in host.json("check", "smi0", code=1)["findings"]] == [("port-down", 3)]
 
 

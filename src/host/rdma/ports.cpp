@@ -111,13 +111,6 @@ std::optional<std::uint32_t> read_lid(const Root& root, const PortId& port, std:
     return contains(permissive, lid) ? std::nullopt : lid;
 }
 
-std::optional<std::uint64_t> read_counter(const Root& root, const PortId& port, std::string_view name) {
-    for (const char* directory : {"counters/", "hw_counters/"})
-        if (const auto text = port_value(root, port, cat(directory, name)))
-            return parse_number<std::uint64_t>(*text);
-    return std::nullopt;
-}
-
 std::optional<bool> has_gid(const Root& root, const PortId& port, bool routable) {
     std::optional<bool> found;
     for (const int index : table_slots(root, port, "gids")) {

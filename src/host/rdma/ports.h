@@ -65,8 +65,6 @@ std::optional<Rate> read_rate(const Root& root, const PortId& port);
 std::optional<std::uint64_t> read_port_guid(const Root& root, const PortId& port);
 // `file` is "lid" or "sm_lid". Zero on Ethernet. Nothing for the permissive LID, which some ports have in INIT.
 std::optional<std::uint32_t> read_lid(const Root& root, const PortId& port, std::string_view file);
-// From counters/, else the driver's hw_counters/.
-std::optional<std::uint64_t> read_counter(const Root& root, const PortId& port, std::string_view name);
 // Stops at the first, as a table has hundreds of slots. Nothing if the table cannot be read.
 std::optional<bool> has_gid(const Root& root, const PortId& port, bool routable);
 // The slots in use, by index. The table has gaps.

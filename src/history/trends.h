@@ -1,0 +1,32 @@
+#pragma once
+
+#include "history/history_file.h"
+
+namespace rdma_stack {
+
+// How far a counter has risen in a window that ends now.
+struct Trend {
+    Counter counter;
+    Measure rise;
+    // How much of the window the samples cover.
+    Seconds watched = 0;
+    // Why the rise is not certain, as a clause.
+    std::string_view doubt;
+};
+
+// Compares counters as they stand with the history. It only reads. Make it before reading the counters.
+class Trends {
+public:
+    // With `only`, it knows just those counters.
+    explicit Trends(const Root& root, const Strings* only = nullptr);
+
+    std::vector<Trend> of(const PortId& port, Role role, const Counters& counters, Seconds window) const;
+
+private:
+    Root root_;
+    StoredHistory stored_;
+    std::optional<Seconds> now_;
+    std::map<std::string, std::uint64_t> device_ids_;
+};
+
+} // namespace rdma_stack

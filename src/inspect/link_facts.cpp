@@ -1,0 +1,97 @@
+#include "inspect/link_facts.h"
+
+#include "history/ports.h"
+
+namespace rdma_stack {
+namespace {
+
+std::vector<const Group*> groups_of(const Facts& facts, const PortFacts& port) {
+    const Strings names = group_names(port);
+    std::vector<const Group*> groups;
+    for (const GroupFacts& group : facts.groups)
+        if (contains(names, group.declared.name))
+            groups.push_back(&group.declared);
+    return groups;
+}
+
+// Nothing if no window is declared, so that other hosts never read the history.
+std::optional<Trends> read_trends(const Root& root, const Facts& facts) {
+    Strings counters;
+    for (const GroupFacts& group : facts.groups)
+        for (const CounterLimit& limit : limits_of(group.declared))
+            if (limit.window)
+                counters.push_back(limit.counter);
+    if (counters.empty())
+        return std::nullopt;
+    if (contains(counters, "link_downed"))
+        counters.emplace_back(carrier_counter);
+    return Trends(root, &counters);
+}
+
+// An Ethernet port always has an interface somewhere, and a pod may have taken that of a virtual function.
+std::string excuse_for_interface(const Root& root, const DeviceFacts& device, const PortFacts& port) {
+    const bool is_elsewhere = port.netdev ? !root.exists(netdev_path(*port.netdev, ""))
+                                          : !port.lacks_netdev || !port.is_managed() || device.virtual_function;
+    return is_elsewhere ? "the port's interface cannot be seen from here" : "";
+}
+
+Reading<int> read_interface_mtu(const Root& root, const DeviceFacts& device, const PortFacts& port) {
+    const auto text = port.netdev ? root.value(netdev_path(*port.netdev, "mtu")) : std::nullopt;
+    return {parse_number<int>(text.value_or("")), excuse_for_interface(root, device, port)};
+}
+
+// Each read is a call to the firmware, so it uses what has been read already.
+Counters counters_for(const Root& root, Netdevs& netdevs, const PortFacts& port, const CounterLimit& limit) {
+    const auto known = std::ranges::find(port.link_counters, limit.counter, &Counter::name);
+    if (known != port.link_counters.end() && !limits_carrier(root, port.id, limit))
+        return {*known};
+    return read_limited_counters(root, netdevs, port.id, limit);
+}
+
+LimitFacts read_limit(const Root& root, Netdevs& netdevs, const std::optional<Trends>& trends,
+                      const DeviceFacts& device, const PortFacts& port, const CounterLimit& limit) {
+    const Counters counters = counters_for(root, netdevs, port, limit);
+    LimitFacts facts;
+    if (counters.empty() && limits_carrier(root, port.id, limit))
+        facts.excuse = excuse_for_interface(root, device, port);
+    if (limit.window && trends)
+        facts.trends = trends->of(port.id, port.role, counters, *limit.window);
+    else
+        for (const Counter& counter : counters)
+            facts.trends.push_back({counter});
+    return facts;
+}
+
+} // namespace
+
+void add_link_facts(const Root& root, Netdevs& netdevs, Facts& facts) {
+    const std::optional<Trends> trends = read_trends(root, facts);
+    PciTree tree(root);
+    for (DeviceFacts& device : facts.devices) {
+        // A virtual function has its parent's link.
+        const bool owns_link = !device.virtual_function || device.selected;
+        bool declares_acs = false;
+        for (PortFacts& port : device.ports) {
+            if (!port.covered)
+                continue;
+            if (port.role == Role::data && owns_link)
+                port.link_counters = read_narrow_link_counters(root, port.id);
+            for (const Group* group : groups_of(facts, port)) {
+                for (const CounterLimit& limit : limits_of(*group))
+                    port.limits[limit_text(limit)] = read_limit(root, netdevs, trends, device, port, limit);
+                if (group->mtu)
+                    port.interface_mtu = read_interface_mtu(root, device, port);
+                declares_acs = declares_acs || group->acs;
+            }
+        }
+        if (!device.covered || !owns_link)
+            continue;
+        if (const auto& place = tree.place(device.status.pci_address.value_or(""))) {
+            device.upper_links = read_degraded_upper_links(root, *place);
+            if (declares_acs)
+                device.acs = read_acs(root, *place);
+        }
+    }
+}
+
+} // namespace rdma_stack
