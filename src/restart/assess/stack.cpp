@@ -71,6 +71,23 @@ StorageUse locate(const Root& root, Netdevs& stacking, RemoteStorage storage) {
     return use;
 }
 
+// Only with `all_sockets` are netlink sockets looked for in containers: for each, the kernel walks those of them all.
+DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapter>& adapters, bool all_sockets) {
+    DeviceUserReader reader(namespaces.root());
+    for (const NamespaceId netns : namespaces.ids()) {
+        const bool has_devices = netns == 0 || std::ranges::count(adapters, netns, &Adapter::netns) > 0;
+        if (!has_devices && !all_sockets)
+            continue;
+        namespaces.visit_if_there(netns, [&] {
+            if (netns == 0 || all_sockets)
+                reader.add_netlink_sockets();
+            if (has_devices)
+                reader.add_devices();
+        });
+    }
+    return reader.finish();
+}
+
 } // namespace
 
 Stack read_stack(NetNamespaces& namespaces) {

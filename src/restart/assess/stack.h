@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restart/assess/device_users.h"
+#include "host/rdma/device_users.h"
 #include "restart/assess/remote_storage.h"
 #include "restart/capture/job.h"
 

@@ -6,32 +6,20 @@ namespace {
 
 using Obstacles = std::vector<Obstacle>;
 
-constexpr std::string_view known_services[] = {"opensm", "opensmd", "ibacm", "srp_daemon", "srp_daemon_port", "iwpmd"};
-// These allocate on every device as soon as they are loaded, and let go of it when it is removed.
-constexpr std::string_view idle_owners[] = {"ib_core", "ib_cm", "rdma_cm", "ib_ipoib", "ib_srp", "ib_srpt", "rds_rdma"};
-
 bool affects_all(const Job& job, const Stack& stack) {
     return job.adapters.size() >= stack.adapters.size();
 }
 
-// Such as "uverbs0 on mlx5_0".
 Strings holds_in_the_way(const Job& job, const Stack& stack, const ProcessUser& user) {
-    Strings texts, devices;
-    for (const Hold& hold : user.holds)
-        if (!hold.module.empty())
-            devices.push_back(hold.device);
-    for (const Hold& hold : user.holds) {
+    return hold_texts(user, [&](const Hold& hold) {
         const bool on_any_device =
             hold.device.empty() &&
             (hold.what == "rdma_cm" ? affects_all(job, stack)
                                     : std::ranges::any_of(job.adapters, [&](const Adapter& adapter) {
                                           return driver_of(stack, adapter).module == hold.module;
                                       }));
-        const bool repeats_open_file = hold.module.empty() && contains(devices, hold.device);
-        if ((job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device) && !repeats_open_file)
-            texts.push_back(hold.device.empty() ? hold.what : cat(hold.what, " on ", hold.device));
-    }
-    return texts;
+        return job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device;
+    });
 }
 
 // systemd itself holds the netlink socket that starts ibacm.
@@ -40,25 +28,14 @@ std::string unit_of(const ProcessUser& user) {
     return user.process.pid == 1 && only_netlink ? "ibacm.socket" : user.process.unit;
 }
 
-bool may_stop(const std::string& unit, const Strings& configured) {
-    if (!unit.ends_with(".service") && !unit.ends_with(".socket"))
-        return false;
-    const std::string instance = unit.substr(0, unit.rfind('.'));
-    const std::string stem = instance.substr(0, instance.find('@'));
-    return contains(known_services, stem) || std::ranges::any_of(configured, [&](const std::string& name) {
-               return name == unit || name == instance || name == stem || name == stem + "@.service";
-           });
-}
-
 void add_processes(const Job& job, const Stack& stack, const Uses& uses, const Strings& configured, Obstacles& all) {
     for (const ProcessUser& user : uses.users.processes) {
         const Strings holds = holds_in_the_way(job, stack, user);
         const std::string unit = unit_of(user);
         if (holds.empty() || contains(job.units, unit))
             continue;
-        const std::string message = cat("pid ", user.process.pid, " (", printable(user.process.command), ", user ",
-                                        user.user, unit.empty() ? "" : ", unit " + unit, ") holds ", join(holds, ", "));
-        if (may_stop(unit, configured))
+        const std::string message = holder_text(user, unit, holds);
+        if (is_stack_service(unit, configured))
             all.push_back({"service", message, cat("add --stop-services to stop ", unit, " and start it afterwards")});
         else
             all.push_back({"process", message,
@@ -140,20 +117,6 @@ Strings add_storage(const Job& job, const Stack& stack, const Uses& uses, Obstac
     return modules;
 }
 
-std::string release_advice(const std::string& module) {
-    constexpr std::pair<std::string_view, const char*> known[] = {
-        {"ko2iblnd", "unmount Lustre and run lustre_rmmod"},
-        {"nvmet_rdma", "unlink the subsystems from the RDMA ports in /sys/kernel/config/nvmet/ports"},
-        {"rpcrdma", "stop the NFS server, and unmount NFS over RDMA, in containers too"},
-        {"ib_isert", "disable the iSER portals with targetcli"},
-        {"ib_srpt", "disable the SRP targets with targetcli, and enable them again afterwards"},
-    };
-    for (const auto& [name, advice] : known)
-        if (module == name)
-            return advice;
-    return cat("stop what uses ", module, ", then unload it with modprobe -r ", module);
-}
-
 void add_kernel_users(const Job& job, const Stack& stack, const Uses& uses, Strings& accounted, Obstacles& all) {
     const auto add = [&](const std::string& module, const std::string& message) {
         if (!contains(accounted, module))
@@ -162,8 +125,7 @@ void add_kernel_users(const Job& job, const Stack& stack, const Uses& uses, Stri
     };
     const Strings drivers = driver_modules(stack).of_devices;
     for (const KernelUser& user : uses.users.modules)
-        if (job.has_adapter(user.device) &&
-            (user.connected || !(contains(idle_owners, user.module) || contains(drivers, user.module))))
+        if (job.has_adapter(user.device) && !is_idle(user) && (user.connected || !contains(drivers, user.module)))
             add(user.module, cat("the kernel module ", user.module, " is using ", user.device));
     // LNet keeps its devices with nothing mounted, and an unload then hangs.
     if (find_module(stack.modules, "ko2iblnd") != nullptr && affects_all(job, stack))
@@ -227,7 +189,7 @@ Strings stoppable_units(const Job& job, const Stack& stack, const Uses& uses, co
     Strings units;
     for (const ProcessUser& user : uses.users.processes)
         if (const std::string unit = unit_of(user);
-            may_stop(unit, configured) && !contains(units, unit) && !holds_in_the_way(job, stack, user).empty())
+            is_stack_service(unit, configured) && !contains(units, unit) && !holds_in_the_way(job, stack, user).empty())
             units.push_back(unit);
     return units;
 }
