@@ -1,16 +1,21 @@
 #include "settings/roce.h"
 
 #include "base/error.h"
-#include "host/net/dcb.h"
 #include "host/net/netdevs.h"
 #include "host/rdma/cm_defaults.h"
 #include "host/system/processes.h"
+#include "settings/dcb_drivers.h"
 
 namespace rdma_stack {
 namespace {
 
 constexpr int priorities = 8;
 constexpr std::string_view global_class = "Global tclass=";
+
+template <class T>
+std::optional<int> as_number(const std::optional<T>& value) {
+    return value ? std::optional(static_cast<int>(*value)) : std::nullopt;
+}
 
 std::string traffic_class_path(const std::string& device, const std::string& port) {
     return device_path(device, cat("tc/", port, "/traffic_class"));
@@ -79,62 +84,89 @@ bool is_lldpad_running(const Root& root) {
                                [&](int pid) { return root.value(cat("/proc/", pid, "/comm")) == "lldpad"; });
 }
 
-std::string other_owner(RoceKey key, std::optional<std::uint8_t> negotiator, bool has_lldpad) {
-    // mlx5 sets neither bit when its firmware negotiates, and that leaves the DSCP table to the host.
-    if (negotiator && ((*negotiator & DCB_CAP_DCBX_LLD_MANAGED) != 0 ||
-                       (key == RoceKey::pfc && (*negotiator & DCB_CAP_DCBX_HOST) == 0)))
-        return "the firmware owns it, and takes it from the switch";
-    return has_lldpad ? "lldpad runs, and owns it" : "";
+// Throws Error.
+RoceSetting read_dcb_setting(RoceKey key, const std::string& link) {
+    const Dcb dcb = read_dcb(link);
+    if (key == RoceKey::pfc && !dcb.pfc)
+        return {key, link, std::nullopt, "the driver has no PFC"};
+    if (key == RoceKey::pfc)
+        return {key, link, dcb.pfc->pfc_en, other_owner_of_pfc(dcb)};
+    const std::optional<Trust> trust = trust_of(dcb);
+    return {.key = key,
+            .place = link,
+            .value = as_number(trust),
+            .obstacle = other_owner_of_trust(dcb),
+            .doubt = trust == Trust::dscp ? doubt_about_table(dcb) : ""};
 }
 
 RoceSetting read_link_setting(const Root& root, RoceKey key, const std::string& link, std::optional<bool>& has_lldpad) {
     if (!root.live())
         return {key, link, std::nullopt, "a copy of a host does not have it", true};
     try {
-        const Dcb dcb = read_dcb(link);
-        if (key == RoceKey::pfc && !dcb.pfc)
-            return {key, link, std::nullopt, "the driver has no PFC"};
+        RoceSetting setting = read_dcb_setting(key, link);
         if (!has_lldpad)
             has_lldpad = is_lldpad_running(root);
-        const Trust trust = dcb.dscp_entries.empty() ? Trust::pcp : Trust::dscp;
-        return {key, link, key == RoceKey::pfc ? dcb.pfc->pfc_en : static_cast<int>(trust),
-                other_owner(key, dcb.negotiator, *has_lldpad)};
+        if (setting.obstacle.empty() && *has_lldpad)
+            setting.obstacle = "lldpad runs, and owns it";
+        return setting;
     } catch (const Error& error) {
         return {key, link, std::nullopt, error.code() == EOPNOTSUPP ? "the driver has no DCB" : error.what()};
     }
 }
 
-// Eight code points to a priority, which is also the firmware's table.
-std::vector<dcb_app> default_dscp_entries() {
-    constexpr std::uint16_t code_points = 64;
-    std::vector<dcb_app> entries;
-    for (std::uint16_t dscp = 0; dscp < code_points; ++dscp)
-        entries.push_back({IEEE_8021QAZ_APP_SEL_DSCP, static_cast<std::uint8_t>(dscp / priorities), dscp});
-    return entries;
+RoceSetting read_port_setting(const Root& root, const std::string& device, RoceKey key, const std::string& port) {
+    return key == RoceKey::traffic_class ? read_traffic_class(root, device, port)
+                                         : read_cm_default(root, device, key, port);
 }
 
-void write_setting(const Root& root, const std::string& device, RoceKey key, const std::string& place, int value) {
-    switch (key) {
-    case RoceKey::mode:
-        return CmDefaults(root, device).set_mode(place, static_cast<RoceMode>(value));
-    case RoceKey::tos:
-        return CmDefaults(root, device).set_tos(place, value);
-    case RoceKey::traffic_class:
-        // The driver reads a bare number and prints it with a label. A copy has no driver to add that.
-        return root.write(traffic_class_path(device, place), cat(root.live() ? "" : global_class, value, '\n'));
-    case RoceKey::trust:
-        return static_cast<Trust>(value) == Trust::dscp ? add_dscp_entries(place, default_dscp_entries())
-                                                        : remove_dscp_entries(place, read_dcb(place).dscp_entries);
-    case RoceKey::pfc:
-        ieee_pfc pfc = read_dcb(place).pfc.value_or(ieee_pfc{});
-        pfc.pfc_en = static_cast<std::uint8_t>(value);
-        return write_pfc(place, pfc);
+void write_port_setting(const Root& root, const std::string& device, RoceKey key, const std::string& port, int value) {
+    if (key == RoceKey::mode)
+        CmDefaults(root, device).set_mode(port, static_cast<RoceMode>(value));
+    else if (key == RoceKey::tos)
+        CmDefaults(root, device).set_tos(port, value);
+    else // The driver reads a bare number and prints it with a label. A copy has no driver to add that.
+        root.write(traffic_class_path(device, port), cat(root.live() ? "" : global_class, value, '\n'));
+}
+
+DcbPlan plan_link_setting(RoceKey key, const std::string& link, int value) {
+    return key == RoceKey::trust ? plan_trust(read_dcb(link), static_cast<Trust>(value))
+                                 : plan_pfc(read_dcb(link), static_cast<std::uint8_t>(value));
+}
+
+struct Result {
+    Difference::Outcome outcome;
+    std::string cause;
+};
+
+Result judge_read_back(const RoceSetting& now, int wanted) {
+    using enum Difference::Outcome;
+    if (now.value != wanted)
+        return {failed, cat("the driver took it, but it ",
+                            now.value ? "reads back as " + value_text(now.key, *now.value) : "does not read back")};
+    return {now.doubt.empty() ? set : unknown, now.doubt};
+}
+
+// Throws Error.
+Result try_change(const Root& root, const std::string& device, const RoceChange& change, bool act) {
+    using enum Difference::Outcome;
+    const RoceSetting& found = change.setting;
+    if (found.value == change.wanted)
+        return judge_read_back(found, change.wanted);
+    if (!found.obstacle.empty())
+        return {found.hidden ? unknown : unsupported, found.obstacle};
+    if (!is_of_link(found.key)) {
+        if (!act)
+            return {planned};
+        write_port_setting(root, device, found.key, found.place, change.wanted);
+        return judge_read_back(read_port_setting(root, device, found.key, found.place), change.wanted);
     }
-}
-
-template <class T>
-std::optional<int> as_number(const std::optional<T>& value) {
-    return value ? std::optional(static_cast<int>(*value)) : std::nullopt;
+    const DcbPlan plan = plan_link_setting(found.key, found.place, change.wanted);
+    if (!plan.obstacle.empty())
+        return {unsupported, plan.obstacle};
+    if (!act)
+        return {planned, plan.takes_link_down ? "this takes the link down for a moment" : ""};
+    carry_out(found.place, plan);
+    return judge_read_back(read_dcb_setting(found.key, found.place), change.wanted);
 }
 
 } // namespace
@@ -175,9 +207,8 @@ std::vector<RoceSetting> read_roce_settings(const Root& root, const std::string&
         if (own.empty())
             found.push_back({.key = key, .obstacle = of_link ? "it has no Ethernet interface" : "it has no RoCE port"});
         for (const std::string& place : own)
-            found.push_back(of_link                         ? read_link_setting(root, key, place, has_lldpad)
-                            : key == RoceKey::traffic_class ? read_traffic_class(root, device, place)
-                                                            : read_cm_default(root, device, key, place));
+            found.push_back(of_link ? read_link_setting(root, key, place, has_lldpad)
+                                    : read_port_setting(root, device, key, place));
     }
     return found;
 }
@@ -193,33 +224,28 @@ std::vector<RoceSetting> read_roce_settings(const Root& root, const std::string&
 std::vector<RoceChange> roce_changes(const std::vector<RoceSetting>& found, const DeviceSettings& declared) {
     std::vector<RoceChange> changes;
     for (const RoceSetting& setting : found)
-        if (const auto wanted = declared_value(declared, setting.key); wanted && wanted != setting.value)
+        if (const auto wanted = declared_value(declared, setting.key);
+            wanted && (wanted != setting.value || !setting.doubt.empty()))
             changes.push_back({setting, *wanted});
     return changes;
 }
 
 Difference change_roce_setting(const Root& root, const std::string& device, const RoceChange& change, bool act) {
-    using Outcome = Difference::Outcome;
-    const auto& [key, place, value, obstacle, hidden] = change.setting;
-    Difference difference{device,
-                          cat(key_name(key)),
-                          place,
-                          value ? value_text(key, *value) : "",
-                          value_text(key, change.wanted),
-                          Outcome::planned,
-                          obstacle};
+    using enum Difference::Outcome;
+    Result result{};
     try {
-        if (!obstacle.empty()) {
-            difference.outcome = hidden ? Outcome::unknown : Outcome::unsupported;
-        } else if (act) {
-            write_setting(root, device, key, place, change.wanted);
-            difference.outcome = Outcome::set;
-        }
+        result = try_change(root, device, change, act);
     } catch (const Error& error) {
-        difference.outcome = error.code() == EOPNOTSUPP ? Outcome::unsupported : Outcome::failed;
-        difference.cause = error.what();
+        result = {error.code() == EOPNOTSUPP ? unsupported : failed, error.what()};
     }
-    return difference;
+    const RoceSetting& found = change.setting;
+    return {.device = device,
+            .key = cat(key_name(found.key)),
+            .place = found.place,
+            .found = found.value && found.value != change.wanted ? value_text(found.key, *found.value) : "",
+            .wanted = value_text(found.key, change.wanted),
+            .outcome = result.outcome,
+            .cause = result.cause};
 }
 
 } // namespace rdma_stack

@@ -28,6 +28,8 @@ struct RoceSetting {
     std::string obstacle;
     // That is for lack of privilege or because this is a copy of a host, so nothing is known.
     bool hidden = false;
+    // Why the value, though it reads back, may have no effect. Empty if it has.
+    std::string doubt;
 };
 
 struct RoceChange {
@@ -46,10 +48,10 @@ std::vector<RoceSetting> read_roce_settings(const Root& root, const std::string&
 std::vector<RoceSetting> read_roce_settings(const Root& root, const std::string& device,
                                             const DeviceSettings& declared);
 
-// Nothing equal is among them, since a write can reset a card's channels.
+// What is equal is among them only if it is in doubt, and is not written: a write can reset a card's channels.
 std::vector<RoceChange> roce_changes(const std::vector<RoceSetting>& found, const DeviceSettings& declared);
 
-// Without `act`, it only says what it would do.
+// Writes it and reads it back. Without `act`, it only says what it would do.
 Difference change_roce_setting(const Root& root, const std::string& device, const RoceChange& change, bool act);
 
 } // namespace rdma_stack

@@ -53,8 +53,9 @@ void change_bridge_vlans(const Link& link, uint16_t type, const std::string& vla
 void add_dscp_table(Link& link) {
     std::set<std::pair<int, int>> entries;
     try_to([&] {
-        for (const dcb_app& entry : read_dcb(link.name).dscp_entries)
-            entries.emplace(entry.protocol, entry.priority);
+        for (const dcb_app& entry : read_dcb(link.name).entries)
+            if (entry.selector == IEEE_8021QAZ_APP_SEL_DSCP)
+                entries.emplace(entry.protocol, entry.priority);
     });
     for (const auto& [dscp, priority] : entries)
         append(link.attachments["its DSCP table"], static_cast<char>(dscp), static_cast<char>(priority));

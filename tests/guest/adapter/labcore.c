@@ -4,18 +4,23 @@
 // port, and leaves RDMA to an auxiliary device. All Ethernet ports share one wire.
 #include <linux/delay.h>
 #include <linux/etherdevice.h>
+#include <linux/ethtool.h>
 #include <linux/module.h>
 #include <linux/pci.h>
-#include <net/dcbnl.h>
 
 #include "kernels.h"
 #include "labcore.h"
+#include "labdcb.h"
+
+#define FIRST_SLOT 6
 
 struct lab_port {
+    // First, since labdcb.h finds it as the interface's private data.
+    struct lab_dcb dcb;
     struct net_device* netdev;
     struct auxiliary_device* rdma;
     struct list_head link;
-    u8 pfc;
+    int uplink;
 };
 
 static LIST_HEAD(wire);
@@ -37,9 +42,9 @@ static int queues = 1;
 module_param(queues, int, 0444);
 MODULE_PARM_DESC(queues, "An option that only a reload can change");
 
-static int dcbx = DCB_CAP_DCBX_HOST | DCB_CAP_DCBX_VER_IEEE;
-module_param(dcbx, int, 0644);
-MODULE_PARM_DESC(dcbx, "Who negotiates DCB: 9 is the host, 10 the firmware");
+static bool switchdev;
+module_param(switchdev, bool, 0444);
+MODULE_PARM_DESC(switchdev, "All ports are uplinks of one switch, and only the first function has an RDMA half");
 
 static int setting_writes;
 module_param(setting_writes, int, 0644);
@@ -93,43 +98,27 @@ static int change_carrier(struct net_device* netdev, bool on) {
     return 0;
 }
 
+static int get_port_name(struct net_device* netdev, char* name, size_t size) {
+    snprintf(name, size, "p%d", ((struct lab_port*)netdev_priv(netdev))->uplink);
+    return switchdev ? 0 : -EOPNOTSUPP;
+}
+
+static int get_switch_id(struct net_device* netdev, struct netdev_phys_item_id* id) {
+    *id = (struct netdev_phys_item_id){.id = {0x1a, 0xb0}, .id_len = 2};
+    return switchdev ? 0 : -EOPNOTSUPP;
+}
+
 static const struct net_device_ops port_ops = {
     .ndo_start_xmit = transmit,
     .ndo_set_mac_address = eth_mac_addr,
     .ndo_change_carrier = change_carrier,
+    .ndo_get_phys_port_name = get_port_name,
+    .ndo_get_port_parent_id = get_switch_id,
 };
 
-static int get_pfc(struct net_device* netdev, struct ieee_pfc* pfc) {
-    pfc->pfc_cap = IEEE_8021QAZ_MAX_TCS;
-    pfc->pfc_en = ((struct lab_port*)netdev_priv(netdev))->pfc;
-    return 0;
-}
-
-static int set_pfc(struct net_device* netdev, struct ieee_pfc* pfc) {
-    labcore_write_setting();
-    ((struct lab_port*)netdev_priv(netdev))->pfc = pfc->pfc_en;
-    return 0;
-}
-
-static int set_app(struct net_device* netdev, struct dcb_app* app) {
-    labcore_write_setting();
-    return dcb_ieee_setapp(netdev, app);
-}
-
-static int delete_app(struct net_device* netdev, struct dcb_app* app) {
-    labcore_write_setting();
-    return dcb_ieee_delapp(netdev, app);
-}
-
-static u8 get_dcbx(struct net_device* netdev) {
-    return dcbx;
-}
-
-static const struct dcbnl_rtnl_ops dcb_ops = {.ieee_getpfc = get_pfc,
-                                              .ieee_setpfc = set_pfc,
-                                              .ieee_setapp = set_app,
-                                              .ieee_delapp = delete_app,
-                                              .getdcbx = get_dcbx};
+static const struct ethtool_ops port_ethtool_ops = {
+    .get_drvinfo = labdcb_get_drvinfo,
+};
 
 static void free_rdma_half(struct device* device) {
     kfree(to_auxiliary_dev(device));
@@ -141,7 +130,7 @@ static struct auxiliary_device* add_rdma_half(struct pci_dev* pci, struct net_de
     if (!rdma)
         return NULL;
     rdma->name = "rdma";
-    rdma->id = PCI_SLOT(pci->devfn);
+    rdma->id = pci->bus->number * 1000 + PCI_FUNC(pci->devfn) * 100 + PCI_SLOT(pci->devfn);
     rdma->dev.parent = &pci->dev;
     rdma->dev.platform_data = netdev;
     rdma->dev.release = free_rdma_half;
@@ -157,7 +146,7 @@ static struct auxiliary_device* add_rdma_half(struct pci_dev* pci, struct net_de
 }
 
 static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
-    const u8 address[ETH_ALEN] = {0x02, 0x00, 0xc9, 0x03, 0x00, pci->devfn};
+    const u8 address[ETH_ALEN] = {0x02, 0x00, 0xc9, 0x03, pci->bus->number, pci->devfn};
     struct net_device* netdev;
     struct lab_port* port;
     int error;
@@ -169,18 +158,21 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
         return -ENOMEM;
     SET_NETDEV_DEV(netdev, &pci->dev);
     netdev->netdev_ops = &port_ops;
-    netdev->dcbnl_ops = &dcb_ops;
+    netdev->ethtool_ops = &port_ethtool_ops;
     netdev->max_mtu = 9000;
     eth_hw_addr_set(netdev, address);
-    error = devm_register_netdev(&pci->dev, netdev);
+    port = netdev_priv(netdev);
+    port->netdev = netdev;
+    port->uplink = PCI_SLOT(pci->devfn) - FIRST_SLOT;
+    error = labdcb_attach(netdev) ?: devm_register_netdev(&pci->dev, netdev);
     if (error)
         return error;
 
-    port = netdev_priv(netdev);
-    port->netdev = netdev;
-    port->rdma = add_rdma_half(pci, netdev);
-    if (!port->rdma)
-        return -ENOMEM;
+    if (!switchdev || port->uplink == 0) {
+        port->rdma = add_rdma_half(pci, netdev);
+        if (!port->rdma)
+            return -ENOMEM;
+    }
     pci_set_drvdata(pci, port);
     mutex_lock(&wire_lock);
     list_add_tail_rcu(&port->link, &wire);
@@ -195,13 +187,19 @@ static void remove(struct pci_dev* pci) {
     list_del_rcu(&port->link);
     mutex_unlock(&wire_lock);
     synchronize_net();
+    if (!port->rdma)
+        return;
     auxiliary_device_delete(port->rdma);
     auxiliary_device_uninit(port->rdma);
 }
 
 // No MODULE_DEVICE_TABLE: udev loads labhca for the function, and this module comes with it.
 static const struct pci_device_id ids[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
-static struct pci_driver driver = {.name = "labcore", .id_table = ids, .probe = probe, .remove = remove};
+static struct pci_driver driver = {.name = "labcore",
+                                   .id_table = ids,
+                                   .probe = probe,
+                                   .remove = remove,
+                                   .sriov_configure = pci_sriov_configure_simple};
 
 static int __init start(void) {
     return layered ? pci_register_driver(&driver) : 0;

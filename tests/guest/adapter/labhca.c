@@ -14,7 +14,7 @@
 #include "labcore.h"
 
 #define PKEYS 2
-#define GIDS (roce ? 16 : 1)
+#define GIDS (switchdev ? 0 : roce ? 16 : 1)
 
 struct lab_hca {
     struct ib_device ib;
@@ -69,6 +69,10 @@ MODULE_PARM_DESC(stalled_slot, "Description writes to the adapter in this slot h
 static bool roce;
 module_param(roce, bool, 0444);
 MODULE_PARM_DESC(roce, "Run RoCE on the Ethernet ports of a layered labcore");
+
+static bool switchdev;
+module_param(switchdev, bool, 0444);
+MODULE_PARM_DESC(switchdev, "With roce=1: the port is a representor, with no GID table and no RoCE");
 
 static int width = IB_WIDTH_4X;
 module_param(width, int, 0644);
@@ -168,6 +172,8 @@ static int get_port_immutable(struct ib_device* device, port_number port, struct
     immutable->core_cap_flags =
         roce ? RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP : RDMA_CORE_PORT_IBA_IB;
     immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+    if (switchdev)
+        *immutable = (struct ib_port_immutable){.pkey_tbl_len = PKEYS, .core_cap_flags = RDMA_CORE_PORT_RAW_PACKET};
     return 0;
 }
 
