@@ -56,6 +56,24 @@ bool is_ipoib_child(const Root& root, const std::string& link) {
     return (parent_index && own_index && parent_index != own_index) || root.exists(netdev_path(link, "parent"));
 }
 
+// With a multiport e-switch or a switchdev bond, one device serves several PCI functions, and the others have none.
+Strings uplinks_of_other_functions(const Root& root, const std::string& device, const std::string& own_uplink) {
+    const auto switch_of = [&](const std::string& link) { return root.value(netdev_path(link, "phys_switch_id")); };
+    const auto own_switch = switch_of(own_uplink);
+    if (!own_switch)
+        return {};
+    Strings uplinks;
+    const std::string bus = device_path(device, "device/../");
+    for (const std::string& function : root.list(bus)) {
+        if (!parse_pci_address(function) || root.exists(cat(bus, function, "/infiniband")))
+            continue;
+        for (const std::string& link : root.list(cat(bus, function, "/net")))
+            if (is_uplink(root, link) && switch_of(link) == own_switch)
+                uplinks.push_back(link);
+    }
+    return uplinks;
+}
+
 // Only for a device that exists, since asking loads ib_core.
 std::map<int, std::string> ask_netlink(const Root& root, const std::string& device) {
     try {
@@ -346,7 +364,12 @@ Strings Netdevs::device_links(const std::string& device) {
     Strings links = function_of(device).links;
     if (links.empty() || role_of({device, 1}) != Role::representor)
         return {};
-    std::stable_partition(links.begin(), links.end(), [&](const std::string& link) { return is_uplink(root_, link); });
+    const auto representors = std::stable_partition(links.begin(), links.end(),
+                                                    [&](const std::string& link) { return is_uplink(root_, link); });
+    if (representors != links.begin()) {
+        const Strings others = uplinks_of_other_functions(root_, device, links.front());
+        links.insert(representors, others.begin(), others.end());
+    }
     return links;
 }
 

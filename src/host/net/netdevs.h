@@ -67,7 +67,8 @@ public:
     bool serves(const PortId& port, const std::string& member);
     // The links of links_of(), and everything above them.
     Strings links_above(const PortId& port);
-    // The links of a device with representors, whether or not their ports can be known. Uplinks come first.
+    // The links of a device with representors, whether or not their ports can be known. Uplinks come first,
+    // also those of other PCI functions that it serves.
     Strings device_links(const std::string& device);
     // The devices that carry a link's traffic, by a port or by one of those links.
     Strings devices_beneath(const std::string& link);

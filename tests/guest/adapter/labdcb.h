@@ -14,7 +14,8 @@
 
 enum lab_driver { LENIENT, MLX5, ICE, BNXT, MLX4, STRANGER };
 static const char* const mode_names[] = {"lenient", "mlx5", "ice", "bnxt", "mlx4", "stranger"};
-static const char* const driver_names[] = {"mlx5_core", "mlx5_core", "ice", "bnxt_en", "mlx4_en", "stranger"};
+// rdma-core's rule loads the real RDMA driver for all but the first and the last.
+static const char* const driver_names[] = {"mlx5e_rep", "mlx5_core", "ice", "bnxt_en", "mlx4_en", "stranger"};
 
 struct lab_dcb {
     enum lab_driver driver;

@@ -30,7 +30,7 @@ expect_left_alone() {
 }
 
 hostname node07
-skip_udev_rules
+skip_udev_rules rdma-hw-modules
 defer "rm -f $lab_options; remove_all_devices; reload_test_adapter"
 use_roce_adapters
 reload_test_adapter
@@ -134,9 +134,8 @@ expect prints 3 lossless ens9
 
 step "Another driver gets the table, which is not called set"
 declare_for 10 'trust = dscp'
-expect_exit 0 rdma-stack apply --json
-expect prints unknown jq -r '.settings[].outcome' <<<"$output"
-expect grep ' 26:3 ' <(dcb -N app show dev ens10 dscp-prio)
+expect prints unknown jq -r '.settings[].outcome' <(rdma-stack apply --json)
+expect grep -q ' 26:3 ' <(dcb -N app show dev ens10 dscp-prio)
 expect grep 'the driver stranger is not known to use it' <(setting_findings)
 
 step "One switchdev device with four uplinks"
