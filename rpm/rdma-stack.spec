@@ -91,6 +91,7 @@ fi
 
 %preun
 %systemd_preun rdma-stack.service rdma-stack-catch-up.service rdma-stack-settings.path rdma-stack-settings.service
+%systemd_preun rdma-stack-sample.timer
 # Disabled but not stopped: that would stop the jobs and mounts that require them.
 if [ $1 -eq 0 ]; then
     systemctl --no-reload disable rdma-stack-wait.service rdma-stack-wait@.service >/dev/null 2>&1 || :

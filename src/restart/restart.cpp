@@ -7,6 +7,7 @@
 #include "host/modules/deny_list.h"
 #include "host/modules/module_options.h"
 #include "host/modules/outdated_modules.h"
+#include "host/rdma/disturbances.h"
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
 
@@ -117,6 +118,8 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
     LiveMachine machine(root, timeouts, progress);
     for (const Obstacle& obstacle : report.obstacles)
         progress.forced(obstacle);
+    for (const Adapter& adapter : journal.job.adapters)
+        note_disturbance_of_function(root, adapter.is_software() ? "" : adapter.bus_device);
     report.run = run_journal(journal, machine);
     // In a later phase, a module may have been loaded before modprobe.d was last edited.
     if (journal.phase == Phase::teardown && !report.run.rolled_back)

@@ -73,11 +73,12 @@ KNOWN_TO_SYSTEMD_239 = """
     RemainAfterExit Restart RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
     RuntimeDirectory StartLimitBurst StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber
     SystemCallFilter TimeoutStartSec TimeoutStopSec Type WantedBy Wants
+    AccuracySec LogLevelMax OnActiveSec OnUnitActiveSec SyslogIdentifier SyslogLevel
 """.split()
 
 
 def test_the_units_use_only_what_rhel_8_knows(tree):
-    files = [*tree.rglob("*.service"), *tree.rglob("*.path"), *tree.rglob("*.service.d/*")]
+    files = [*tree.rglob("*.service"), *tree.rglob("*.path"), *tree.rglob("*.timer"), *tree.rglob("*.service.d/*")]
     settings = {setting for file in files for setting in re.findall(r"^(\w+)=(.*)", file.read_text(), re.M)}
     assert {key for key, _ in settings} - set(KNOWN_TO_SYSTEMD_239) == set()
     assert {value for key, value in settings if key == "Type"} == {"notify", "oneshot"}
