@@ -123,7 +123,8 @@ def test_dev_has_the_stage(command):
     stages = re.findall(r"^  ([a-z]+(?: [a-z-][a-z0-9-]*)?) ", usage, re.M)
     stage = " ".join(word for word in command.split()[1:] if re.fullmatch(r"[a-z0-9-]+", word))
     benchmarks = [f"bench {file.name}" for file in (SOURCE / "tests/bench").iterdir()]
-    assert stage in stages + benchmarks
+    scenarios = [f"guest --release {file.stem}" for file in (SOURCE / "tests/guest/scenarios").iterdir()]
+    assert stage in [*stages, *benchmarks, "guest --release", *scenarios]
 
 
 def test_dev_try_shows_both_hosts(tmp_path):

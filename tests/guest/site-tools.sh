@@ -4,8 +4,8 @@
 
 site_packages=(slurmctld slurmd slurm-client munge sosreport ansible-core python3-apt piuparts autopkgtest dpkg-dev)
 
-# piuparts and autopkgtest install into this chroot. The guest has no mirror, so our libraries are there already.
-chroot_packages=(libinih1 libjansson4 libkmod2 libmnl0 libsystemd0 libudev1)
+# piuparts and autopkgtest install into this chroot. The guest has no mirror, so what they need is there already.
+chroot_packages=(apt-utils libinih1 libjansson4 libkmod2 libmnl0 libsystemd0 libudev1)
 
 # In a mount namespace: installs the packages on a layer over ROOT, which stays as it is, and writes that to DISK.
 layer_site_tools() {
@@ -21,7 +21,8 @@ layer_site_tools() {
     done
     install <(printf '#!/bin/sh\nexit 101\n') root/usr/sbin/policy-rc.d
     chroot root apt-get -qq update
-    DEBIAN_FRONTEND=noninteractive chroot root apt-get -qq install --no-install-recommends "$@" >/dev/null
+    DEBIAN_FRONTEND=noninteractive chroot root apt-get -qq install --no-install-recommends "$@" >log 2>&1 ||
+        { tail -n 40 log && return 1; }
     chroot root apt-get clean
     umount root/{proc,dev,etc/resolv.conf,etc/hosts}
 

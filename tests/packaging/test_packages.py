@@ -7,6 +7,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 VERSION = (SOURCE / "VERSION").read_text().strip()
+PROGRAMS = ["usr/bin/rdma-stack", "usr/sbin/rdma-stack-restart"]
 
 
 def built(pattern):
@@ -51,16 +52,22 @@ def test_the_version_is_the_same_everywhere(binary):
     assert output("rpm", "--query", "--queryformat", "%{VERSION}", built("*.src.rpm")) == VERSION
 
 
-def test_the_binary_is_hardened(binary):
-    elf = output("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", binary)
+def test_the_helper_is_small(binary):
+    assert binary.stat().st_size <= 1.25 * 2**20
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_program_is_hardened(tree, program):
+    elf = output("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", tree / program)
     for mark in ["Position-Independent Executable", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail"]:
         assert mark in elf
     assert "RUNPATH" not in elf
 
 
 @pytest.mark.parametrize("library, newest", [("LIBSYSTEMD", 239), ("LIBUDEV", 239), ("LIBKMOD", 25)])
-def test_the_binary_needs_nothing_newer_than_rhel_8_has(binary, library, newest):
-    imports = re.findall(rf" UND (\w+)@{library}_(\d+)", output("readelf", "--wide", "--dyn-syms", binary))
+def test_the_programs_need_nothing_newer_than_rhel_8_has(tree, library, newest):
+    symbols = output("readelf", "--wide", "--dyn-syms", *(tree / program for program in PROGRAMS))
+    imports = re.findall(rf" UND (\w+)@{library}_(\d+)", symbols)
     assert imports
     assert [name for name, version in imports if int(version) > newest] == []
 
