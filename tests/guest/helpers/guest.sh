@@ -11,6 +11,16 @@ configure() {
     printf '%s\n' "$@" >/etc/rdma/rdma-stack.conf.d/50-scenario.conf
 }
 
+# recipe GUIDE HEADING LANGUAGE: the first such block of code under that heading in docs/GUIDE.md.
+recipe() {
+    awk -v heading="## $2" -v fence="\`\`\`$3" '
+        inside && /^```/ { exit }
+        inside { print }
+        /^## / { wanted = $0 == heading }
+        wanted && $0 == fence { inside = 1 }
+        END { exit !inside }' "/share/docs/$1.md"
+}
+
 # Reboots with the same disk and cards. The scenario then runs again from its top, with $boot one higher.
 reboot_guest() {
     touch /run/guest-reboot
