@@ -24,7 +24,7 @@ void thin_out(std::vector<Rise>& rises, Seconds now) {
         return;
     std::size_t last = 0;
     for (const Rise& next : std::span(rises).subspan(1)) {
-        if ((next.to - rises[last].from) * age_per_span <= now - next.to) {
+        if (next.from != unknown_time && (next.to - rises[last].from) * age_per_span <= now - next.to) {
             rises[last].to = next.to;
             add_to(rises[last].amount, next.amount);
         } else {

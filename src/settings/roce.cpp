@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "host/net/netdevs.h"
 #include "host/rdma/cm_defaults.h"
+#include "host/rdma/disturbances.h"
 #include "host/system/processes.h"
 #include "settings/dcb_drivers.h"
 
@@ -165,6 +166,7 @@ Result try_change(const Root& root, const std::string& device, const RoceChange&
         return {unsupported, plan.obstacle};
     if (!act)
         return {planned, plan.takes_link_down ? "this takes the link down for a moment" : ""};
+    note_disturbance(root, device);
     carry_out(found.place, plan);
     return judge_read_back(read_dcb_setting(found.key, found.place), change.wanted);
 }
