@@ -50,6 +50,14 @@ Root::Root(const std::string& directory) {
 }
 
 Fd Root::open(const std::string& path, int flags, mode_t mode) const {
+    Fd file = try_open(path, flags, mode);
+    // Callers take a failure for a file that is not there, and would then draw the wrong conclusion.
+    if (!file && (errno == EMFILE || errno == ENFILE))
+        fail("open", *this, path);
+    return file;
+}
+
+Fd Root::try_open(const std::string& path, int flags, mode_t mode) const {
     // A FIFO in a file's place must not block us.
     flags |= O_CLOEXEC | ((flags & O_PATH) != 0 ? 0 : O_NONBLOCK | O_NOCTTY);
     if (live())
@@ -69,8 +77,8 @@ Fd Root::open(const std::string& path, int flags, mode_t mode) const {
 }
 
 std::optional<std::string> Root::read(const std::string& path, std::size_t limit) const {
+    const Fd file = open(path, O_RDONLY);
     try {
-        const Fd file = open(path, O_RDONLY);
         return file ? std::optional(read_all(file, limit, path)) : std::nullopt;
     } catch (const Error&) {
         return std::nullopt;

@@ -27,7 +27,7 @@ public:
     // The path to show to the user. For a library that opens files itself, pass it through resolve() first.
     std::string outside(std::string_view path) const { return cat(directory_, path); }
 
-    // On failure the result is empty and errno is set.
+    // On failure the result is empty and errno is set. With no file descriptor left, this and all below throw Error.
     Fd open(const std::string& path, int flags, mode_t mode = 0) const;
 
     // These give nothing when they fail, since any file may be missing or refuse to be read.
@@ -58,6 +58,8 @@ public:
     bool remove(const std::string& path) const;
 
 private:
+    Fd try_open(const std::string& path, int flags, mode_t mode) const;
+
     std::string directory_;
     std::shared_ptr<Fd> fd_;
 };

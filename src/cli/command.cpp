@@ -147,8 +147,12 @@ Invocation parse_arguments(const Command& command, const Strings& arguments) {
     if (invocation.has("help") || invocation.has("version"))
         return invocation;
     check_operands(command, invocation.operands);
-    if (const auto directory = invocation.value("root"))
+    if (const auto directory = invocation.value("root")) {
         invocation.root = Root(*directory);
+        // A wrong path would look like a host with nothing to find fault with.
+        if (!invocation.root.exists("/sys/"))
+            throw InputError(cat(quote(*directory), " is no copy of a host: it has no directory sys"));
+    }
     return invocation;
 }
 

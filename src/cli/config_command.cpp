@@ -1,11 +1,14 @@
+#include "base/error.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "config/devices.h"
 #include "config/groups.h"
 #include "config/limits.h"
+#include "config/named_files.h"
 #include "config/values.h"
 #include "inspect/from_host.h"
+#include "inspect/ignored_files.h"
 #include "inspect/sample.h"
 #include "settings/roce.h"
 
@@ -67,7 +70,8 @@ void add_settings(Entries& entries, const DeviceSettings& settings, const Origin
 Entries entries_of(const Group& group) {
     Entries entries;
     if (group.machine)
-        entries.push_back(entry("machine", *group.machine));
+        for (const std::string& machine : group.machine->value)
+            entries.push_back(entry("machine", Setting<std::string>{machine, group.machine->origin}));
     if (group.ports) {
         Setting<Strings> ports{{}, group.ports->origin};
         for (const Selector& selector : group.ports->value)
@@ -210,7 +214,26 @@ int print_from_host(const Invocation& invocation) {
     return exit_done;
 }
 
+int report_messages(const Config& config) {
+    for (const std::string& warning : config.warnings)
+        log_warning(warning);
+    return report_config_errors(config, exit_done);
+}
+
+int check_files(const Invocation& invocation) {
+    if (invocation.has("from-host"))
+        throw InputError("--from-host reads no file; send its output to one with >");
+    const Config config = check_named_files(invocation.operands);
+    if (invocation.has("json"))
+        print_json(json_result().set("errors", config.errors).set("warnings", config.warnings));
+    else if (config.errors.empty() && !invocation.has("quiet"))
+        print_line("No errors found.");
+    return report_messages(config);
+}
+
 int run(const Invocation& invocation) {
+    if (!invocation.operands.empty())
+        return check_files(invocation);
     if (invocation.has("from-host"))
         return print_from_host(invocation);
     Config config = read_config(invocation.root);
@@ -222,8 +245,11 @@ int run(const Invocation& invocation) {
     for (const std::string& error : configured.errors)
         config.add_error(error, {});
     for (const UnusedSection& section : unused_sections(invocation.root, config))
-        config.add_warning(cat(section.origin, ": [", printable(section.header), "] matches no device on this host",
-                               section.hint.empty() ? "" : "; ", section.hint, " [section-unused]"));
+        if (!section.is_elsewhere)
+            config.add_warning(cat(section.origin, ": [", printable(section.header), "] matches no device on this host",
+                                   section.hint.empty() ? "" : "; ", section.hint, " [section-unused]"));
+    for (const IgnoredFile& file : read_ignored_files(invocation.root))
+        config.add_warning(file.message + " [config-ignored]");
     for (const std::string& warning : limits_without_counter(invocation.root, config))
         config.add_warning(warning);
 
@@ -234,14 +260,12 @@ int run(const Invocation& invocation) {
         print_sections(sections_of(config));
         print_outcomes(outcomes);
     }
-    for (const std::string& warning : config.warnings)
-        log_warning(warning);
-    return report_config_errors(config, exit_done);
+    return report_messages(config);
 }
 
 } // namespace
 
 constinit const Command config_command{
-    "config", "", "Check the configuration, and print it with the origin of each value", options, run};
+    "config", "[FILE...]", "Check the configuration, and print it with the origin of each value", options, run};
 
 } // namespace rdma_stack

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "host/pci/data_direct.h"
 #include "inspect/fields.h"
+#include "inspect/gaps.h"
 
 #include <set>
 
@@ -41,18 +42,6 @@ Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
     return result;
 }
 
-Strings gaps_in(const Root& root, std::span<const Selector> selectors) {
-    Strings gaps;
-    for (const Selector& selector : selectors) {
-        const std::vector<Selector> unmatched = unmatched_entries(root, selector);
-        for (const Selector& entry : unmatched)
-            gaps.push_back(no_match_message(root, {&entry, 1}));
-        if (const auto shortfall = unmatched.empty() ? shortfall_message(root, selector) : std::nullopt)
-            gaps.push_back(*shortfall);
-    }
-    return gaps;
-}
-
 void warn_of_unknown_pairs(const Root& root, std::span<const Selector> selectors) {
     if (std::ranges::none_of(selectors,
                              [](const Selector& each) { return each.find(Condition::Kind::gpu) != nullptr; }))
@@ -70,7 +59,7 @@ int run(const Invocation& invocation) {
     const auto selectors = invocation.selectors();
     warn_of_unknown_pairs(invocation.root, selectors);
     std::vector<Match> matches = find_ports(invocation.root, selectors);
-    const Strings gaps = invocation.has("each") ? gaps_in(invocation.root, selectors) : Strings();
+    const Strings gaps = invocation.has("each") ? find_gaps(invocation.root, selectors) : Strings();
     for (const std::string& gap : gaps)
         log_error(gap);
     if (matches.empty() && gaps.empty())

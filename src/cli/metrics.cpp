@@ -45,12 +45,13 @@ void add_findings(Gauges& gauges, const std::vector<Finding>& findings) {
 }
 
 void add_port(Gauges& gauges, const DeviceStatus& device, const PortStatus& port) {
-    Strings labels{label("device", device.name), label("port", cat(port.id.number)),
-                   label("role", role_name(port.role)), label("group", join(group_names(port), ","))};
+    Strings labels{
+        label("device", device.name), label("port", port.is_uplink ? port.netdev.value_or("") : cat(port.id.number)),
+        label("role", port.is_uplink ? "uplink" : role_name(port.role)), label("group", join(group_names(port), ","))};
     gauges.add("port_state", "0 is unknown, 1 down, 2 init, 3 armed, 4 active and 5 active_defer.", labels,
                static_cast<int>(port.state));
     // The rest of a switchdev device's hundreds of ports would only repeat what the device has.
-    if (port.role == Role::representor && !port.has_link())
+    if (port.role == Role::representor && !port.is_uplink && !port.has_link())
         return;
     if (port.rate)
         gauges.add("port_rate_gbps", "The link's rate, or 0 while it is down.", labels,

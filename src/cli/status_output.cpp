@@ -40,20 +40,26 @@ void fit_last_column(std::vector<Row>& rows) {
         row.back().text = without_middle(printable(row.back().text), room);
 }
 
+Cell state_of(const AbsentPort& port) {
+    return port.is_missing ? Cell("missing", Colour::red) : Cell("elsewhere");
+}
+
 Row port_row(const PortStatus& port) {
-    return {port_name(port.id),
+    const std::string_view kind = port.role == Role::data ? protocol_name(port.protocol) : role_name(port.role);
+    return {port.is_uplink ? port.id.device : port_name(port.id),
             {known(state_name(port.state)).value_or("-"), state_colour(port.state)},
             port.rate && port.state != PortState::down ? format_gbps(port.rate->gbps) + " Gb/s" : "-",
-            known(port.role == Role::data ? protocol_name(port.protocol) : role_name(port.role)).value_or("-"),
+            known(port.is_uplink ? "uplink" : kind).value_or("-"),
             port.netdev.value_or("-")};
 }
 
 // Up to the interface. The ports that no job can use share a row.
 std::vector<Row> rows_of(const DeviceStatus& device) {
     const std::string link = device.links.empty() ? "-" : device.links[0];
-    if (device.ports.empty())
+    if (device.ports.empty() && device.uplinks.empty())
         return {{device.name, "-", "-", "-", link}};
     std::vector<Row> rows;
+    std::ranges::transform(device.uplinks, std::back_inserter(rows), port_row);
     std::vector<const PortStatus*> others;
     for (const PortStatus& port : device.ports) {
         if (port.role == Role::data)
@@ -110,6 +116,14 @@ void print_port_details(const PortStatus& port) {
         field(cat("P_Key ", entry.index), cat(format_pkey(entry.pkey), "  ", membership(entry), " member"));
 }
 
+void print_uplink_details(const PortStatus& uplink) {
+    print_line("  Uplink ", printable(uplink.netdev.value_or("-")));
+    for (const Membership& member : uplink.groups)
+        print_field(4, "Group", cat(member.group, ", entry ", member.entry));
+    print_field(4, "State", known(state_name(uplink.state)));
+    print_field(4, "Rate", rate_details(uplink));
+}
+
 Json port_json(const PortStatus& port) {
     Json gids = Json::array();
     for (const GidEntry& entry : port.gids)
@@ -157,6 +171,7 @@ Json device_json(const DeviceStatus& device) {
                          {"firmware", device.firmware},
                          {"board_id", device.board_id},
                          {"pci_address", device.pci_address},
+                         {"parent_pci_address", device.parent},
                          {"numa_node", device.numa_node},
                          {"pcie_speed_gts", pcie ? Json(pcie->now.speed) : Json()},
                          {"pcie_width", pcie ? Json(pcie->now.lanes) : Json()},
@@ -172,14 +187,18 @@ Json group_json(const GroupPorts& group) {
         Json ports = Json::array();
         for (const PortId& port : entry.ports)
             ports.push(Json::object({{"device", port.device}, {"port", port.number}}));
-        entries.push(Json::object({{"selector", entry.text}, {"ports", ports}}));
+        Json uplinks = Json::array();
+        for (const Uplink& uplink : entry.uplinks)
+            uplinks.push(Json::object({{"device", uplink.device}, {"netdev", uplink.link}}));
+        entries.push(Json::object(
+            {{"selector", entry.text}, {"ports", ports}, {"uplinks", uplinks}, {"elsewhere", entry.elsewhere}}));
     }
     return Json::object({{"name", group.group->name}, {"entries", entries}});
 }
 
 } // namespace
 
-void print_status_table(const std::vector<DeviceStatus>& devices) {
+void print_status_table(const std::vector<DeviceStatus>& devices, const std::vector<AbsentPort>& absent) {
     std::vector<Row> rows(1);
     for (const char* heading : {"PORT", "STATE", "RATE", "PROTOCOL", "NETDEV", "NAMING", "DESCRIPTION"})
         rows[0].emplace_back(heading, Colour::bold);
@@ -190,11 +209,14 @@ void print_status_table(const std::vector<DeviceStatus>& devices) {
             rows.push_back(std::move(row));
         }
     }
+    for (const AbsentPort& port : absent)
+        rows.push_back({port.name, state_of(port), "-", "-", "-", "-", port.place});
     fit_last_column(rows);
     print_table(rows);
 }
 
-void print_status_details(const std::vector<DeviceStatus>& devices) {
+void print_status_details(const std::vector<DeviceStatus>& devices, const std::vector<AbsentPort>& absent,
+                          const std::optional<std::string>& namespace_mode) {
     const auto field = [](std::string_view label, const Value& value) { print_field(2, label, value); };
     for (const DeviceStatus& device : devices) {
         const Description& description = device.description;
@@ -209,6 +231,9 @@ void print_status_details(const std::vector<DeviceStatus>& devices) {
         field("Firmware", device.firmware);
         field("Board", device.board_id);
         field("PCI address", device.pci_address);
+        if (device.parent)
+            field("Parent function", device.parent);
+        field("Namespace mode", namespace_mode);
         field("NUMA node", text_of(device.numa_node));
         if (device.pcie)
             field("PCIe link", cat(format_pcie(device.pcie->now), "; at most ", format_pcie(device.pcie->card)));
@@ -216,18 +241,29 @@ void print_status_details(const std::vector<DeviceStatus>& devices) {
             field("Interfaces", join(device.links, " "));
         for (const PortStatus& port : device.ports)
             print_port_details(port);
+        for (const PortStatus& uplink : device.uplinks)
+            print_uplink_details(uplink);
+    }
+    for (const AbsentPort& port : absent) {
+        print_line(devices.empty() && &port == absent.data() ? "" : "\n", coloured(Colour::bold, printable(port.name)));
+        field("State", state_of(port).text);
+        field("Declared in", port.place);
     }
 }
 
 void print_status_json(const std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups,
-                       bool restart_pending) {
+                       bool restart_pending, const std::optional<std::string>& namespace_mode) {
     Json list = Json::array();
     for (const DeviceStatus& device : devices)
         list.push(device_json(device));
     Json declared = Json::array();
     for (const GroupPorts& group : groups)
         declared.push(group_json(group));
-    print_json(json_result().set("restart_pending", restart_pending).set("devices", list).set("groups", declared));
+    print_json(json_result()
+                   .set("restart_pending", restart_pending)
+                   .set("namespace_mode", namespace_mode)
+                   .set("devices", list)
+                   .set("groups", declared));
 }
 
 } // namespace rdma_stack

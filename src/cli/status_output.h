@@ -4,11 +4,21 @@
 
 namespace rdma_stack {
 
+// What a group lacks on this host.
+struct AbsentPort {
+    std::string name;
+    // Else it is in another network namespace.
+    bool is_missing = true;
+    // "group compute, entry 3"
+    std::string place;
+};
+
 // One row for each data port, and one for the rest of a device.
-void print_status_table(const std::vector<DeviceStatus>& devices);
+void print_status_table(const std::vector<DeviceStatus>& devices, const std::vector<AbsentPort>& absent);
 // These need Detail::tables.
-void print_status_details(const std::vector<DeviceStatus>& devices);
+void print_status_details(const std::vector<DeviceStatus>& devices, const std::vector<AbsentPort>& absent,
+                          const std::optional<std::string>& namespace_mode);
 void print_status_json(const std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups,
-                       bool restart_pending);
+                       bool restart_pending, const std::optional<std::string>& namespace_mode);
 
 } // namespace rdma_stack

@@ -1,7 +1,9 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "inspect/readiness.h"
+#include "inspect/waiting.h"
+
+#include <systemd/sd-daemon.h>
 
 namespace rdma_stack {
 namespace {
@@ -15,37 +17,53 @@ constexpr Option options[] = {
     {"address", "", "Also wait for an IP address on the port's interface"},
 };
 
-void report_timeout(const Invocation& invocation, const Strings& obstacles) {
+std::string list_of(const Strings& obstacles) {
     const std::size_t shown = std::min(obstacles.size(), most_obstacles_shown);
-    log_error("timed out after ", invocation.value("timeout").value_or(cat(default_timeout / 1000)), " s\n",
-              join(std::span(obstacles).first(shown), "\n"),
-              shown < obstacles.size() ? cat("\nand ", obstacles.size() - shown, " more") : "");
+    return cat(join(std::span(obstacles).first(shown), "\n"),
+               shown < obstacles.size() ? cat("\nand ", obstacles.size() - shown, " more") : "");
 }
 
-void warn_of_typos(const Root& root, const Config& config, std::span<const Selector> selectors) {
-    for (const Selector& selector : selectors)
-        if (const auto hint = selector_hint(root, selector))
-            log_warning("nothing matches ", quote(selector.text), "; ", *hint);
-    for (const auto& [group, entries] : read_group_ports(root, config))
-        for (const GroupEntry& entry : entries)
-            if (entry.hint && asks_for_group(selectors, group->name))
-                log_warning("nothing matches ", quote(entry.text), " of group ", group->name, "; ", *entry.hint);
-}
+// Says what the wait is held by, each time that changes.
+class Progress {
+public:
+    explicit Progress(bool is_long_wait) : level_(is_long_wait || stderr_is_journal() ? Level::info : Level::debug) {}
+
+    void report(const Readiness& seen) {
+        for (const std::string& typo : seen.typos)
+            if (typos_.insert(typo).second)
+                log_warning(typo);
+        log_message(level_, "waiting: " + list_of(seen.obstacles));
+        const std::size_t more = seen.obstacles.size() - 1;
+        set_status(cat("Waiting: ", split(seen.obstacles[0], '\n')[0], more > 0 ? cat(" (and ", more, " more)") : ""));
+        was_held_ = true;
+    }
+
+    void report_ready() const {
+        if (was_held_)
+            log_message(level_, "the ports are ready");
+        set_status("The ports are ready");
+    }
+
+private:
+    // For systemctl status.
+    static void set_status(const std::string& text) { sd_notify(0, cat("STATUS=", printable(text)).c_str()); }
+
+    Level level_;
+    std::set<std::string> typos_;
+    bool was_held_ = false;
+};
 
 int run(const Invocation& invocation) {
-    const WaitRequest request{invocation.selectors(), invocation.has("all"), invocation.has("address")};
-    const Milliseconds timeout = invocation.seconds("timeout", default_timeout);
-    const Config config = read_config(invocation.root);
-    if (timeout > 0)
-        warn_of_typos(invocation.root, config, request.selectors);
-    // With a mistake in a group, nobody knows what the host should have.
-    const Strings mistakes = request.needs_groups() ? errors_that_hide_groups(config) : config.group_errors;
-    const bool mistaken = !mistakes.empty();
-    if (!mistaken && request.needs_groups())
-        for (const std::string& error : config.unread_errors)
-            log_warning(error, "; a group that is declared there is not waited for");
+    WaitRequest request{.all = invocation.has("all"), .address = invocation.has("address")};
+    for (const std::string& operand : invocation.operands)
+        request.selectors.push_back(parse_selector(operand));
+    std::optional<Milliseconds> timeout;
+    if (invocation.value("timeout") != "infinity")
+        timeout = invocation.seconds("timeout", default_timeout);
+
+    Progress progress(!timeout);
     const Readiness seen =
-        mistaken ? Readiness{.obstacles = mistakes} : wait_for_ports(invocation.root, config, request, timeout);
+        wait_for_ports(invocation.root, request, timeout, [&](const Readiness& now) { progress.report(now); });
     Json ports = Json::array();
     for (const PortId& port : seen.ready_ports) {
         log_debug(port_name(port), " is ready");
@@ -54,11 +72,18 @@ int run(const Invocation& invocation) {
     const bool ready = seen.obstacles.empty();
     if (invocation.has("json"))
         print_json(json_result().set("ready", ready).set("ports", ports).set("obstacles", seen.obstacles));
-    if (mistaken)
-        return report_config_errors(config, exit_failed);
-    if (!ready)
-        report_timeout(invocation, seen.obstacles);
-    return ready ? exit_done : exit_failed;
+    if (ready) {
+        progress.report_ready();
+        return exit_done;
+    }
+    if (seen.is_mistaken) {
+        for (const std::string& mistake : seen.obstacles)
+            log_error(mistake);
+        return exit_bad_input;
+    }
+    log_error("timed out after ", invocation.value("timeout").value_or(cat(default_timeout / 1000)), " s\n",
+              list_of(seen.obstacles));
+    return exit_failed;
 }
 
 } // namespace

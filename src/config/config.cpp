@@ -1,7 +1,7 @@
 #include "config/config.h"
 
 #include "base/error.h"
-#include "config/files.h"
+#include "config/firmware.h"
 #include "config/groups.h"
 #include "config/ini.h"
 #include "config/limits.h"
@@ -78,7 +78,10 @@ constexpr Key keys[] = {
     {"device", "trust", Stake::itself, [](L l) { l.set(&DeviceSettings::trust, parse_trust(l.value)); }},
     {"device", "pfc", Stake::itself, [](L l) { l.set(&DeviceSettings::pfc, parse_priorities(l.value)); }},
 
-    {"group", "machine", Stake::members, [](L l) { l.group().machine = l.with_origin(parse_machine(l.value)); }},
+    {"group", "machine", Stake::members, [](L l) {
+        Setting<Strings> machines = l.group().machine.value_or(l.with_origin(Strings()));
+        machines.value.push_back(parse_machine(l.value));
+        l.group().machine = std::move(machines); }},
     {"group", "ports", Stake::members, [](L l) {
         // Taken for the last value, it would leave rails unchecked in silence.
         if (l.group().ports)
@@ -263,14 +266,6 @@ private:
     bool open_ = true;
 };
 
-// For a file that cannot be parsed.
-bool shows_a_group(std::string_view bytes) {
-    std::string text = lower(bytes);
-    std::erase_if(text, [](char c) { return !is_printable(c) && c != '\n'; });
-    return std::ranges::any_of(split(text, '\n'),
-                               [](std::string_view line) { return trim(line).starts_with("[group"); });
-}
-
 void add_message(Strings& messages, const std::string& message, std::string_view what) {
     if (messages.size() < max_errors)
         messages.push_back(message);
@@ -282,9 +277,9 @@ void add_message(Strings& messages, const std::string& message, std::string_view
 
 void Config::add_error(const std::string& error, ErrorCost cost) {
     add_message(errors, error, "errors");
-    if (cost.groups)
+    if (cost.groups || cost.unread)
         add_message(group_errors, error, "errors");
-    else if (cost.unread)
+    if (cost.unread)
         add_message(unread_errors, error, "errors");
     descriptions_in_doubt = descriptions_in_doubt || cost.descriptions;
 }
@@ -296,7 +291,7 @@ void Config::add_warning(const std::string& warning) {
 void parse_config(std::string_view text, const std::string& file, Config& config) {
     if (contains(text, '\0'))
         return config.add_error(file + ":1: the file has NUL bytes, as UTF-16 does; save it as UTF-8",
-                                {.descriptions = true, .groups = shows_a_group(text), .unread = true});
+                                {.descriptions = true, .unread = true});
     FileParser parser(config);
     for (const IniLine& line : parse_ini(text, keys_of(""), words(list_keys))) {
         const std::string origin = cat(file, ':', line.number);
@@ -307,13 +302,20 @@ void parse_config(std::string_view text, const std::string& file, Config& config
     }
 }
 
+void add_config_file(const ConfigFile& file, Config& config) {
+    if (file.error)
+        config.add_error(*file.error, {.descriptions = true, .unread = true});
+    parse_config(file.text, file.name, config);
+}
+
 Config read_config(const Root& root) {
+    return parse_config_files(root, read_config_files(root));
+}
+
+Config parse_config_files(const Root& root, const std::vector<ConfigFile>& files) {
     Config config;
-    for (const ConfigFile& file : read_config_files(root)) {
-        if (file.error)
-            config.add_error(*file.error, {.descriptions = true, .unread = true});
-        parse_config(file.text, file.name, config);
-    }
+    for (const ConfigFile& file : files)
+        add_config_file(file, config);
     const auto& sections = config.group_sections;
     if (std::any_of(sections.begin(), sections.end(), [](const Group& group) { return group.machine.has_value(); }))
         config.machine = read_machine(root);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/root.h"
+#include "config/files.h"
 #include "host/pci/pci.h"
 #include "host/rdma/device_settings.h"
 #include "host/system/uptime.h"
@@ -49,13 +50,14 @@ struct CounterLimit {
 struct Group {
     std::string name;
     std::string origin;
-    Declared<std::string> machine;
+    // Product names or globs, of which one must fit. The origin is that of the first.
+    Declared<Strings> machine;
     // The entries, in rail order.
     Declared<std::vector<Selector>> ports;
     Declared<std::size_t> count;
     // In Gb/s.
     Declared<double> rate;
-    // Globs.
+    // See parse_firmware().
     Declared<Strings> firmware;
     // The lanes or the speed is zero if only the other was given.
     Declared<PcieLink> pcie;
@@ -111,11 +113,13 @@ struct Config {
     Strings errors;
     // Those that are about a group. What the node should look like is then unknown.
     Strings group_errors;
-    // Those that leave a file unread, which may or may not have a group.
+    // Of those, the ones that leave a file unread. It may have had any group.
     Strings unread_errors;
     // An error may hide a format or "manage = no", so no adapter should be renamed.
     bool descriptions_in_doubt = false;
     Strings warnings;
+    // Only some files were read, and not for this machine.
+    bool is_excerpt = false;
 
     void add_error(const std::string& error, ErrorCost cost);
     void add_warning(const std::string& warning);
@@ -123,6 +127,10 @@ struct Config {
 
 // Reads the files as they are now. Never throws for their content.
 Config read_config(const Root& root);
+// The same, from files that have been read.
+Config parse_config_files(const Root& root, const std::vector<ConfigFile>& files);
+// Lays one file over `config`, or the error that it could not be read.
+void add_config_file(const ConfigFile& file, Config& config);
 // Lays one file's text over `config`.
 void parse_config(std::string_view text, const std::string& file, Config& config);
 // After the last file: works out this machine's groups, and checks what no single line can show.

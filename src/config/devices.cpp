@@ -2,6 +2,7 @@
 
 #include "config/format.h"
 #include "config/groups.h"
+#include "select/hidden.h"
 #include "select/matcher.h"
 
 namespace rdma_stack {
@@ -172,15 +173,18 @@ std::vector<UnusedSection> unused_sections(const Root& root, const Config& confi
     if (config.devices.size() == config.group_sections.size() || blind_copy_message(root))
         return unused;
     Matcher matcher(root, list_devices(root));
+    const std::vector<HiddenDevice> hidden = read_hidden_devices(root);
     for (const DeviceSection& section : config.devices) {
         // Such a list has a warning of its own.
         if (section.group || is_comma_list(section.selector) || !matcher.devices(section.selector).empty())
             continue;
         const Condition* name = section.selector.find(Kind::name);
         const bool is_link = name != nullptr && !links_named_by(root, {Kind::netdev, name->text}).empty();
+        const auto is_meant = [&](const HiddenDevice& device) { return stands_for(section.selector, device); };
         unused.push_back({section.origin, "device " + section.selector.text,
                           is_link ? cat(printable(name->text), " is an interface; use its device's name or PCI address")
-                                  : selector_hint(root, section.selector).value_or("")});
+                                  : selector_hint(root, matcher, section.selector).value_or(""),
+                          std::ranges::any_of(hidden, is_meant)});
     }
     return unused;
 }

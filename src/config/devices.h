@@ -37,6 +37,8 @@ struct UnusedSection {
     std::string header;
     // May be empty.
     std::string hint;
+    // It matches a device in another network namespace.
+    bool is_elsewhere = false;
 };
 
 // The [device] sections that match nothing here.

@@ -20,11 +20,13 @@ void require_truly_absent(const Root& root, std::string path) {
             throw Error(cat(root.outside(path), ": a link to ", quote(*target), ", which does not exist"));
 }
 
-ConfigFile read_file(const Root& root, const std::string& path) {
+ConfigFile read_file(const Root& root, const std::string& path, bool must_exist = false) {
     ConfigFile file{printable(root.outside(path))};
     try {
         if (auto text = root.read_or_throw(path, max_file_size))
             file.text = std::move(*text);
+        else if (must_exist)
+            throw Error("cannot read " + path, ENOENT);
         else
             require_truly_absent(root, path);
     } catch (const Error& error) {
@@ -36,7 +38,8 @@ ConfigFile read_file(const Root& root, const std::string& path) {
 // Unlike Root::list, it tells an empty directory from one that cannot be read.
 Strings list_drop_ins(const Root& root) {
     const Fd fd = root.open(drop_in_directory, O_RDONLY | O_DIRECTORY);
-    const Handle<DIR, closedir> directory(fd ? fdopendir(dup(fd.get())) : nullptr);
+    const int copy = fd ? dup(fd.get()) : -1;
+    const Handle<DIR, closedir> directory(copy >= 0 ? fdopendir(copy) : nullptr);
     if (!directory && errno == ENOENT) {
         require_truly_absent(root, drop_in_directory);
         return {};
@@ -66,6 +69,10 @@ std::vector<ConfigFile> read_config_files(const Root& root) {
             files.push_back({.error = printable(error.what())});
     }
     return files;
+}
+
+ConfigFile read_named_file(const std::string& path) {
+    return read_file(Root(), path, true);
 }
 
 } // namespace rdma_stack

@@ -12,9 +12,13 @@ struct ConfigFile {
     std::string text;
     // "FILE: cause", for a file or directory whose content is unknown.
     std::optional<std::string> error;
+
+    bool operator==(const ConfigFile&) const = default;
 };
 
 // The main file, then the drop-ins in the order of their names.
 std::vector<ConfigFile> read_config_files(const Root& root);
+// One that a person named, and that so must exist.
+ConfigFile read_named_file(const std::string& path);
 
 } // namespace rdma_stack

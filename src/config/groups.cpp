@@ -19,9 +19,8 @@ void bind(Condition& condition, const Config& config) {
     const auto unknown = unknown_group_error(config, condition.text);
     if (unknown || contains(config.broken_groups, condition.text)) {
         std::string message = unknown.value_or(cat("group ", condition.text, " has a mistake"));
-        for (const Strings* errors : {&config.group_errors, &config.unread_errors})
-            for (const std::string& error : *errors)
-                append(message, '\n', error);
+        for (const std::string& error : config.group_errors)
+            append(message, '\n', error);
         throw InputError(message);
     }
     if (const Group* group = find_group(config, condition.text)) {
@@ -37,7 +36,13 @@ std::optional<std::string> read_machine(const Root& root) {
 }
 
 bool is_for_this_machine(const Group& section, const Config& config) {
-    return !section.machine || (config.machine && glob_matches(lower(section.machine->value), lower(*config.machine)));
+    if (!section.machine || !config.machine)
+        return !section.machine;
+    // A product name may have brackets, as "ThinkSystem SR650 -[7X06CTO1WW]-" does.
+    const std::string product = lower(*config.machine);
+    return std::ranges::any_of(section.machine->value, [&](const std::string& line) {
+        return lower(line) == product || glob_matches(lower(line), product);
+    });
 }
 
 const Group* find_group(const Config& config, std::string_view name) {
@@ -47,24 +52,22 @@ const Group* find_group(const Config& config, std::string_view name) {
     return nullptr;
 }
 
-Strings errors_that_hide_groups(const Config& config) {
-    Strings errors = config.group_errors;
-    if (!config.group_sections.empty())
-        errors.insert(errors.end(), config.unread_errors.begin(), config.unread_errors.end());
-    return errors;
+void bind_groups(const Root& root, std::span<Selector> selectors) {
+    const auto may_name_a_group = [&](const Selector& selector) {
+        return std::ranges::any_of(selector.conditions, [&](const Condition& condition) {
+            return condition.is_named_group() || is_unknown_word(root, condition);
+        });
+    };
+    if (std::ranges::any_of(selectors, may_name_a_group))
+        bind_groups(root, read_config(root), selectors);
 }
 
-void bind_groups(const Root& root, std::span<Selector> selectors) {
-    std::optional<Config> config;
+void bind_groups(const Root& root, const Config& config, std::span<Selector> selectors) {
     for (Selector& selector : selectors) {
         for (Condition& condition : selector.conditions) {
-            if (!condition.is_named_group() && !is_unknown_word(root, condition))
-                continue;
-            if (!config)
-                config = read_config(root);
             if (condition.is_named_group())
-                bind(condition, *config);
-            else if (find_group(*config, condition.text) != nullptr)
+                bind(condition, config);
+            else if (find_group(config, condition.text) != nullptr && is_unknown_word(root, condition))
                 selector.hint = cat("did you mean ", quote('@' + condition.text), '?');
         }
     }
@@ -79,21 +82,6 @@ std::optional<std::string> unknown_group_error(const Config& config, const std::
             names.push_back(section.name);
     const std::string hint = suggestion(name, names);
     return cat("unknown group ", quote(name), hint.empty() ? "; no [group] section declares it" : hint);
-}
-
-std::vector<GroupPorts> read_group_ports(const Root& root, const Config& config) {
-    std::vector<GroupPorts> groups;
-    if (config.groups.empty())
-        return groups;
-    Matcher matcher(root, list_devices(root));
-    for (const Group& group : config.groups) {
-        GroupPorts& found = groups.emplace_back(GroupPorts{&group});
-        for (const Selector& entry : group.ports->value)
-            if (GroupEntry& each = found.entries.emplace_back(GroupEntry{entry.text, matcher.ports(entry)});
-                each.ports.empty())
-                each.hint = selector_hint(root, entry);
-    }
-    return groups;
 }
 
 } // namespace rdma_stack

@@ -55,12 +55,17 @@ std::optional<std::string_view> unquoted_value(std::string_view rest) {
     return trim(value.substr(1, close - 1));
 }
 
-// Selectors and limits have colons and equals signs too, but no space before them.
-bool sets_a_key(std::string_view line, const std::vector<std::string_view>& keys) {
-    const std::string_view rest = line.substr(first_word(line).size());
-    if (rest.starts_with('=') || rest.starts_with(':'))
-        return contains(keys, key_name(first_word(line)));
-    return trim(rest).starts_with('=') || (trim(rest).starts_with(':') && contains(keys, key_name(first_word(line))));
+// Also "rate 400", which lacks only its equals sign. Selectors and limits have that sign too, but no space before it.
+bool starts_with_a_key(std::string_view line, const std::vector<std::string_view>& keys) {
+    const std::string_view word = first_word(line);
+    const std::string_view rest = line.substr(word.size());
+    return contains(keys, key_name(word)) || (!rest.starts_with('=') && trim(rest).starts_with('='));
+}
+
+// These begin like a key. After a backslash, they are taken for entries of a group's ports.
+bool is_selector(std::string_view line) {
+    const std::string_view word = line.substr(0, line.find_first_of(whitespace));
+    return lower(word).starts_with("name=") || (lower(word).starts_with("rate=") && contains(word, ','));
 }
 
 // In a list, no number sign is part of a value.
@@ -109,9 +114,7 @@ struct Stream {
                 continue;
             indent = raw.find_first_not_of(whitespace);
             withheld_value.reset();
-            continues_list =
-                list_indent && !line.starts_with('[') &&
-                (after_backslash ? !sets_a_key(line, {}) : indent > *list_indent && !sets_a_key(line, keys));
+            continues_list = list_indent && goes_on_with_list(line);
             if (continues_list)
                 return continuation(line, room);
             list_indent.reset();
@@ -121,6 +124,12 @@ struct Stream {
                 return setting(line, room);
         }
         return std::nullopt;
+    }
+
+    bool goes_on_with_list(std::string_view line) const {
+        if (after_backslash && lines.back().name == "ports" && is_selector(line))
+            return true;
+        return (after_backslash || indent > list_indent) && !line.starts_with('[') && !starts_with_a_key(line, keys);
     }
 
     std::string continuation(std::string_view line, std::size_t room) {

@@ -42,6 +42,16 @@ void warn_of_repeats(Config& config, const Setting<Entries>& ports) {
     }
 }
 
+void warn_of_machines(Config& config, const std::string& group, const Setting<Strings>& machines) {
+    if (!config.machine && !config.is_excerpt)
+        config.add_warning(
+            cat(machines.origin, ": this host has no DMI product name, so group ", group, " does not apply"));
+    for (const std::string& machine : machines.value)
+        if (!std::ranges::all_of(machine, is_printable))
+            config.add_warning(cat(machines.origin, ": machine ", quote(machine.substr(0, 60)),
+                                   " is not plain ASCII; remove typographic quotes or dashes"));
+}
+
 // Also for other machines, so that a mistake shows wherever the file is checked.
 void check_sections(Config& config) {
     std::set<std::string> with_ports;
@@ -53,16 +63,17 @@ void check_sections(Config& config) {
             config.add_error(cat(origin, ": ", cause), group_cost);
             section.broken = true;
         };
+        const auto needs_another_file = [&](const std::string& origin, const std::string& cause) {
+            if (config.is_excerpt)
+                config.add_warning(cat(origin, ": ", cause, " (unless another file has that)"));
+            else
+                refuse(origin, cause);
+        };
         if (!with_ports.contains(section.name))
-            refuse(section.origin, cat("group ", section.name, " has no ports; list a selector for each rail"));
-        if (section.machine && !config.machine)
-            config.add_warning(cat(section.machine->origin, ": this host has no DMI product name, so group ",
-                                   section.name, " does not apply"));
-        // A group that fits no machine holds no node to anything, and nothing else would say so.
-        if (section.machine && !is_for_this_machine(section, config) &&
-            !std::ranges::all_of(section.machine->value, is_printable))
-            config.add_warning(cat(section.machine->origin, ": machine ", quote(section.machine->value.substr(0, 60)),
-                                   " is not plain ASCII; remove typographic quotes or dashes"));
+            needs_another_file(section.origin,
+                               cat("group ", section.name, " has no ports; list a selector for each rail"));
+        if (section.machine && !is_for_this_machine(section, config))
+            warn_of_machines(config, section.name, *section.machine);
         for (const CounterLimit& limit : limits_of(section))
             if (const auto cause = why_unreachable(limit))
                 config.add_warning(cat(section.limits->origin, ": ", *cause));
@@ -73,7 +84,7 @@ void check_sections(Config& config) {
             for (const Condition& condition : entry.conditions)
                 if (condition.is_named_group())
                     if (const auto error = unknown_group_error(config, condition.text))
-                        refuse(section.ports->origin, *error);
+                        needs_another_file(section.ports->origin, *error);
     }
 }
 
@@ -116,6 +127,7 @@ private:
         if (outer.broken)
             return 0;
         condition.entries = bound_[inner->name].first;
+        condition.number = inner->count ? inner->count->value : 0;
         return bound_[inner->name].second;
     }
 

@@ -154,7 +154,7 @@ std::uint8_t parse_priorities(const std::string& value) {
 
 std::string parse_machine(const std::string& value) {
     if (value.empty())
-        refuse("a glob for /sys/class/dmi/id/product_name", value);
+        refuse("the text of, or a glob for, /sys/class/dmi/id/product_name", value);
     return value;
 }
 
@@ -187,15 +187,6 @@ double parse_least_rate(const std::string& value) {
     if (!gbps)
         refuse("a rate in Gb/s, such as 400", value);
     return *gbps;
-}
-
-Strings parse_firmware(const std::string& value) {
-    Strings globs;
-    for (const std::string_view word : words(value, " \t,"))
-        globs.emplace_back(without_quotes(word));
-    if (globs.empty())
-        refuse("versions or globs, such as 28.39.* 28.41.*", value);
-    return globs;
 }
 
 // Also as sysfs, lspci and check print it, and as a generation.

@@ -30,7 +30,6 @@ std::string parse_machine(const std::string& value);
 std::vector<Selector> parse_entries(const std::string& value);
 std::size_t parse_count(const std::string& value);
 double parse_least_rate(const std::string& value);
-Strings parse_firmware(const std::string& value);
 PcieLink parse_pcie(const std::string& value);
 int parse_mtu(const std::string& value);
 bool parse_acs(const std::string& value);

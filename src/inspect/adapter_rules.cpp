@@ -36,6 +36,9 @@ bool manages_switches(const DeviceFacts& device) {
 }
 
 Verdict port_down(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
+    // In a group, that is expected-port.
+    if (port.state == PortState::unknown && port.selected && port.groups.empty())
+        return inactive(port, Severity::error);
     if (port.state != PortState::down)
         return std::nullopt;
     if (is_unused_representor(device, port))
@@ -57,18 +60,6 @@ Verdict port_down(const Facts& facts, const DeviceFacts& device, const PortFacts
     if (port.is_managed() && port.lid.value_or(0) != 0)
         return inactive(port, Severity::warning, cat("; it has LID ", *port.lid, ", so it has been in use"));
     return inactive(port, Severity::info, "; it may be a spare");
-}
-
-Verdict uplink_down(const Facts&, const DeviceFacts& device) {
-    if (device.down_links.empty())
-        return std::nullopt;
-    return Finding{Severity::error, device.down_links[0] + " is down or has no carrier",
-                   cat("Bring ", device.down_links[0], " up, and check the cable and the switch port.")};
-}
-
-void ports_down(const Facts& facts, Findings& findings) {
-    each_port<port_down>(facts, findings);
-    each_device<uplink_down>(facts, findings);
 }
 
 // Zero if unknown. The kernel makes up an Ethernet port's lanes from its speed: 25 Gb/s reads as 1X.
@@ -195,14 +186,10 @@ Verdict zero_guid(const Facts&, const DeviceFacts& device) {
 }
 
 constexpr Rule rules[] = {
-    {"guid-zero", each_device<zero_guid>},
-    {"port-init", each_port<port_in_init>},
-    {"port-down", ports_down},
-    {"link-1x", each_port<link_at_1x>},
-    {"link-narrow", each_port<link_narrow>},
-    {"link-slow", each_port<link_slow>},
-    {"pcie-degraded", pcie_links_degraded},
-    {"firmware-mismatch", each_device<firmware_mismatch>},
+    {"guid-zero", each_device<zero_guid>},   {"port-init", each_port<port_in_init>},
+    {"port-down", each_port<port_down>},     {"link-1x", each_port<link_at_1x>},
+    {"link-narrow", each_port<link_narrow>}, {"link-slow", each_port<link_slow>},
+    {"pcie-degraded", pcie_links_degraded},  {"firmware-mismatch", each_device<firmware_mismatch>},
 };
 
 } // namespace

@@ -83,22 +83,19 @@ struct Selection {
     // With no selector.
     bool everything = false;
     std::map<std::string, std::set<int>> ports;
-    std::map<std::string, Strings> down_links;
+    std::vector<Uplink> uplinks;
     std::vector<Unmatched> unmatched;
 };
 
-Selection read_selection(const Root& root, Netdevs& netdevs, std::span<const Selector> selectors) {
+Selection read_selection(const Root& root, EntryReader& reader, std::span<const Selector> selectors) {
     Selection selection{selectors.empty()};
     for (const Selector& selector : selectors) {
-        const auto found = select_ports(root, {&selector, 1}, Ports::data);
-        if (found.empty())
+        const GroupEntry found = reader.selection(selector);
+        if (found.is_missing())
             selection.unmatched.push_back({no_match_message(root, {&selector, 1}), is_mistyped(root, selector)});
-        for (const SelectedDevice& device : found) {
-            selection.ports[device.name].insert(device.ports.begin(), device.ports.end());
-            for (std::string& link : named_device_links(root, netdevs, selector, device.name))
-                if (is_link_down(root, link))
-                    selection.down_links[device.name].push_back(std::move(link));
-        }
+        for (const PortId& port : found.ports)
+            selection.ports[port.device].insert(port.number);
+        std::ranges::copy(found.uplinks, std::back_inserter(selection.uplinks));
     }
     return selection;
 }
@@ -130,10 +127,12 @@ DeviceFacts read_device_facts(const Root& root, DeviceStatus status, Selection& 
     device.model = read_model(root, device.status);
     device.virtual_function = is_virtual_function(root, name);
     device.is_smi = only_manages && is_smi_device(root, name);
-    device.down_links = selection.down_links[name];
+    std::ranges::move(std::exchange(device.status.uplinks, {}), std::back_inserter(device.status.ports));
     for (PortStatus& each : std::exchange(device.status.ports, {})) {
         PortFacts& port = device.ports.emplace_back(PortFacts{std::move(each)});
-        port.selected = selection.everything ? !port.groups.empty() : named.contains(port.id.number);
+        const bool is_named = port.is_uplink ? contains(selection.uplinks, Uplink{name, port.netdev.value_or("")})
+                                             : named.contains(port.id.number);
+        port.selected = selection.everything ? !port.groups.empty() : is_named;
         port.covered = port.selected || (selection.everything && port.role == Role::data);
         device.selected = device.selected || port.selected;
     }
@@ -152,15 +151,21 @@ std::vector<GroupFacts> to_facts(const std::vector<GroupPorts>& groups, std::spa
 // All devices, also with selectors: subnets and descriptions are compared across them.
 void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
     Netdevs netdevs(root);
-    Selection selection = read_selection(root, netdevs, selectors);
+    EntryReader reader(root);
+    Selection selection = read_selection(root, reader, selectors);
     facts.unmatched = selection.unmatched;
     std::vector<SelectedDevice> everything;
-    for (const std::string& name : list_devices(root))
+    for (const std::string& name : reader.matcher().all_devices())
         everything.push_back({name, list_ports(root, name)});
     const bool links_visible = can_see_all_links(root, facts.vantage);
     std::vector<DeviceStatus> devices = read_inventory(root, config, everything, Detail::identity);
-    const std::vector<GroupPorts> groups = read_group_ports(root, config);
-    add_memberships(devices, groups);
+    const std::vector<GroupPorts> groups = reader.groups(config);
+    add_memberships(root, devices, groups);
+    for (const Uplink& uplink : selection.uplinks)
+        add_uplink(root, devices, uplink);
+    for (MissedGroup& missed : find_missed_groups(root, reader, config, groups))
+        if (asks_for_group(selectors, missed.name))
+            facts.missed_groups.push_back(std::move(missed));
     facts.groups = to_facts(groups, selectors);
     for (DeviceStatus& status : devices) {
         for (PortFacts& port :
@@ -228,8 +233,9 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     Facts facts{read_vantage(root)};
     facts.blind = blind_copy_message(root);
     facts.config_errors = config.errors;
-    facts.group_errors = errors_that_hide_groups(config);
+    facts.group_errors = config.group_errors;
     facts.config_warnings = config.warnings;
+    facts.ignored_files = read_ignored_files(root);
     facts.unused_sections = unused_sections(root, config);
     facts.restart_pending = is_restart_pending(root);
     facts.kernel_release = root.value("/proc/sys/kernel/osrelease");

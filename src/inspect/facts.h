@@ -5,7 +5,9 @@
 #include "host/modules/outdated_modules.h"
 #include "host/pci/path.h"
 #include "inspect/idle_functions.h"
+#include "inspect/ignored_files.h"
 #include "inspect/inventory.h"
+#include "inspect/missed_groups.h"
 #include "inspect/module_facts.h"
 #include "inspect/reading.h"
 #include "settings/settings.h"
@@ -54,8 +56,9 @@ struct PortFacts : PortStatus {
 };
 
 struct DeviceFacts {
-    // Without its ports.
+    // Without its ports and uplinks.
     DeviceStatus status;
+    // Then the uplinks that a group or a selector asks for.
     std::vector<PortFacts> ports;
     bool covered = true;
     bool selected = false;
@@ -64,8 +67,6 @@ struct DeviceFacts {
     bool virtual_function = false;
     // It has no verbs, and its parent answers for its hardware.
     bool is_smi = false;
-    // Those of its own links that a selector names, and that are down.
-    Strings down_links;
     std::optional<bool> has_verbs_provider;
     // The degraded ones.
     std::vector<UpperLink> upper_links;
@@ -97,6 +98,7 @@ struct Facts {
     bool openibd_loads = false;
     std::vector<DeviceFacts> devices;
     std::vector<GroupFacts> groups;
+    std::vector<MissedGroup> missed_groups;
     std::vector<Unmatched> unmatched;
     // Why a copy shows no device.
     std::optional<std::string> blind;
@@ -104,6 +106,7 @@ struct Facts {
     // Those of them that hide what a group expects.
     Strings group_errors;
     Strings config_warnings;
+    std::vector<IgnoredFile> ignored_files;
     std::vector<UnusedSection> unused_sections;
     bool hostname_visible = false;
     std::optional<bool> watcher_running;

@@ -27,6 +27,13 @@ void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string>
     findings.push_back(std::move(*verdict));
 }
 
+void add_verdict(Findings& findings, Verdict verdict, const PortFacts& port, const std::optional<Membership>& member) {
+    if (verdict && port.is_uplink)
+        verdict->message = cat("uplink ", port.netdev.value_or(""), ": ", verdict->message);
+    add_verdict(findings, std::move(verdict), port.id.device,
+                port.is_uplink ? std::nullopt : std::optional(port.id.number), member);
+}
+
 Finding cannot_check(std::string message, std::string advice) {
     return {.severity = Severity::warning,
             .message = std::move(message),
@@ -107,13 +114,20 @@ void drop_ignored(std::vector<Finding>& findings, const Strings& ids, const Fact
 
 bool is_entry_sound(const Facts& facts, const std::vector<Finding>& findings, const GroupFacts& group,
                     std::size_t entry) {
-    const std::vector<PortId>& ports = group.entries[entry].ports;
+    const auto is_this_entry = [&](const Membership& member) {
+        return member.group == group.declared.name && member.entry == entry;
+    };
     for (const DeviceFacts& device : facts.devices)
         for (const PortFacts& port : device.ports)
-            if (contains(ports, port.id) && !is_active(port.state))
+            if (!is_active(port.state) && std::ranges::any_of(port.groups, is_this_entry))
                 return false;
+    if (const Condition* named = group.declared.ports->value[entry].find(Condition::Kind::group))
+        for (const GroupFacts& inner : facts.groups)
+            for (std::size_t index = 0; inner.declared.name == named->text && index < inner.entries.size(); ++index)
+                if (!is_entry_sound(facts, findings, inner, index))
+                    return false;
     // A wrong count is about no one entry, so it leaves each in doubt.
-    return !ports.empty() && std::ranges::none_of(findings, [&](const Finding& finding) {
+    return !group.entries[entry].is_missing() && std::ranges::none_of(findings, [&](const Finding& finding) {
         return finding.severity == Severity::error && finding.group == group.declared.name &&
                finding.entry.value_or(entry) == entry;
     });

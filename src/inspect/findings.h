@@ -32,7 +32,7 @@ std::vector<std::string_view> finding_ids();
 std::vector<Finding> find_problems(const Facts& facts);
 // A mistake in a group cannot be ignored, since the host would then pass with no expectation held.
 void drop_ignored(std::vector<Finding>& findings, const Strings& ids, const Facts& facts);
-// Whether a group's entry has ports, all of them active, and none of the errors is about it.
+// Whether a group's entry has ports, all of them active, and none of the errors is about it or a group in it.
 bool is_entry_sound(const Facts& facts, const std::vector<Finding>& findings, const GroupFacts& group,
                     std::size_t entry);
 

@@ -16,12 +16,14 @@ struct PortKind {
     std::optional<double> gbps;
     // It tells compute rails from storage ports on the same model of card.
     bool beside_gpu = false;
+    bool is_uplink = false;
+    bool is_for_pods = false;
 
     bool operator==(const PortKind&) const = default;
 };
 
 struct Rail {
-    PortId port;
+    std::string name;
     std::string entry;
     std::optional<std::string> firmware;
     std::optional<PcieStatus> pcie;
@@ -45,10 +47,27 @@ std::string entry_for(Matcher& matcher, const PortId& port) {
     const std::string address = matcher.pci_address(port.device);
     const std::string name = "name=" + as_glob(port.device, " ,:=");
     if (!address.empty())
-        for (const std::string& entry : {address, cat(address, ",port=", port.number)})
-            if (matcher.ports(parse_selector(entry)) == std::vector{port})
+        for (const std::string& entry : {address, address + ",role=data", cat(address, ",port=", port.number)})
+            if (const Selector selector = parse_selector(entry);
+                matcher.ports(selector) == std::vector{port} && matcher.uplinks(selector).empty())
                 return entry;
     return cat(name, ':', port.number);
+}
+
+std::string entry_for(const Root& root, Matcher& matcher, const Uplink& uplink) {
+    if (const auto address = read_uplink_function(root, uplink))
+        if (const Selector selector = parse_selector(*address);
+            matcher.uplinks(selector) == std::vector{uplink} && matcher.ports(selector).empty())
+            return *address;
+    return "netdev=" + as_glob(uplink.link, " ,:=");
+}
+
+// Pods take a virtual function away, and hand it back with its interface down.
+bool is_for_pods(const Root& root, const DeviceStatus& device) {
+    if (!device.parent)
+        return false;
+    const bool is_in_a_pool = root.exists(function_path(*device.parent, "virtfn1"));
+    return is_in_a_pool || read_namespace_mode(root) == "exclusive" || root.exists("/var/lib/kubelet");
 }
 
 bool is_beside_gpu(PciTree& tree, const std::string& address) {
@@ -64,19 +83,31 @@ std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
     Netdevs netdevs(root);
     PciTree tree(root);
     std::vector<Draft> drafts;
-    for (const PortId& id : ports) {
-        const DeviceStatus device = read_device(root, netdevs, {id.device, {id.number}}, Detail::identity);
-        const PortStatus& port = device.ports[0];
-        if (!is_active(port.state)) {
-            left_out.push_back(cat(port_name(id), " (", state_name(port.state), ')'));
-            continue;
-        }
-        const PortKind kind{port.protocol, device.board_id, port.rate ? std::optional(port.rate->gbps) : std::nullopt,
-                            is_beside_gpu(tree, device.pci_address.value_or(""))};
-        auto draft = std::find_if(drafts.begin(), drafts.end(), [&](const Draft& each) { return each.kind == kind; });
+    const auto add = [&](const DeviceStatus& device, const PortStatus& port, const Rail& rail) {
+        if (!is_active(port.state))
+            return left_out.push_back(cat(rail.name, " (", state_name(port.state), ')'));
+        const PortKind kind{port.protocol,
+                            device.board_id,
+                            port.rate ? std::optional(port.rate->gbps) : std::nullopt,
+                            is_beside_gpu(tree, device.pci_address.value_or("")),
+                            port.is_uplink,
+                            is_for_pods(root, device)};
+        auto draft = std::ranges::find(drafts, kind, &Draft::kind);
         if (draft == drafts.end())
             draft = drafts.insert(draft, {kind});
-        draft->rails.push_back({id, entry_for(matcher, id), device.firmware, device.pcie});
+        draft->rails.push_back(rail);
+    };
+    for (const PortId& id : ports) {
+        const DeviceStatus device = read_device(root, netdevs, {id.device, {id.number}}, Detail::identity);
+        add(device, device.ports[0], {port_name(id), entry_for(matcher, id), device.firmware, device.pcie});
+    }
+    std::vector<Uplink> uplinks = read_uplinks(root, netdevs, matcher.all_devices());
+    std::ranges::stable_sort(uplinks, pci_less,
+                             [&](const Uplink& uplink) { return matcher.pci_address(uplink.device); });
+    for (const Uplink& uplink : uplinks) {
+        const DeviceStatus device = read_device(root, netdevs, {uplink.device}, Detail::identity);
+        add(device, read_uplink(root, uplink),
+            {uplink.link, entry_for(root, matcher, uplink), device.firmware, device.pcie});
     }
     return drafts;
 }
@@ -108,7 +139,7 @@ std::string group_text(const Draft& draft, const std::string& name, const std::o
     Strings ports;
     Strings entries;
     for (const Rail& rail : draft.rails) {
-        ports.push_back(printable(port_name(rail.port)));
+        ports.push_back(printable(rail.name));
         entries.push_back(rail.entry);
     }
     std::string text =
@@ -129,6 +160,14 @@ std::string group_text(const Draft& draft, const std::string& name, const std::o
                   "#limits = link_downed:2 symbol_error:100\n";
 }
 
+std::string as_comment(const std::string& group) {
+    std::string text =
+        "\n# Virtual functions that pods may take. Declare them only if they are always up on the host.\n";
+    for (const std::string_view line : words(group, "\n"))
+        append(text, line.starts_with('#') ? "" : "#", line, '\n');
+    return text;
+}
+
 } // namespace
 
 std::string config_from_host(const Root& root) {
@@ -143,10 +182,12 @@ std::string config_from_host(const Root& root) {
         append(text, "# Left out, as they are not active: ", printable(join(left_out, ", ")), '\n');
     std::map<std::string, int> uses;
     for (const Draft& draft : drafts) {
-        const std::string name = cat(known(protocol_name(draft.kind.protocol)).value_or("rdma"),
-                                     draft.kind.gbps ? format_gbps(*draft.kind.gbps) : "");
+        const std::string name =
+            cat(draft.kind.is_uplink ? "uplink" : known(protocol_name(draft.kind.protocol)).value_or("rdma"),
+                draft.kind.gbps ? format_gbps(*draft.kind.gbps) : "");
         const int use = ++uses[name];
-        text += group_text(draft, use == 1 ? name : cat(name, '_', use), read_machine(root));
+        const std::string group = group_text(draft, use == 1 ? name : cat(name, '_', use), read_machine(root));
+        text += draft.kind.is_for_pods ? as_comment(group) : group;
     }
     return text;
 }

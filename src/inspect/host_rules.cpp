@@ -14,7 +14,13 @@ Verdict doubtful_configuration(const Facts&, const std::string& warning) {
     return Finding{Severity::warning, warning, "Correct that line, and confirm it with rdma-stack config."};
 }
 
+Verdict ignored_file(const Facts&, const IgnoredFile& file) {
+    return Finding{Severity::warning, file.message, file.advice};
+}
+
 Verdict section_unused(const Facts&, const UnusedSection& section) {
+    if (section.is_elsewhere)
+        return std::nullopt;
     return Finding{Severity::warning,
                    cat(section.origin, ": [", section.header, "] matches nothing here",
                        section.hint.empty() ? "" : "; ", section.hint),
@@ -172,11 +178,23 @@ Verdict verbs_library_missing(const Facts& facts) {
                    "For MPI, NCCL or other programs, install ibverbs-providers (Debian) or libibverbs (Red Hat)."};
 }
 
-Verdict verbs_provider_missing(const Facts&, const DeviceFacts& device) {
-    if (device.has_verbs_provider.value_or(true))
-        return std::nullopt;
-    return Finding{Severity::warning, "libibverbs has no provider for this device, so programs do not see it",
-                   "Install ibverbs-providers (Debian), libibverbs (Red Hat) or the vendor's provider."};
+// A port that a site has declared is there for jobs.
+void verbs_provider_missing(const Facts& facts, Findings& findings) {
+    for (const DeviceFacts& device : facts.devices) {
+        if (!device.covered || device.has_verbs_provider.value_or(true))
+            continue;
+        const std::optional<Explanation> no_module = explain_absence(facts, "ib_uverbs");
+        const Explanation why = no_module.value_or(
+            Explanation{"it has no provider for it",
+                        "Install ibverbs-providers (Debian), libibverbs (Red Hat) or the vendor's provider."});
+        const std::string message = "libibverbs does not list this device, so programs do not see it: " + why.cause;
+        const std::size_t before = findings.size();
+        for (const PortFacts& port : device.ports)
+            if (port.covered && port.role == Role::data && !port.groups.empty())
+                add_verdict(findings, Finding{Severity::error, message, why.advice}, port);
+        if (findings.size() == before && !no_module)
+            add_verdict(findings, Finding{Severity::warning, message, why.advice}, device.status.name);
+    }
 }
 
 Verdict memlock_low(const Facts& facts) {
@@ -192,6 +210,7 @@ Verdict memlock_low(const Facts& facts) {
 constexpr Rule rules[] = {
     {"config-invalid", each<&Facts::config_errors, bad_configuration>},
     {"config-doubtful", each<&Facts::config_warnings, doubtful_configuration>},
+    {"config-ignored", each<&Facts::ignored_files, ignored_file>},
     {"section-unused", each<&Facts::unused_sections, section_unused>},
     {"restart-pending", once<restart_pending>},
     {"restart-needed", once<restart_needed>},
@@ -206,7 +225,7 @@ constexpr Rule rules[] = {
     {"description-wrong", each_device<description_wrong>},
     {"description-duplicate", descriptions_collide},
     {"verbs-library-missing", once<verbs_library_missing>},
-    {"verbs-provider-missing", each_device<verbs_provider_missing>},
+    {"verbs-provider-missing", verbs_provider_missing},
     {"memlock-low", once<memlock_low>},
 };
 

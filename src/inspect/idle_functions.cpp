@@ -1,5 +1,7 @@
 #include "inspect/idle_functions.h"
 
+#include "host/rdma/hidden_devices.h"
+
 #include <set>
 
 namespace rdma_stack {
@@ -14,6 +16,8 @@ std::set<std::string> hardware_in_use(const Root& root) {
             names.emplace(part);
         names.insert(read_pci_address(root, device).value_or(""));
     }
+    for (const HiddenDevice& device : read_hidden_devices(root))
+        names.insert(device.pci_address);
     return names;
 }
 

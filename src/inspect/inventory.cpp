@@ -1,10 +1,7 @@
 #include "inspect/inventory.h"
 
 #include "host/net/ethernet_ports.h"
-#include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
-
-#include <set>
 
 namespace rdma_stack {
 namespace {
@@ -42,6 +39,12 @@ Explanation explain_down(const PortStatus& port) {
     }
 }
 
+std::optional<std::string> read_parent(const Root& root, const DeviceStatus& device) {
+    if (const auto physical = root.link_name(device_path(device.name, "device/physfn")))
+        return parse_pci_address(*physical);
+    return is_virtual_function(root, device.name) ? device.pci_address : std::nullopt;
+}
+
 } // namespace
 
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail) {
@@ -73,6 +76,16 @@ PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detai
     return port;
 }
 
+PortStatus read_uplink(const Root& root, const Uplink& uplink) {
+    return {.id = {uplink.device},
+            .state = read_uplink_state(root, uplink),
+            .protocol = Protocol::roce,
+            .rate = read_uplink_rate(root, uplink),
+            .netdev = uplink.link,
+            .role = Role::representor,
+            .is_uplink = true};
+}
+
 DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevice& selected, Detail detail) {
     const auto value = [&](std::string_view file) { return root.value(device_path(selected.name, file)); };
     DeviceStatus device{selected.name};
@@ -88,6 +101,7 @@ DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevic
     device.firmware = value("fw_ver");
     device.board_id = value("board_id");
     device.pci_address = read_pci_address(root, device.name);
+    device.parent = read_parent(root, device);
     device.numa_node = read_numa_node(root, device.name);
     device.pcie = read_pcie_status(root, function_directory(root, device.name));
     return device;
@@ -119,12 +133,28 @@ std::string membership_name(const Membership& member) {
     return cat("group ", member.group, ", entry ", member.entry, " (", member.selector, ')');
 }
 
-void add_memberships(std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups) {
+PortStatus* add_uplink(const Root& root, std::vector<DeviceStatus>& devices, const Uplink& uplink) {
+    const auto device = std::ranges::find(devices, uplink.device, &DeviceStatus::name);
+    if (device == devices.end())
+        return nullptr;
+    for (PortStatus& known : device->uplinks)
+        if (known.netdev == uplink.link)
+            return &known;
+    return &device->uplinks.emplace_back(read_uplink(root, uplink));
+}
+
+void add_memberships(const Root& root, std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups) {
     std::map<std::string, std::vector<Membership>> by_port;
-    for (const auto& [group, entries] : groups)
-        for (std::size_t index = 0; index < entries.size(); ++index)
+    for (const auto& [group, entries] : groups) {
+        for (std::size_t index = 0; index < entries.size(); ++index) {
+            const Membership member{group->name, index, entries[index].text};
             for (const PortId& port : entries[index].ports)
-                by_port[port_name(port)].push_back({group->name, index, entries[index].text});
+                by_port[port_name(port)].push_back(member);
+            for (const Uplink& uplink : entries[index].uplinks)
+                if (PortStatus* status = add_uplink(root, devices, uplink))
+                    status->groups.push_back(member);
+        }
+    }
     for (DeviceStatus& device : devices)
         for (PortStatus& port : device.ports)
             port.groups = by_port[port_name(port.id)];
@@ -136,14 +166,6 @@ Strings group_names(const PortStatus& port) {
         if (!contains(names, member.group))
             names.push_back(member.group);
     return names;
-}
-
-std::size_t count_ports(const std::vector<GroupEntry>& entries) {
-    std::set<std::string> ports;
-    for (const GroupEntry& entry : entries)
-        for (const PortId& port : entry.ports)
-            ports.insert(port_name(port));
-    return ports.size();
 }
 
 std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid) {
@@ -170,23 +192,9 @@ LinkScope::LinkScope(const Root& root, Netdevs& netdevs, const Selector& selecto
                 links_.push_back(std::move(upper));
 }
 
-Strings named_device_links(const Root& root, Netdevs& netdevs, const Selector& selector, const std::string& device) {
-    const Strings own = netdevs.device_links(device);
-    Strings links;
-    for (const std::string& named : own.empty() ? Strings() : named_links(root, selector))
-        for (const std::string& link : netdevs.beneath(named))
-            if (contains(own, link) && !contains(links, link))
-                links.push_back(link);
-    return links;
-}
-
 bool is_mistyped(const Root& root, const Selector& selector) {
     const bool names_other_role = !selector.find(Condition::Kind::state) && !select_ports(root, {&selector, 1}).empty();
     return names_other_role || selector_hint(root, selector);
-}
-
-Vantage read_vantage(const Root& root) {
-    return !root.live() ? Vantage::copy : foreign_environment(root) ? Vantage::container : Vantage::host;
 }
 
 bool is_restart_pending(const Root& root) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/groups.h"
 #include "describe/describe.h"
 #include "host/net/netdevs.h"
 #include "host/pci/pci.h"
 #include "host/rdma/verbs.h"
-#include "select/selector.h"
+#include "inspect/entries.h"
+#include "inspect/vantage.h"
 
 namespace rdma_stack {
 
@@ -26,6 +26,8 @@ struct PortStatus {
     std::optional<Rate> rate;
     std::optional<std::string> netdev;
     Role role = Role::data;
+    // It stands for a switchdev card's uplink, which is `netdev`. Its number means nothing.
+    bool is_uplink = false;
     // Read only for a port that is not active.
     bool virtual_function = false;
     // Only from add_memberships.
@@ -56,6 +58,8 @@ struct DeviceStatus {
     std::vector<PortStatus> ports;
     // See Netdevs::device_links.
     Strings links;
+    // Those that a group or a selector asks for. Only from add_uplink.
+    std::vector<PortStatus> uplinks;
     // Only from read_inventory.
     Description description;
 
@@ -66,6 +70,8 @@ struct DeviceStatus {
     std::optional<std::string> firmware;
     std::optional<std::string> board_id;
     std::optional<std::string> pci_address;
+    // The PCI function that a virtual function or a sub-function belongs to.
+    std::optional<std::string> parent;
     std::optional<int> numa_node;
     std::optional<PcieStatus> pcie;
 };
@@ -74,14 +80,16 @@ struct DeviceStatus {
 enum class Detail { row, identity, tables };
 
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail);
+PortStatus read_uplink(const Root& root, const Uplink& uplink);
 DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevice& selected, Detail detail);
 std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
                                          const std::vector<SelectedDevice>& selected, Detail detail);
 
-void add_memberships(std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups);
+// Null unless its device is among them.
+PortStatus* add_uplink(const Root& root, std::vector<DeviceStatus>& devices, const Uplink& uplink);
+void add_memberships(const Root& root, std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups);
 // Each once.
 Strings group_names(const PortStatus& port);
-std::size_t count_ports(const std::vector<GroupEntry>& entries);
 
 // As the fabric tools print it. Nothing for zero, which identifies nothing.
 std::optional<std::string> guid_text(const std::optional<std::uint64_t>& guid);
@@ -106,27 +114,13 @@ private:
     Strings links_;
 };
 
-// Those of a device's own links, such as a switchdev uplink, that carry an interface that the selector names.
-Strings named_device_links(const Root& root, Netdevs& netdevs, const Selector& selector, const std::string& device);
-
 // For a selector that matches no data port: whether the selector is at fault, and not the host.
 bool is_mistyped(const Root& root, const Selector& selector);
-
-// From where we look. A container may be shown only some of the devices, interfaces and processes.
-enum class Vantage { host, container, copy };
-
-Vantage read_vantage(const Root& root);
 
 // Whether a restart left its journal behind and is not known to be running.
 bool is_restart_pending(const Root& root);
 
-struct Explanation {
-    // Follows the port's name: "is down (polling): ..."
-    std::string cause;
-    std::string advice;
-};
-
-// Why a port is not active. Needs Detail::identity.
+// Why a port is not active, to follow its name: "is down (polling): ...". Needs Detail::identity.
 Explanation explain_inactive(const PortStatus& port);
 
 template <class T>

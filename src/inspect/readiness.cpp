@@ -1,12 +1,10 @@
 #include "inspect/readiness.h"
 
 #include "inspect/idle_functions.h"
+#include "inspect/missed_groups.h"
 
 namespace rdma_stack {
 namespace {
-
-// sysfs announces no change of a port's state, and the interfaces that do would pin the modules.
-constexpr Milliseconds poll_interval = 100;
 
 // What became of the things that one selector matches.
 struct Tally {
@@ -14,32 +12,35 @@ struct Tally {
     bool any_ready = false;
 };
 
+std::string sentence(const std::string& text) {
+    return text.ends_with('?') ? text : text + '.';
+}
+
 // The host at one moment.
 class Look {
 public:
     Look(const Root& root, const WaitRequest& request)
-        : root_(root), request_(request), netdevs_(root),
+        : root_(root), request_(request), netdevs_(root), reader_(root),
           addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
 
     Readiness take(const Config& config) {
-        for (const Selector& selector : request_.selectors) {
-            std::vector<Selector> entries = each_entry(selector);
-            std::erase_if(entries, [&](const Selector& entry) { return is_ruled_out(root_, entry); });
-            if (entries.empty())
-                report_no_match({&selector, 1});
-            for (const Selector& entry : entries)
-                examine(entry, request_.all || names_a_group({&selector, 1}));
-        }
+        for (const Selector& selector : request_.selectors)
+            examine_selector(selector);
         const bool plain = request_.selectors.empty();
+        if (!plain && !names_a_group(request_.selectors))
+            return std::move(result_);
         if (plain && config.groups.empty())
             examine_host();
-        for (const GroupPorts& group :
-             request_.needs_groups() ? read_group_ports(root_, config) : std::vector<GroupPorts>()) {
+        const std::vector<GroupPorts> groups = reader_.groups(config);
+        for (const GroupPorts& group : groups) {
             if (plain)
                 examine_entries(group);
             if (asks_for_group(request_.selectors, group.group->name))
                 examine_count(group);
         }
+        if (plain)
+            for (const MissedGroup& missed : find_missed_groups(root_, reader_, config, groups))
+                result_.obstacles.push_back(printable(missed.message + ". See rdma-stack check."));
         return std::move(result_);
     }
 
@@ -48,7 +49,7 @@ private:
     void examine_host() {
         Tally fabric;
         Tally others;
-        for (const std::string& device : list_devices(root_)) {
+        for (const std::string& device : reader_.matcher().all_devices()) {
             const std::vector<int> ports = list_ports(root_, device);
             if (ports.empty())
                 others.obstacles.push_back(cat(device, " has no readable port"));
@@ -74,16 +75,20 @@ private:
     void examine_entries(const GroupPorts& group) {
         for (std::size_t index = 0; index < group.entries.size(); ++index) {
             const GroupEntry& entry = group.entries[index];
-            Tally tally;
-            if (entry.ports.empty())
-                tally.obstacles.push_back(entry.hint ? "no port was found; " + *entry.hint
-                                                     : "no port was found. See rdma-stack check.");
-            for (const PortId& port : entry.ports)
-                examine_port(port, {}, tally);
-            for (std::string& obstacle : tally.obstacles)
-                obstacle = cat(membership_name({group.group->name, index, entry.text}), ": ", obstacle);
-            conclude(tally, true);
+            examine_entry(entry, membership_name({group.group->name, index, entry.text}), {});
         }
+    }
+
+    void examine_entry(const GroupEntry& entry, const std::string& name, const LinkScope& scope) {
+        Tally tally = tally_of(entry, scope);
+        if (entry.is_missing())
+            tally.obstacles.push_back(
+                cat("no port was found; ", sentence(entry.absence.cause), ' ', entry.absence.advice));
+        if (entry.is_mistyped)
+            result_.typos.push_back(cat("nothing matches ", name, "; ", entry.absence.cause));
+        for (std::string& obstacle : tally.obstacles)
+            obstacle = cat(name, ": ", obstacle);
+        conclude(tally, true);
     }
 
     void examine_count(const GroupPorts& group) {
@@ -93,25 +98,37 @@ private:
                 cat("group ", group.group->name, " has ", found, " of its ", count->value, " ports."));
     }
 
-    void examine(const Selector& selector, bool all) {
-        const auto devices = select_ports(root_, {&selector, 1}, Ports::data);
-        if (devices.empty())
-            return report_no_match({&selector, 1});
-        const LinkScope scope = request_.address ? LinkScope(root_, netdevs_, selector) : LinkScope();
-        Tally tally;
-        for (const SelectedDevice& device : devices) {
-            const Strings links = named_device_links(root_, netdevs_, selector, device.name);
-            if (device.ports.empty() && links.empty())
-                tally.obstacles.push_back(cat(device.name, " has no readable port"));
-            for (const std::string& link : links)
-                examine_uplink(link, scope, tally);
-            for (const int number : device.ports)
-                examine_port({device.name, number}, scope, tally);
+    void examine_selector(const Selector& selector) {
+        if (selector.find(Condition::Kind::group) == nullptr) {
+            const GroupEntry found = reader_.selection(selector);
+            if (found.is_missing())
+                report_no_match({&selector, 1});
+            return conclude(tally_of(found, scope_of(selector)), request_.all);
         }
-        conclude(tally, all);
+        std::vector<Selector> entries = reader_.each_entry(selector);
+        std::erase_if(entries, [&](const Selector& entry) { return reader_.is_ruled_out(entry); });
+        if (entries.empty())
+            report_no_match({&selector, 1});
+        for (const Selector& entry : entries)
+            examine_entry(reader_.entry(entry), quote(entry.text), scope_of(entry));
+    }
+
+    LinkScope scope_of(const Selector& selector) {
+        return request_.address ? LinkScope(root_, netdevs_, selector) : LinkScope();
+    }
+
+    Tally tally_of(const GroupEntry& entry, const LinkScope& scope) {
+        Tally tally;
+        for (const Uplink& uplink : entry.uplinks)
+            examine_uplink(uplink, scope, tally);
+        for (const PortId& port : entry.ports)
+            examine_port(port, scope, tally);
+        return tally;
     }
 
     void report_no_match(std::span<const Selector> selector) {
+        if (const auto hint = selector.empty() ? std::nullopt : selector_hint(root_, reader_.matcher(), selector[0]))
+            result_.typos.push_back(cat("nothing matches ", quote(selector[0].text), "; ", *hint));
         const bool mistyped = !selector.empty() && is_mistyped(root_, selector[0]);
         result_.obstacles.push_back(
             cat(no_match_message(root_, selector),
@@ -125,11 +142,13 @@ private:
                     result_.obstacles.push_back(printable(obstacle));
     }
 
-    void examine_uplink(const std::string& link, const LinkScope& scope, Tally& tally) {
+    void examine_uplink(const Uplink& uplink, const LinkScope& scope, Tally& tally) {
+        const std::string& link = uplink.link;
         const auto is_in_scope = [&](const LinkAddress& address) {
-            return scope.covers(address.link) && !address.subnet.address.is_link_local();
+            return scope.covers(address.link) && !address.subnet.address.is_link_local() &&
+                   contains(netdevs_.beneath(address.link), link);
         };
-        if (!read_carrier(root_, link).value_or(false))
+        if (!is_active(read_uplink_state(root_, uplink)))
             tally.obstacles.push_back(link + " is down or has no carrier. Bring it up, and check the cable.");
         else if (request_.address && std::ranges::none_of(addresses_, is_in_scope))
             tally.obstacles.push_back(link + " has no IP address. Check its network configuration.");
@@ -180,24 +199,15 @@ private:
     const Root& root_;
     const WaitRequest& request_;
     Netdevs netdevs_;
+    EntryReader reader_;
     std::vector<LinkAddress> addresses_;
     Readiness result_;
 };
 
 } // namespace
 
-Readiness wait_for_ports(const Root& root, const Config& config, const WaitRequest& request, Milliseconds timeout) {
-    const Milliseconds deadline = monotonic_now() + timeout;
-    for (;;) {
-        const Milliseconds started = monotonic_now();
-        Readiness seen = Look(root, request).take(config);
-        if (seen.obstacles.empty() || started >= deadline)
-            return seen;
-        // With many ports a look takes long. Leave the firmware alone for most of the time.
-        const Milliseconds now = monotonic_now();
-        const Milliseconds pause = std::clamp<Milliseconds>(4 * (now - started), poll_interval, 10 * poll_interval);
-        sleep_for(std::clamp<Milliseconds>(deadline - now, 0, pause));
-    }
+Readiness read_readiness(const Root& root, const Config& config, const WaitRequest& request) {
+    return Look(root, request).take(config);
 }
 
 } // namespace rdma_stack

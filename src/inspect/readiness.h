@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/clock.h"
 #include "inspect/inventory.h"
 
 namespace rdma_stack {
@@ -12,17 +11,19 @@ struct WaitRequest {
     bool all = false;
     // An IP address as well.
     bool address = false;
-
-    bool needs_groups() const { return selectors.empty() || names_a_group(selectors); }
 };
 
 struct Readiness {
     std::vector<PortId> ready_ports;
     // What is missing, and the likely cause. Empty when the request is satisfied.
     Strings obstacles;
+    // For each selector or entry that can never match, what was probably meant.
+    Strings typos;
+    // The obstacles are mistakes in the configuration.
+    bool is_mistaken = false;
 };
 
-// Looks at least once, and returns what it saw last.
-Readiness wait_for_ports(const Root& root, const Config& config, const WaitRequest& request, Milliseconds timeout);
+// One look. The request's groups must be bound.
+Readiness read_readiness(const Root& root, const Config& config, const WaitRequest& request);
 
 } // namespace rdma_stack

@@ -26,9 +26,10 @@ extern const std::span<const Rule> settings_rules;
 void add_verdict(Findings& findings, Verdict verdict, std::optional<std::string> device = {},
                  std::optional<int> port = {}, const std::optional<Membership>& member = {});
 
+void add_verdict(Findings& findings, Verdict verdict, const PortFacts& port, const std::optional<Membership>& member);
+
 inline void add_verdict(Findings& findings, Verdict verdict, const PortFacts& port) {
-    add_verdict(findings, std::move(verdict), port.id.device, port.id.number,
-                port.groups.empty() ? std::nullopt : std::optional(port.groups[0]));
+    add_verdict(findings, std::move(verdict), port, port.groups.empty() ? std::nullopt : std::optional(port.groups[0]));
 }
 
 // Any rule may give this finding, for something declared that cannot be judged for now.
@@ -101,9 +102,12 @@ void each_member(const Facts& facts, Findings& findings) {
                         (of_device && contains(judged, member.entry)))
                         continue;
                     judged.push_back(member.entry);
-                    for (Finding& finding : judge(group.declared, device, port))
-                        add_verdict(findings, std::move(finding), port.id.device,
-                                    of_device ? std::nullopt : std::optional(port.id.number), member);
+                    for (Finding& finding : judge(group.declared, device, port)) {
+                        if (of_device)
+                            add_verdict(findings, std::move(finding), port.id.device, std::nullopt, member);
+                        else
+                            add_verdict(findings, std::move(finding), port, member);
+                    }
                 }
             }
         }

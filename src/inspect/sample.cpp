@@ -23,7 +23,7 @@ struct Declaration {
 
 std::map<std::string, Declaration> read_declarations(const Root& root, const Config& config) {
     std::map<std::string, Declaration> by_port;
-    for (const GroupPorts& group : read_group_ports(root, config)) {
+    for (const GroupPorts& group : EntryReader(root).groups(config)) {
         for (std::size_t index = 0; index < group.entries.size(); ++index) {
             for (const PortId& port : group.entries[index].ports) {
                 Declaration& declared = by_port[port_name(port)];
@@ -92,7 +92,7 @@ std::vector<PortSample> read_samples(const Root& root, const Config& config) {
 Strings limits_without_counter(const Root& root, const Config& config) {
     Netdevs netdevs(root);
     Strings warnings;
-    for (const GroupPorts& group : read_group_ports(root, config)) {
+    for (const GroupPorts& group : EntryReader(root).groups(config)) {
         std::vector<PortId> ports;
         for (const GroupEntry& entry : group.entries)
             ports.insert(ports.end(), entry.ports.begin(), entry.ports.end());

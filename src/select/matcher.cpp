@@ -20,11 +20,6 @@ bool fits(const std::string& pattern, const std::optional<std::string>& value) {
     return value && glob_matches(pattern, lower(*value));
 }
 
-bool has_gid_in(const Root& root, const PortId& port, const Subnet& subnet) {
-    const auto gids = read_gids(root, port);
-    return std::any_of(gids.begin(), gids.end(), [&](const GidEntry& entry) { return subnet.holds(entry.gid); });
-}
-
 bool has_pkey(const Root& root, const PortId& port, std::uint16_t pkey) {
     const auto table = read_pkeys(root, port);
     return std::any_of(table.begin(), table.end(), [&](PkeyEntry entry) { return same_partition(entry.pkey, pkey); });
@@ -47,11 +42,6 @@ bool has_lid(const Root& root, const PortId& port, std::uint64_t lid) {
     return (lid - base) >> (parse_number<unsigned>(lmc.value_or("")).value_or(0) & 7) == 0;
 }
 
-// A group's entries have each been judged by this rule already.
-bool asks_for_any_role(const Condition& condition) {
-    return condition.kind == Kind::role || condition.is(Kind::group) || is_exact_name(condition);
-}
-
 std::vector<PortId> port_by_port(const std::vector<SelectedDevice>& devices) {
     std::vector<PortId> ports;
     for (const SelectedDevice& device : devices)
@@ -61,12 +51,6 @@ std::vector<PortId> port_by_port(const std::vector<SelectedDevice>& devices) {
 }
 
 } // namespace
-
-struct Matcher::Test : Condition {
-    // For an interface or an address: the links that carry it.
-    Strings links;
-    const Members* members = nullptr;
-};
 
 Matcher::Matcher(const Root& root, Strings devices)
     : root_(root), devices_(std::move(devices)), netdevs_(root), tree_(root), data_direct_(root) {}
@@ -102,6 +86,17 @@ void Matcher::sort_by_address(std::vector<PortId>& ports) {
     });
 }
 
+Matcher::Admits Matcher::admitted_by(const std::vector<Test>& tests, Ports which) {
+    // A group's entries have each been judged by this rule already.
+    const auto decides_the_role = [](const Condition& c) { return c.kind == Kind::role || c.is(Kind::group); };
+    if (which == Ports::all || std::ranges::any_of(tests, decides_the_role))
+        return Admits::all_ports;
+    if (std::ranges::none_of(tests, is_exact_name))
+        return Admits::data_ports;
+    const bool names_a_port = std::ranges::any_of(tests, [](const Test& test) { return test.is(Kind::port); });
+    return which == Ports::declared && !names_a_port ? Admits::all_but_representors : Admits::all_ports;
+}
+
 std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, bool with_ports) {
     // Every command must agree on which port a GPU gets.
     const bool for_job = which == Ports::usable || selector.find(Kind::gpu) != nullptr;
@@ -111,8 +106,7 @@ std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, 
             tests.push_back(prepare(condition, for_job));
     // Every command must agree on which ports are the nearest.
     const bool by_distance = tests.size() < selector.conditions.size();
-    const bool data_only =
-        (which != Ports::all || by_distance) && std::none_of(tests.begin(), tests.end(), asks_for_any_role);
+    const Admits admits = admitted_by(tests, which == Ports::all && by_distance ? Ports::data : which);
 
     const Condition* group = selector.find(Kind::group);
     std::vector<SelectedDevice> candidates;
@@ -123,7 +117,7 @@ std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, 
             candidates.push_back({name});
     std::vector<SelectedDevice> found;
     for (SelectedDevice& device : candidates)
-        if (narrow(device, tests, data_only, with_ports || by_distance))
+        if (narrow(device, tests, admits, with_ports || by_distance))
             found.push_back(std::move(device));
     if (for_job)
         keep_usable(found);
@@ -153,7 +147,7 @@ const Matcher::Members& Matcher::members_of(const Condition& group) {
     if (!is_new || !group.entries)
         return members;
     for (const Selector& entry : *group.entries) {
-        for (SelectedDevice& device : match(entry, Ports::data)) {
+        for (SelectedDevice& device : match(entry, Ports::declared)) {
             const bool is_first = !members.by_device.contains(device.name);
             std::set<int>& seen = members.by_device[device.name];
             std::erase_if(device.ports, [&](int number) { return !seen.insert(number).second; });
@@ -165,7 +159,7 @@ const Matcher::Members& Matcher::members_of(const Condition& group) {
 }
 
 // Leaves the ports that pass. Returns whether the device matches.
-bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, bool data_only, bool with_ports) {
+bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, Admits admits, bool with_ports) {
     std::vector<const Test*> open;
     for (const Test& test : tests) {
         const std::optional<bool> verdict = decide_for_device(test, device.name);
@@ -184,15 +178,22 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, boo
     std::erase_if(device.ports, [&](int number) {
         const PortId port{device.name, number};
         const auto fails = [&](const Test* test) { return holds(*test, port) == test->negated; };
-        const auto has_other_role = [&] { return data_only && netdevs_.role_of(port) != Role::data; };
+        const auto has_other_role = [&] {
+            if (admits == Admits::all_ports)
+                return false;
+            const Role role = read_once(roles_, port_name(port), [&] { return netdevs_.role_of(port); });
+            return admits == Admits::data_ports ? role != Role::data : role == Role::representor;
+        };
         // The role of an InfiniBand port may take reading VPD. That of another is cheaper than asking the firmware.
-        if (read_protocol(root_, device.name, number) == Protocol::infiniband)
+        if (protocol_of(port) == Protocol::infiniband)
             return std::ranges::any_of(open, fails) || has_other_role();
         return has_other_role() || std::ranges::any_of(open, fails);
     });
     // The uplink of a card in switchdev mode belongs to the device, but to no port that a job can use.
     const auto names_own_link = [&](const Test* test) {
-        return !test->negated && !test->links.empty() && overlap(test->links, netdevs_.device_links(device.name));
+        const auto read = [&] { return netdevs_.device_links(device.name); };
+        return !test->negated && !test->links.empty() &&
+               overlap(test->links, read_once(device_links_, device.name, read));
     };
     return !device.ports.empty() || (!open.empty() && std::all_of(open.begin(), open.end(), names_own_link));
 }
@@ -228,7 +229,10 @@ std::optional<bool> Matcher::decide_for_device(const Test& test, const std::stri
 }
 
 bool Matcher::holds(const Test& test, const PortId& port) {
-    const auto carries_link = [&] { return !test.links.empty() && overlap(netdevs_.links_of(port), test.links); };
+    const auto carries_link = [&] {
+        const auto read = [&] { return netdevs_.links_of(port); };
+        return !test.links.empty() && overlap(read_once(port_links_, port_name(port), read), test.links);
+    };
     switch (test.kind) {
     case Kind::group:
         return test.members->by_device.at(port.device).contains(port.number);
@@ -240,7 +244,7 @@ bool Matcher::holds(const Test& test, const PortId& port) {
     case Kind::port:
         return port.number == static_cast<int>(test.number);
     case Kind::protocol:
-        return read_protocol(root_, port.device, port.number) == static_cast<Protocol>(test.number);
+        return protocol_of(port) == static_cast<Protocol>(test.number);
     case Kind::state: {
         const PortState state = peek_port_state(root_, netdevs_, port);
         return (is_active(state) ? PortState::active : state) == static_cast<PortState>(test.number);
@@ -252,18 +256,27 @@ bool Matcher::holds(const Test& test, const PortId& port) {
     case Kind::role:
         return fits(test.text, std::string(role_name(netdevs_.role_of(port))));
     case Kind::gid:
-        return has_gid_in(root_, port, test.subnet);
+        return has_gid_in(port, test.subnet);
     case Kind::prefix:
-        return has_gid_in(root_, port, {{test.number, 0}, 64});
+        return has_gid_in(port, {{test.number, 0}, 64});
     case Kind::pkey:
         return has_pkey(root_, port, static_cast<std::uint16_t>(test.number));
     case Kind::netdev:
         return carries_link();
     case Kind::address:
-        return carries_link() || has_gid_in(root_, port, test.subnet);
+        return carries_link() || has_gid_in(port, test.subnet);
     default:
         return false;
     }
+}
+
+Protocol Matcher::protocol_of(const PortId& port) {
+    return read_once(protocols_, port_name(port), [&] { return read_protocol(root_, port.device, port.number); });
+}
+
+bool Matcher::has_gid_in(const PortId& port, const Subnet& subnet) {
+    const auto& gids = read_once(gids_, port_name(port), [&] { return read_gids(root_, port); });
+    return std::ranges::any_of(gids, [&](const GidEntry& entry) { return subnet.holds(entry.gid); });
 }
 
 void Matcher::keep_usable(std::vector<SelectedDevice>& found) {
@@ -328,6 +341,9 @@ Strings links_named_by(const Root& root, const Condition& condition) {
     Strings links;
     if (condition.kind == Kind::word) {
         if (!is_device(root, condition.text) && root.exists(netdev_path(condition.text, "")))
+            links.push_back(condition.text);
+    } else if (condition.kind == Kind::netdev && !is_glob(condition.text)) {
+        if (root.exists(netdev_path(condition.text, "")))
             links.push_back(condition.text);
     } else if (condition.kind == Kind::netdev) {
         links = list_netdevs(root);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/net/netdevs.h"
+#include "host/net/uplinks.h"
 #include "host/pci/data_direct.h"
 #include "select/selector.h"
 
@@ -20,6 +20,9 @@ public:
     std::vector<PortId> ports(const Selector& selector, Ports which = Ports::data);
     // Cheaper than match(), as it lists no ports unless a condition is about them.
     std::set<std::string> devices(const Selector& selector);
+    // Those of the switchdev cards that it names, by device, PCI function, GUID, interface or group.
+    std::vector<Uplink> uplinks(const Selector& selector);
+    const Strings& all_devices() const { return devices_; }
 
     // Empty for a software device.
     const std::string& pci_address(const std::string& device);
@@ -27,19 +30,31 @@ public:
     void sort_by_address(std::vector<PortId>& ports);
 
 private:
-    struct Test;
     struct Members {
         std::vector<SelectedDevice> in_order;
         std::map<std::string, std::set<int>> by_device;
     };
+    struct Test : Condition {
+        // For an interface or an address: the links that carry it.
+        Strings links;
+        const Members* members = nullptr;
+    };
+    enum class Admits { data_ports, all_but_representors, all_ports };
+
+    static Admits admitted_by(const std::vector<Test>& tests, Ports which);
 
     std::vector<SelectedDevice> run(const Selector& selector, Ports which, bool with_ports);
     Test prepare(const Condition& condition, bool for_job);
     const Members& members_of(const Condition& group);
-    bool narrow(SelectedDevice& device, const std::vector<Test>& tests, bool data_only, bool with_ports);
+    bool narrow(SelectedDevice& device, const std::vector<Test>& tests, Admits admits, bool with_ports);
     std::optional<bool> decide_for_device(const Test& test, const std::string& device);
     std::optional<std::uint64_t> node_guid(const std::string& device);
     bool holds(const Test& test, const PortId& port);
+    const std::vector<Uplink>& all_uplinks();
+    std::vector<Uplink> uplinks_of_group(const Condition& group);
+    bool holds(const Test& test, const Uplink& uplink);
+    Protocol protocol_of(const PortId& port);
+    bool has_gid_in(const PortId& port, const Subnet& subnet);
     void keep_usable(std::vector<SelectedDevice>& found);
     std::vector<std::size_t> nearest(const std::vector<PortId>& candidates, const std::string& function, bool is_gpu);
     std::vector<PortId> port_for_gpu(const std::vector<PortId>& candidates, const std::string& gpu);
@@ -53,12 +68,20 @@ private:
     std::map<std::string, std::string> pci_addresses_;
     std::map<std::string, std::vector<int>> ports_;
     std::map<std::string, std::optional<std::uint64_t>> node_guids_;
+    std::map<std::string, Strings> device_links_;
+    std::optional<std::vector<Uplink>> uplinks_;
     // By port_name().
+    std::map<std::string, Protocol> protocols_;
+    std::map<std::string, Role> roles_;
+    std::map<std::string, Strings> port_links_;
+    std::map<std::string, std::vector<GidEntry>> gids_;
     std::map<std::string, std::optional<std::uint64_t>> port_guids_;
     std::map<std::shared_ptr<const std::vector<Selector>>, Members> groups_;
 };
 
 // The network interfaces that a condition names.
 Strings links_named_by(const Root& root, const Condition& condition);
+// For many selectors, which then share what has been read.
+std::optional<std::string> selector_hint(const Root& root, Matcher& matcher, const Selector& selector);
 
 } // namespace rdma_stack

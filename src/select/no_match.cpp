@@ -167,8 +167,12 @@ bool is_comma_list(const Selector& selector) {
 }
 
 std::optional<std::string> selector_hint(const Root& root, const Selector& selector) {
-    const Strings devices = list_devices(root);
-    Matcher matcher(root, devices);
+    Matcher matcher(root, list_devices(root));
+    return selector_hint(root, matcher, selector);
+}
+
+std::optional<std::string> selector_hint(const Root& root, Matcher& matcher, const Selector& selector) {
+    const Strings& devices = matcher.all_devices();
     if (!matcher.devices(selector).empty())
         return std::nullopt;
     if (is_comma_list(selector) || lists_what_exists(matcher, selector))

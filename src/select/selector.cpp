@@ -1,6 +1,5 @@
 #include "select/selector.h"
 
-#include "host/rdma/device_files.h"
 #include "select/matcher.h"
 
 namespace rdma_stack {
@@ -9,14 +8,13 @@ using Kind = Condition::Kind;
 
 namespace {
 
-// A group is whole with a bond's standby in it, though a job is not given that port.
-std::size_t count_usable(const Root& root, Matcher& matcher, const Selector& selector) {
-    if (selector.find(Kind::group) == nullptr)
-        return matcher.ports(selector, Ports::usable).size();
-    const auto missing_files = read_missing_device_files(root);
-    std::vector<PortId> ports = matcher.ports(selector);
-    std::erase_if(ports, [&](const PortId& port) { return missing_files.contains(port.device); });
-    return ports.size();
+bool reaches_group(const Selector& selector, std::string_view name) {
+    const auto entry_reaches_it = [&](const Selector& entry) { return reaches_group(entry, name); };
+    return std::ranges::any_of(selector.conditions, [&](const Condition& condition) {
+        return condition.is(Kind::group) &&
+               (condition.text == name ||
+                (condition.entries && std::ranges::any_of(*condition.entries, entry_reaches_it)));
+    });
 }
 
 } // namespace
@@ -61,27 +59,8 @@ bool names_a_group(std::span<const Selector> selectors) {
 }
 
 bool asks_for_group(std::span<const Selector> selectors, std::string_view name) {
-    for (const Selector& selector : selectors)
-        for (const Condition& condition : selector.conditions)
-            if (condition.is(Kind::group) && condition.text == name)
-                return true;
-    return selectors.empty();
-}
-
-std::vector<Selector> each_entry(const Selector& selector) {
-    const Condition* group = selector.find(Kind::group);
-    if (group == nullptr || !group->entries)
-        return {selector};
-    std::vector<Selector> selectors;
-    for (const Selector& entry : *group->entries) {
-        for (const Selector& inner : each_entry(entry)) {
-            Selector& one = selectors.emplace_back(selector);
-            one.text = cat(inner.text, " of ", selector.text);
-            one.conditions[group - selector.conditions.data()].entries =
-                std::make_shared<const std::vector<Selector>>(1, inner);
-        }
-    }
-    return selectors;
+    return selectors.empty() ||
+           std::ranges::any_of(selectors, [&](const Selector& selector) { return reaches_group(selector, name); });
 }
 
 Strings select_devices(const Root& root, const Strings& devices, std::span<const Selector> selectors) {
@@ -127,38 +106,6 @@ std::vector<Match> find_ports(const Root& root, std::span<const Selector> select
                                                   : natural_less(a.port.device, b.port.device);
         });
     return matches;
-}
-
-std::vector<Selector> unmatched_entries(const Root& root, const Selector& selector) {
-    Matcher matcher(root, list_devices(root));
-    std::vector<Selector> entries = each_entry(selector);
-    std::erase_if(entries, [&](const Selector& entry) { return count_usable(root, matcher, entry) > 0; });
-    return entries;
-}
-
-std::optional<std::string> shortfall_message(const Root& root, const Selector& selector) {
-    const Condition* group = selector.find(Kind::group);
-    if (group == nullptr || group->number == 0)
-        return std::nullopt;
-    // These choose among the ports, and find no fault with the rest.
-    Selector whole = selector;
-    std::erase_if(whole.conditions, [](const Condition& c) { return c.chooses_by_distance(); });
-    Matcher matcher(root, list_devices(root));
-    const std::size_t found = count_usable(root, matcher, whole);
-    if (found >= group->number)
-        return std::nullopt;
-    return cat(quote(selector.text), " gives ", found, " of the ", group->number, " ports of group ", group->text);
-}
-
-bool is_ruled_out(const Root& root, const Selector& entry) {
-    const Condition* group = entry.find(Kind::group);
-    Selector lasting = entry;
-    std::erase_if(lasting.conditions,
-                  [](const Condition& c) { return !is_lasting(c) && c.kind != Kind::group && c.kind != Kind::port; });
-    if (group == nullptr || lasting.conditions.size() == 1)
-        return false;
-    Matcher matcher(root, list_devices(root));
-    return matcher.ports(lasting).empty() && !matcher.ports({"", {*group}}).empty();
 }
 
 Strings named_links(const Root& root, const Selector& selector) {

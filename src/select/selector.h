@@ -49,6 +49,8 @@ struct Condition {
     // A group's, once the configuration has been asked. Null for a group of another kind of machine.
     std::shared_ptr<const std::vector<Selector>> entries;
     bool negated = false;
+    // As it was typed.
+    std::string spelling;
 
     bool is(Kind wanted) const { return kind == wanted && !negated; }
     bool chooses_by_distance() const { return kind == Kind::near || kind == Kind::gpu; }
@@ -87,10 +89,8 @@ bool depends_on_other_devices(const Selector& selector);
 // that has an entry with the address.
 bool names_function(const Selector& selector, const std::string& address);
 bool names_a_group(std::span<const Selector> selectors);
-// Whether no selector is given, or one of them names the group.
+// Whether no selector is given, or one of them names the group or a group that has it inside.
 bool asks_for_group(std::span<const Selector> selectors, std::string_view name);
-// If it names a group, a selector for each entry, with the other conditions. Else the selector itself.
-std::vector<Selector> each_entry(const Selector& selector);
 
 // Those of `devices` that any selector matches, in the same order. With no selector, all of them.
 Strings select_devices(const Root& root, const Strings& devices, std::span<const Selector> selectors);
@@ -105,7 +105,9 @@ enum class Ports {
     all,
     // Ports of other roles match only a selector that has role= or their device's exact name.
     data,
-    // The same, without a bond's standby and without a device whose file in /dev is missing.
+    // The same, but a device's name does not stand for its representors, whose state says nothing of its cable.
+    declared,
+    // As `data`, without a bond's standby and without a device whose file in /dev is missing.
     usable,
 };
 
@@ -121,14 +123,6 @@ struct Match {
 
 // As with Ports::usable, each port once. In natural order, or if a group is named, in that of the selectors and groups.
 std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors);
-
-// Of each_entry(), those that find no port.
-std::vector<Selector> unmatched_entries(const Root& root, const Selector& selector);
-
-// For a selector that names a group with a count and matches fewer ports: says so.
-std::optional<std::string> shortfall_message(const Root& root, const Selector& selector);
-// For one of each_entry(): whether it has ports, and conditions that will not change rule them all out.
-bool is_ruled_out(const Root& root, const Selector& entry);
 
 // The network interfaces that a selector names, by name, glob or IP address.
 Strings named_links(const Root& root, const Selector& selector);

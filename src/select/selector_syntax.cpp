@@ -244,6 +244,7 @@ Selector parse_selector(std::string_view text) {
     for (const std::string_view part : split(text, ',')) {
         if (trim(part).empty())
             refuse(text, "a condition is empty");
+        const std::size_t before = selector.conditions.size();
         const std::size_t equals = part.find('=');
         if (equals == std::string_view::npos)
             add_bare(selector, trim(part));
@@ -251,6 +252,8 @@ Selector parse_selector(std::string_view text) {
             add_negated(selector, trim(part.substr(0, equals - 1)), trim(part.substr(equals + 1)));
         else
             add_keyed(selector, trim(part.substr(0, equals)), trim(part.substr(equals + 1)));
+        for (Condition& condition : std::span(selector.conditions).subspan(before))
+            condition.spelling = trim(part);
     }
     std::stable_sort(selector.conditions.begin(), selector.conditions.end(),
                      [](const Condition& one, const Condition& other) { return one.kind < other.kind; });

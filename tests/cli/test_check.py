@@ -477,6 +477,7 @@ def test_a_few_parameters_are_no_list_of_modules(host):
 
 def test_a_tree_without_the_devices_gets_no_all_clear(host):
     remove(host, "sys")
+    (host.root / "sys").mkdir()
     for command in ["check", "status"]:
         result = host.run(command)
         assert result.stdout == "" and "sys/class/infiniband is missing" in result.stderr

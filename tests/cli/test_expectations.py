@@ -90,6 +90,7 @@ def test_what_meets_the_group_passes_whatever_its_siblings_have(host):
 def test_a_group_of_another_machine_is_not_held(host):
     unplug(host, "mlx5_3")
     host.write("sys/class/dmi/id/product_name", "Storage Server\n")
+    host.configure("[group storage]\nmachine = Storage*\nports = infiniband", "rdma-stack.conf.d/storage.conf")
     assert findings(host, code=0) == []
     host.run("wait", "--timeout=0")
 
@@ -144,22 +145,16 @@ def test_a_mistake_in_a_group_fails_check_and_wait(host):
     assert "rdma-stack.conf:7" in result.stderr and '"ready": false' in result.stdout
 
 
-def test_a_file_that_cannot_be_read_fails_check_and_wait_where_there_are_groups(host):
+def test_a_file_that_cannot_be_read_fails_check_and_wait(host):
     host.link("etc/rdma/rdma-stack.conf.d/site.conf", "site/gone")
-    for selectors in [[], ["@compute"], ["@storage"]]:
+    for selectors in [[], ["@compute"], ["@storage"], ["ib0"]]:
         assert "site.conf: a link to" in host.run("wait", *selectors, code=2).stderr
     assert [f["id"] for f in findings(host, "--ignore", "config-invalid")] == ["config-invalid"]
-    assert host.run("wait", "ib0").stderr == ""
-    host.configure("")
-    assert re.search("warning: .*site.conf: .* is not waited for", host.run("wait").stderr)
-    host.run("check", "--ignore", "config-invalid")
 
 
 def test_a_group_in_utf_16_fails_wait(host):
     host.configure(COMPUTE.encode("utf-16"))
     assert "save it as UTF-8" in host.run("wait", code=2).stderr
-    host.configure("#[group compute]\n[modules]\n".encode("utf-16"))
-    assert "is not waited for" in host.run("wait").stderr
 
 
 def test_a_section_that_matches_nothing(host):
@@ -176,7 +171,8 @@ def test_status_shows_the_groups(host):
     status = host.json("status", "mlx5_4", "mlx5_8")
     assert [device["ports"][0]["groups"] for device in status["devices"]] == [["compute"], []]
     assert status["groups"] == [{"name": "compute", "entries": [
-        {"selector": address, "ports": [] if rail == 3 else [{"device": f"mlx5_{rail}", "port": 1}]}
+        {"selector": address, "ports": [] if rail == 3 else [{"device": f"mlx5_{rail}", "port": 1}],
+         "uplinks": [], "elsewhere": []}
         for rail, address in enumerate(RAILS)]}]
     assert re.search("Group +compute, entry 4\n", host.run("status", "--verbose", "mlx5_4").stdout)
 

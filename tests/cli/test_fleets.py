@@ -63,13 +63,36 @@ def test_clush_folds_the_healthy_nodes(fleet):
     assert re.search(r"node03\n-+\nerror: .*\[port-init\]", output)
 
 
-def test_slurm_drains_only_the_broken_node(fleet):
+def run_health_check(fleet, node, reason="none"):
+    """With no variable at all, as slurmd runs it when it starts. Returns the arguments of scontrol."""
+    fleet.add_program("rdma-stack", f'exec "{BINARY}" --root "{fleet.directory}/{node}" "$@"')
+    fleet.add_program("hostname", f"echo {node}")
+    fleet.add_program("sinfo", f"echo '{reason}'")
     fleet.add_program("scontrol", r'printf "%s\n" "$@"')
+    script = recipe("Slurm").replace("PATH=/usr/local/sbin:", f"PATH={fleet.directory}:")
+    assert script != recipe("Slurm")
+    result = subprocess.run(["/bin/sh", "-c", script], env={}, text=True, capture_output=True, check=True, timeout=120)
+    assert result.stderr == ""
+    return result.stdout.splitlines()
+
+
+def test_slurm_leaves_a_healthy_node_alone(fleet):
     fleet.nodes["node02"].configure("a typo")
-    healthy = fleet.shell(recipe("Slurm"), node="node02")
-    assert (healthy.returncode, healthy.stdout, healthy.stderr) == (0, "", "")
-    assert re.fullmatch(r"update\nNodeName=node03\nState=DRAIN\nReason=error: mlx5_0:1: .*\[port-init\]\n",
-                        fleet.shell(recipe("Slurm"), node="node03").stdout)
+    assert run_health_check(fleet, "node02") == []
+
+
+def test_slurm_resumes_a_node_that_booted_before_its_subnet_manager(fleet):
+    *arguments, reason = run_health_check(fleet, "node03")
+    assert arguments == ["update", "NodeName=node03", "State=DRAIN"]
+    assert re.fullmatch(r"Reason=rdma-stack: error: mlx5_0:1: .*\[port-init\]", reason)
+    set_port(fleet.nodes["node03"], "mlx5_0", state="4: ACTIVE")
+    assert run_health_check(fleet, "node03", reason.removeprefix("Reason=")) == [
+        "update", "NodeName=node03", "State=RESUME"]
+
+
+@pytest.mark.parametrize("node", ["node01", "node03"])
+def test_slurm_keeps_an_admins_reason(fleet, node):
+    assert run_health_check(fleet, node, "a new fan") == []
 
 
 @pytest.mark.parametrize("fault, reason", [
@@ -78,12 +101,12 @@ def test_slurm_drains_only_the_broken_node(fleet):
     (lambda node: [set_port(node, f"mlx5_{rail}", rate="200 Gb/sec (4X HDR)") for rail in range(8)], "[expected-rate]"),
     (lambda node: (node.configure(""), set_port(node, "mlx5_2", rate="100 Gb/sec (1X NDR)")), "[link-1x]"),
     (lambda node: node.configure("[group compute]\nrate = fast", "rdma-stack.conf.d/typo.conf"), "typo.conf:2"),
-], ids=["lost", "one lane", "all slow", "one lane and no group", "bad group"])
+    (lambda node: node.write("sys/class/dmi/id/product_name", "New Board\n"), "group compute does not apply"),
+], ids=["lost", "one lane", "all slow", "one lane and no group", "bad group", "new board"])
 def test_slurm_drains_a_degraded_node_with_a_short_reason(fleet, gpu_node, fault, reason):
-    fleet.add_program("scontrol", 'echo "$4"')
-    assert fleet.shell(recipe("Slurm"), node="gpu01").stdout == ""
+    assert run_health_check(fleet, "gpu01") == []
     fault(gpu_node)
-    line, = fleet.shell(recipe("Slurm"), node="gpu01").stdout.splitlines()
+    line, = run_health_check(fleet, "gpu01")[3:]
     assert reason in line and len(line) <= len("Reason=") + 200
 
 

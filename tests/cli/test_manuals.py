@@ -119,7 +119,7 @@ def test_completion_knows_the_restart_link(host):
     ("audit --format ", {"text", "json", "csv"}),
     ("audit --format=c", {"csv"}),
     ("wait --timeout ", set()),
-    ("config ", set()),
+    ("watch ", set()),
 ])
 def test_completion_offers_devices_and_values(host, typed, offered):
     host.add_device("mlx5_0")

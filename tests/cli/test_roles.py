@@ -117,7 +117,7 @@ def test_status_folds_the_other_ports_and_guesses_no_interface(host):
     device, = host.json("status", "mlx5_0")["devices"]
     assert device["netdevs"] == ["p0", "en3f0pf0sf0", "pf0hpf"]
     assert [port["netdev"] for port in device["ports"]] == [None] * 51
-    assert {finding["severity"] for finding in host.json("check", "mlx5_0")["findings"]} == {"info"}
+    assert {f["severity"] for f in host.json("check", "mlx5_0,role=representor")["findings"]} == {"info"}
 
 
 def test_an_uplink_is_judged_by_its_carrier(host):

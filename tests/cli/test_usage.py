@@ -21,7 +21,7 @@ def test_version_is_the_one_in_the_source():
     (["config", "--dry-run"], 'config has no option "--dry-run"'),
     (["apply", "--lease-name"], "--lease-name needs a value"),
     (["apply", "--json=yes"], "--json takes no value"),
-    (["config", "extra"], 'unexpected argument "extra"'),
+    (["watch", "extra"], 'unexpected argument "extra"'),
     (["find"], "find needs an argument"),
     (["wait", "--timeout", "soon"], "number of seconds"),
     (["apply", "--root", "/no/such/directory"], "as the root: No such file"),

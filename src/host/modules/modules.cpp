@@ -11,12 +11,27 @@ constexpr std::pair<std::string_view, std::string_view> known_aliases[] = {
     {"svcrdma", "rpcrdma"},
 };
 
+// What the kernel's command line lists after `option`.
+Strings modules_at_boot(const Root& root, std::string_view option) {
+    Strings names;
+    const std::string command_line = root.read("/proc/cmdline").value_or("");
+    for (const std::string_view word : words(command_line))
+        if (word.starts_with(option))
+            for (const std::string_view name : words(word.substr(option.size()), ","))
+                names.push_back(module_name(name));
+    return names;
+}
+
 Strings read_deny_list(const Root& root, const KmodContext& context) {
     using Iterator = Handle<kmod_config_iter, kmod_config_iter_free_iter>;
     const auto next = [](const Iterator& entry) { return entry && kmod_config_iter_next(entry.get()); };
     Strings denied;
     for (const Iterator entry(kmod_config_get_blacklists(context.get())); next(entry);)
         denied.push_back(module_name(kmod_config_iter_get_key(entry.get())));
+    // libkmod adds those of this machine's command line, also for a copy of another host.
+    for (const std::string& name : modules_at_boot(Root(), "modprobe.blacklist="))
+        if (const auto added = std::ranges::find(denied, name); added != denied.end())
+            denied.erase(added);
     // Hardening guides deny a module with "install NAME /bin/false".
     for (const Iterator entry(kmod_config_get_install_commands(context.get())); next(entry);) {
         const auto command = words(split(kmod_config_iter_get_value(entry.get()), '#')[0]);
@@ -24,11 +39,8 @@ Strings read_deny_list(const Root& root, const KmodContext& context) {
             (command.size() == 2 && command[0] == "exit"))
             denied.push_back(module_name(kmod_config_iter_get_key(entry.get())));
     }
-    const std::string command_line = root.read("/proc/cmdline").value_or("");
-    for (const std::string_view word : words(command_line))
-        if (word.starts_with("module_blacklist=") || word.starts_with("modprobe.blacklist="))
-            for (const std::string_view name : words(word.substr(word.find('=') + 1), ","))
-                denied.push_back(module_name(name));
+    for (const char* option : {"module_blacklist=", "modprobe.blacklist="})
+        std::ranges::copy(modules_at_boot(root, option), std::back_inserter(denied));
     return denied;
 }
 

@@ -30,7 +30,9 @@ Strings CmDefaults::ports() const {
 
 std::optional<RoceMode> CmDefaults::mode(const std::string& port) const {
     const auto text = root_.value(file(port, "mode"));
-    return text ? std::optional(text == kernel_mode_names[0] ? RoceMode::v1 : RoceMode::v2) : std::nullopt;
+    if (!contains(kernel_mode_names, text))
+        return std::nullopt;
+    return text == kernel_mode_names[0] ? RoceMode::v1 : RoceMode::v2;
 }
 
 std::optional<int> CmDefaults::tos(const std::string& port) const {

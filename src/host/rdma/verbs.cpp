@@ -59,15 +59,16 @@ std::map<int, PortMtu> query_ports(const Root& root, ibv_device* device) {
 
 VerbsView read_verbs(const Root& root, const Strings& devices_to_open) {
     VerbsView view;
-    if (!root.live() || !root.exists("/sys/class/infiniband_verbs"))
+    if (!root.live())
         return view;
     try {
         const MutedStderr muted;
-        const Handle<ibv_device*, free_device_list> list(VERBS(ibv_get_device_list)(nullptr));
-        if (!list)
-            return view;
+        const auto get_device_list = VERBS(ibv_get_device_list);
         view.access = VerbsView::Access::listed;
-        for (ibv_device** device = list.get(); *device != nullptr; ++device) {
+        if (!root.exists("/sys/class/infiniband_verbs"))
+            return view;
+        const Handle<ibv_device*, free_device_list> list(get_device_list(nullptr));
+        for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
             const std::string name = (*device)->name;
             view.devices[name] =
                 contains(devices_to_open, name) ? query_ports(root, *device) : std::map<int, PortMtu>();

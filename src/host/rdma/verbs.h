@@ -21,7 +21,7 @@ struct VerbsView {
     std::map<std::string, std::map<int, PortMtu>> devices;
 };
 
-// Unknown under --root, and while ib_uverbs is not loaded: libibverbs would load it.
+// Unknown under --root. While ib_uverbs is not loaded the list is empty, unasked: libibverbs would load it.
 VerbsView read_verbs(const Root& root, const Strings& devices_to_open);
 
 } // namespace rdma_stack

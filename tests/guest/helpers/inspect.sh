@@ -3,6 +3,20 @@
 
 as_nobody() { setpriv --reuid nobody --regid nogroup --clear-groups "$@"; }
 
+# libibverbs has no provider for the test adapter, which is an error for a declared port. A node without the library,
+# as for Lustre alone, is not blamed.
+hide_libibverbs() {
+    defer show_libibverbs
+    mkdir /var/tmp/libibverbs
+    mv /usr/lib/x86_64-linux-gnu/libibverbs.so.1* /var/tmp/libibverbs
+}
+
+show_libibverbs() {
+    [[ -d /var/tmp/libibverbs ]] || return 0
+    mv /var/tmp/libibverbs/* /usr/lib/x86_64-linux-gnu
+    rmdir /var/tmp/libibverbs
+}
+
 # look_at_findings [SELECTOR...]: leaves check's lines, info too, in $findings.
 look_at_findings() {
     findings=$(rdma-stack check --verbose "$@" || (($? == 1)))

@@ -12,6 +12,7 @@ After=rdma-stack-gate.service
 ExecStart=/bin/sleep infinity
 END
 systemctl daemon-reload
+hide_libibverbs
 configure '[group compute]' "ports = $(pci_address 6) $(pci_address 7)"
 
 # The gate has looked at the ports at least twice more, and the job still waits.

@@ -2,6 +2,7 @@
 # A declared adapter that is unplugged fails check and holds wait, until it is back.
 
 hostname node07
+hide_libibverbs
 adapter_knob port_state 4
 configure '[group rails]' "ports = $(pci_address 6) $(pci_address 7)" 'rate = 100'
 plug_adapter 6

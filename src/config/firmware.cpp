@@ -1,0 +1,72 @@
+#include "config/firmware.h"
+
+#include "base/error.h"
+#include "config/ini.h"
+#include "select/selector.h"
+
+namespace rdma_stack {
+namespace {
+
+constexpr std::string_view at_least = ">=";
+constexpr std::string_view digits = "0123456789";
+
+// Of the first word: "20.39.1002 (MT_0000000223)" has three. None unless it starts with one.
+std::vector<std::uint64_t> numbers_in(std::string_view version) {
+    std::vector<std::uint64_t> numbers;
+    version = version.substr(0, version.find_first_of(whitespace));
+    while (!version.empty() && is_digit(version[0])) {
+        const std::size_t end = std::min(version.find_first_not_of(digits), version.size());
+        const auto number = parse_number<std::uint64_t>(version.substr(0, end));
+        if (!number)
+            return {};
+        numbers.push_back(*number);
+        version.remove_prefix(std::min(version.find_first_of(digits, end), version.size()));
+    }
+    return numbers;
+}
+
+bool can_fit(std::string_view word) {
+    const bool is_least = word.starts_with(at_least);
+    const std::string_view version = word.substr(is_least ? at_least.size() : 0);
+    if (version.find_first_of("<>=") != std::string_view::npos || !std::ranges::all_of(version, is_printable))
+        return false;
+    if (is_least)
+        return !is_glob(version) && !numbers_in(version).empty();
+    // Any other word is a key that was taken for more of the list.
+    return is_glob(version) || std::ranges::any_of(version, is_digit);
+}
+
+[[noreturn]] void refuse(std::string_view found) {
+    throw InputError(cat("expected versions, globs or a least version, such as 28.39.* or >=28.43.1014, found ",
+                         found.empty() ? "nothing" : quote(found.substr(0, 60))));
+}
+
+} // namespace
+
+Strings parse_firmware(const std::string& value) {
+    Strings versions;
+    for (const std::string_view word : words(value, " \t,")) {
+        if (versions.empty() || versions.back() != at_least)
+            versions.emplace_back();
+        versions.back() += without_quotes(word);
+    }
+    if (versions.empty())
+        refuse("");
+    for (const std::string& version : versions)
+        if (!can_fit(version))
+            refuse(version);
+    return versions;
+}
+
+bool firmware_fits(const std::string& wanted, const std::string& firmware) {
+    if (!wanted.starts_with(at_least))
+        return glob_matches(wanted, firmware);
+    std::vector<std::uint64_t> found = numbers_in(firmware);
+    const std::vector<std::uint64_t> least = numbers_in(std::string_view(wanted).substr(at_least.size()));
+    if (found.empty())
+        return false;
+    found.resize(least.size());
+    return found >= least;
+}
+
+} // namespace rdma_stack

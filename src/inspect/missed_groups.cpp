@@ -1,0 +1,91 @@
+#include "inspect/missed_groups.h"
+
+#include "host/net/ethernet_ports.h"
+
+namespace rdma_stack {
+namespace {
+
+// Ports by port_name(), and uplinks by their interface.
+using Names = std::set<std::string>;
+
+Names names_in(const std::vector<GroupPorts>& groups) {
+    Names names;
+    for (const GroupPorts& group : groups) {
+        for (const GroupEntry& entry : group.entries) {
+            for (const PortId& port : entry.ports)
+                names.insert(port_name(port));
+            for (const Uplink& uplink : entry.uplinks)
+                names.insert(uplink.link);
+        }
+    }
+    return names;
+}
+
+// How well the PCI entries of a section that is passed over describe this host.
+struct Likeness {
+    const Group* section = nullptr;
+    std::size_t entries = 0;
+    // Those that find an active port which no applying group has.
+    std::size_t found = 0;
+};
+
+Likeness measure(const Root& root, EntryReader& reader, const Group& section, const Names& taken) {
+    Netdevs netdevs(root);
+    const auto is_free_port = [&](const PortId& port) {
+        return !taken.contains(port_name(port)) && netdevs.role_of(port) == Role::data &&
+               is_active(peek_port_state(root, netdevs, port));
+    };
+    const auto is_free_uplink = [&](const Uplink& uplink) {
+        return !taken.contains(uplink.link) && is_active(read_uplink_state(root, uplink));
+    };
+    Likeness likeness{&section};
+    for (const Selector& selector : section.ports ? std::span(section.ports->value) : std::span<const Selector>()) {
+        if (selector.find(Condition::Kind::pci) == nullptr)
+            continue;
+        const GroupEntry entry = reader.selection(selector);
+        ++likeness.entries;
+        if (std::ranges::any_of(entry.ports, is_free_port) || std::ranges::any_of(entry.uplinks, is_free_uplink))
+            ++likeness.found;
+    }
+    return likeness;
+}
+
+MissedGroup missed(const Config& config, const Group& section, const std::string& evidence) {
+    const std::string product = config.machine ? quote(*config.machine) : "a host with no DMI product name";
+    return {section.name, cat("group ", section.name, " does not apply, as machine at ", section.machine->origin,
+                              " does not fit ", product, "; ", evidence)};
+}
+
+} // namespace
+
+std::vector<MissedGroup> find_missed_groups(const Root& root, EntryReader& reader, const Config& config,
+                                            const std::vector<GroupPorts>& applying) {
+    const auto has_machine = [](const Group& section) { return section.machine.has_value(); };
+    // The ports of a group with a mistake would seem to be in none.
+    if (!config.group_errors.empty() || std::ranges::none_of(config.group_sections, has_machine))
+        return {};
+    const Names taken = names_in(applying);
+    std::vector<MissedGroup> found;
+    Likeness likeliest;
+    bool any_line_fits = false;
+    for (const Group& section : config.group_sections) {
+        if (is_for_this_machine(section, config)) {
+            any_line_fits = any_line_fits || has_machine(section);
+            continue;
+        }
+        const Likeness likeness = measure(root, reader, section, taken);
+        if (2 * likeness.found > likeness.entries)
+            found.push_back(
+                missed(config, section, cat("yet ", likeness.found, " of its ", likeness.entries, " ports are here")));
+        if (likeliest.section == nullptr || likeness.found > likeliest.found)
+            likeliest = likeness;
+    }
+    if (any_line_fits || !found.empty())
+        return found;
+    for (const PortId& port : reader.matcher().ports({}))
+        if (!taken.contains(port_name(port)))
+            return {missed(config, *likeliest.section, cat("no line fits, and ", port_name(port), " is in no group"))};
+    return {};
+}
+
+} // namespace rdma_stack
