@@ -40,6 +40,7 @@ class Sample:
         self.gpus: list[str] = []
         self.devices = self.links = 0
         self.put("proc/sys/kernel", hostname=HOSTNAME)
+        self.put("proc", uptime="5000.00 1.00")
         self.put("proc", modules="\n".join(f"{name} 4096 0 - Live 0x0" for name in MODULES))
 
     def put(self, directory: str, /, **files: object) -> None:

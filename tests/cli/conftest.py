@@ -45,6 +45,7 @@ class Host:
         self.root = root
         self.added = 0
         self.set_hostname("node07")
+        self.write("proc/uptime", "5000.00 1.00\n")
         (root / "sys").mkdir(exist_ok=True)
 
     def write(self, path, content):
