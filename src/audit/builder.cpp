@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace rdma_stack::audit {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 constexpr std::size_t max_nodes = 2'000'000;
 constexpr unsigned max_adapter_ports = 4;
 constexpr std::uint32_t own_record_rank = 1U << 31U;
+// The owner of a far end that may be any of several nodes.
+constexpr NodeId several = no_node - 1;
 
 NodeId look_up(const auto& index, const auto& key) {
     const auto found = index.find(key);
@@ -41,6 +44,8 @@ void update_port(Node& node, const NodePort& seen) {
         port->guid = seen.guid;
     if (seen.lid != 0)
         port->lid = seen.lid;
+    if (seen.link.width != 0)
+        port->link = seen.link;
     if (seen.peer != no_node) {
         port->peer = seen.peer;
         port->peer_port = seen.peer_port;
@@ -49,7 +54,7 @@ void update_port(Node& node, const NodePort& seen) {
 
 // A switch shows one GUID or LID on several ports. So does a multi-plane adapter, with a narrow port for each plane.
 Kind guess_kind(const Node& node) {
-    const bool like_planes = std::ranges::all_of(node.ports, &NodePort::narrow);
+    const bool like_planes = std::ranges::all_of(node.ports, [](const NodePort& port) { return port.link.narrow(); });
     if (!node.ports.empty() &&
         (node.ports.back().number > max_adapter_ports || (node.ports.size() > 1 && !like_planes)))
         return Kind::fabric_switch;
@@ -108,7 +113,7 @@ void FabricBuilder::add_port(NodeId node, const Mention& end, NodeId peer, std::
                   .lid = end.lid,
                   .number = end.port,
                   .peer_port = peer_port,
-                  .narrow = end.narrow};
+                  .link = end.link};
     if (nodes_[node].kind == Kind::fabric_switch)
         port = {.lid = end.lid}; // all that join_by_lid() needs of a switch
     if (port.number != 0 || port.guid != 0 || port.lid != 0)
@@ -184,11 +189,35 @@ void FabricBuilder::join_by_port_guid() {
     }
 }
 
+// ibhosts gives no LID, so only the text ties its nodes to far ends. Each such node accounts for one far end on each
+// port. Any more are other nodes.
+void FabricBuilder::match_by_text(std::vector<NodeId>& owners) const {
+    struct Listed {
+        NodeId id = no_node;
+        std::size_t count = 0;
+        std::map<std::uint8_t, std::size_t> matched; // by port
+    };
+    std::unordered_map<std::string_view, Listed> without_lid;
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+        const Node& node = nodes_[id];
+        if (node.guid == 0 || std::ranges::any_of(node.ports, &NodePort::lid))
+            continue;
+        Listed& listed = without_lid[node.description];
+        listed.id = ++listed.count == 1 ? id : several;
+    }
+    for (const NodeId id : in_input_order(by_lid_)) {
+        const Node& far_end = nodes_[id];
+        const auto listed = without_lid.find(far_end.description);
+        if (owners[id] == no_node && listed != without_lid.end() &&
+            ++listed->second.matched[far_end.first_port().number] <= listed->second.count)
+            owners[id] = listed->second.id;
+    }
+}
+
 // iblinkinfo names the far end of a link by LID and text alone.
 void FabricBuilder::join_by_lid() {
     if (by_lid_.empty())
         return;
-    constexpr NodeId several = no_node - 1;
     std::vector<NodeId> owners(nodes_.size(), no_node);
     for (NodeId id = 0; id < nodes_.size(); ++id) {
         const Node& node = nodes_[id];
@@ -204,6 +233,7 @@ void FabricBuilder::join_by_lid() {
         for (const NodePort& port : node.ports)
             claim(port.lid);
     }
+    match_by_text(owners);
     for (const NodeId id : in_input_order(by_lid_)) {
         const NodeId owner = owners[id];
         // A LID of 0 may stand for many ports, so it says nothing about where they are plugged in.

@@ -15,7 +15,7 @@ struct Mention {
     std::uint64_t port_guid = 0;
     std::uint16_t lid = 0;
     std::uint8_t port = 0;
-    bool narrow = false;
+    Link link;
     std::optional<std::string> description;
 };
 
@@ -52,6 +52,7 @@ private:
     void merge(NodeId from, NodeId into);
     NodeId owner_of(const Node& node, const ByGuid& known_ports);
     void join_by_port_guid();
+    void match_by_text(std::vector<NodeId>& owners) const;
     void join_by_lid();
 
     std::vector<Node> nodes_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "audit/link.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -26,7 +28,7 @@ struct NodePort {
     std::uint16_t lid = 0;
     std::uint8_t number = 0;
     std::uint8_t peer_port = 0;
-    bool narrow = false; // its link is known to be 1X or 2X
+    Link link;
 };
 
 struct Node {
@@ -37,6 +39,7 @@ struct Node {
     std::uint32_t description_rank = 0;
     Kind kind = Kind::unknown;
 
+    const std::string& newest_description() const { return current_description ? *current_description : description; }
     NodePort first_port() const { return ports.empty() ? NodePort{} : ports.front(); }
     // The node GUID, or the first port's in a format that has no other.
     std::uint64_t best_guid() const { return guid != 0 ? guid : first_port().guid; }
@@ -59,6 +62,7 @@ struct Fabric {
     ReportedLines unreadable;
     ReportedLines failed_queries;
     bool manager_failed = false; // so the texts cannot show that it is behind
+    bool walk_failed = false;    // so nothing is known of the cables
 };
 
 } // namespace rdma_stack::audit

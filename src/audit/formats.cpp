@@ -50,6 +50,15 @@ bool take_listed_port(Cursor& cursor, Mention& end) {
     return cursor.take_number(end.lid) && cursor.take_number(end.port) && cursor.take_guid(end.port_guid);
 }
 
+// What follows a description: [base port 0] lid 3 4xHDR. Leaves the cursor after the LID.
+std::uint16_t take_trailing_lid(Cursor& cursor) {
+    const std::size_t found = cursor.rest().rfind(" lid ");
+    const bool in_description = found == npos || std::ranges::any_of(cursor.rest().substr(found), is_quote);
+    cursor = Cursor(in_description ? "" : cursor.rest().substr(found));
+    std::uint16_t lid = 0;
+    return cursor.take("lid") && cursor.take_number(lid) ? lid : 0;
+}
+
 bool take_field(Cursor& cursor, std::string_view name) {
     Cursor attempt = cursor;
     if (!attempt.take(name) || attempt.peek() != '.')
@@ -143,6 +152,8 @@ Outcome FormatParser::topology_node(Cursor cursor, Kind kind) {
     enter(Section::topology);
     heading_.kind = kind;
     current_ = builder_.add_record(node);
+    if (kind == Kind::fabric_switch)
+        builder_.add_port(current_, {.lid = take_trailing_lid(cursor)});
     return seen(Format::topology);
 }
 
@@ -165,6 +176,8 @@ Outcome FormatParser::topology_link(Cursor cursor) {
             cursor = after_lid;
         if (cursor.peek() != '\0' && !set_quoted_description(far, cursor.rest()))
             return Outcome::unreadable;
+        take_trailing_lid(cursor);
+        near.link = far.link = read_link(cursor);
     }
     if (far.kind == Kind::adapter && !far.description)
         return Outcome::unreadable;
@@ -192,6 +205,7 @@ Outcome FormatParser::port_line(Cursor cursor, Kind kind) {
         if (cursor.peek() == '-' || !set_quoted_description(near, cursor.rest()))
             return Outcome::unreadable;
     } else if (between.take_past("-")) {
+        near.link = far.link = read_link(cursor);
         const char quote = rest[open];
         const std::array<char, 5> mark{quote, ' ', '-', ' ', quote};
         const std::string_view separator(mark.data(), mark.size());
@@ -225,7 +239,9 @@ Outcome FormatParser::listed_node(Cursor cursor, Kind kind) {
     if (!set_quoted_description(node, cursor.rest()))
         return Outcome::unreadable;
     enter(Section::none);
-    builder_.add_record(node);
+    const NodeId listed = builder_.add_record(node);
+    if (kind == Kind::fabric_switch)
+        builder_.add_port(listed, {.lid = take_trailing_lid(cursor)});
     return seen(Format::node_list);
 }
 

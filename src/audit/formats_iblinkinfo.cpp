@@ -40,7 +40,7 @@ Outcome FormatParser::links_heading(Cursor cursor, Kind kind) {
 Outcome FormatParser::link(std::string_view line, std::size_t arrow) {
     Cursor far_side(line.substr(arrow));
     far_side.take("==(");
-    Mention far{.narrow = far_side.at("1x") || far_side.at("2x")};
+    Mention far{.link = read_link(far_side)};
     // A second arrow is part of a description, and then nothing tells which is the real one.
     if (!far_side.take_past("==>") || far_side.rest().find("==(") != npos)
         return Outcome::unreadable;
@@ -60,7 +60,7 @@ Outcome FormatParser::link(std::string_view line, std::size_t arrow) {
 
 // 0x0002c90300000011  3  1[  ]   for an adapter; a switch has no GUID here
 Outcome FormatParser::link_under_heading(Cursor near_side, const Mention& far) {
-    Mention near{.kind = heading_.kind, .narrow = far.narrow, .description = heading_.description};
+    Mention near{.kind = heading_.kind, .link = far.link, .description = heading_.description};
     if (!take_link_end(near_side, near) || near_side.peek() != '\0')
         return Outcome::unreadable;
     const bool on_switch = near.port_guid == 0;
@@ -80,7 +80,7 @@ Outcome FormatParser::link_under_heading(Cursor near_side, const Mention& far) {
 
 // 0x0002c90300000011 "      node01 mlx5_0"  3  1[  ]
 Outcome FormatParser::link_on_one_line(Cursor near_side, const Mention& far) {
-    Mention near{.narrow = far.narrow};
+    Mention near{.link = far.link};
     if (!near_side.take_guid(near.port_guid) || !is_quote(near_side.peek()))
         return Outcome::unreadable;
     const std::string_view rest = near_side.rest();

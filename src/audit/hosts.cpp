@@ -1,6 +1,7 @@
 #include "audit/hosts.h"
 
 #include "audit/host_ranges.h"
+#include "audit/host_table.h"
 #include "base/error.h"
 #include "host/system/hostname.h"
 
@@ -10,6 +11,8 @@
 namespace rdma_stack::audit {
 namespace {
 
+constexpr const char* list_source = "--hosts";
+
 std::string comparable(std::string_view name) {
     return lower(name.substr(0, name.find_last_not_of('.') + 1));
 }
@@ -18,19 +21,35 @@ std::string comparable(std::string_view name) {
 
 Input host_list_input(const std::string& file_or_list) {
     if (file_or_list.find_first_of("[,") != std::string::npos && access(file_or_list.c_str(), F_OK) != 0)
-        return {"--hosts", file_or_list};
+        return {list_source, file_or_list};
     return read_input(file_or_list);
 }
 
 Strings read_hosts(const Input& input) {
     Strings hosts;
+    std::optional<Heading> heading;
+    ColumnDetector detector;
     for_each_line(input, [&](const Line& line) {
+        const std::string_view text = line.text.substr(0, line.text.find('#'));
+        if (trim(text).empty() || line.text.find_first_not_of(" \t,;\"") == std::string_view::npos)
+            return;
+        if (!heading && hosts.empty() && input.source != list_source) {
+            heading = read_heading(line.text);
+            if (heading)
+                return;
+        }
         try {
-            append_hosts(hosts, line.text.substr(0, line.text.find('#')));
+            const std::string_view list = heading ? heading->hosts_in(line.text) : text;
+            append_hosts(hosts, list.substr(0, list.find('#')));
         } catch (const InputError& error) {
             throw InputError(cat(input.source, ':', line.number, ": ", error.what()));
         }
+        if (!heading)
+            detector.add(text);
     });
+    if (detector.is_table())
+        throw InputError(cat(input.source, " looks like a table; add a heading line in which the column of names is "
+                                           "called host, or put one name on each line"));
     if (hosts.empty())
         throw InputError(cat(input.source, " has no host names; put one name on each line"));
     return hosts;

@@ -188,6 +188,7 @@ Fabric ask_fabric(const Root& root, std::span<const Selector> via, Milliseconds 
         log_warning(walk.failure, "\nswitches and ports are unknown");
     Fabric fabric = std::move(walk.fabric).value_or(Fabric{});
     fabric.source = "the fabric's answer";
+    fabric.walk_failed = !walk.failure.empty();
     fabric.manager_failed = !manager.fabric;
     if (!manager.fabric)
         log_error(manager.failure, "\nthe descriptions are the adapters' own; the subnet manager may hold others");

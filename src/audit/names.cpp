@@ -100,6 +100,16 @@ std::string_view host_word(std::string_view description) {
     return is_device_name(first) && !is_device_name(second) ? second : first;
 }
 
+std::string_view rail_word(std::string_view description) {
+    const std::size_t gap = description.find_last_of(" \t");
+    if (gap == std::string_view::npos)
+        return {};
+    const std::string_view last = description.substr(gap + 1);
+    // Only a device name can stand before the host's.
+    const std::string_view first = Cursor(description).take_word();
+    return is_device_name(first) && host_word(description) == last ? first : last;
+}
+
 bool is_aggregation_node(std::string_view description) {
     return description.find("Aggregation Node") != std::string_view::npos;
 }

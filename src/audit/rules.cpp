@@ -37,10 +37,29 @@ void mark_duplicates(std::vector<Adapter>& adapters) {
     }
 }
 
+bool is_unexpected(const std::string& description, const Expectations& expected) {
+    const auto fits = [&](const std::string& glob) { return glob_matches(glob, description); };
+    return !expected.globs.empty() && std::ranges::none_of(expected.globs, fits);
+}
+
+// Goes by what an adapter says now, even if the manager is behind.
+Cabling cabling_of(const Fabric& fabric, const std::vector<Adapter>& adapters, const Expectations& expected) {
+    std::vector<const Node*> named;
+    bool some_badly_named = false;
+    for (const auto& [node, judged] : adapters) {
+        const Problem problem =
+            node->current_description ? problem_in_text(*node->current_description, expected) : judged;
+        if (problem != Problem::empty && problem != Problem::firmware && problem != Problem::placeholder)
+            named.push_back(node);
+        some_badly_named = some_badly_named || problem != Problem::none;
+    }
+    return judge_cabling(fabric, named, some_badly_named);
+}
+
 } // namespace
 
 std::string_view to_string(Problem problem) {
-    constexpr std::array names{"", "empty", "firmware", "placeholder", "duplicate", "stale"};
+    constexpr std::array names{"", "empty", "firmware", "placeholder", "duplicate", "stale", "unexpected"};
     return names.at(static_cast<std::size_t>(problem));
 }
 
@@ -57,11 +76,17 @@ Verdict judge(const Fabric& fabric, const Expectations& expected) {
     for (Adapter& adapter : verdict.adapters) {
         if (adapter.problem == Problem::none && adapter.node->current_description)
             adapter.problem = Problem::stale;
+        if (adapter.problem == Problem::none && is_unexpected(adapter.node->description, expected))
+            adapter.problem = Problem::unexpected;
         verdict.with_problem += adapter.problem != Problem::none ? 1 : 0;
     }
     verdict.absent_hosts = absent_hosts(expected.hosts, fabric);
     verdict.clean = verdict.with_problem == 0 && verdict.absent_hosts.empty() && fabric.unreadable.count == 0 &&
                     fabric.failed_queries.count == 0 && !fabric.manager_failed;
+    if (expected.cabling) {
+        verdict.cabling = cabling_of(fabric, verdict.adapters, expected);
+        verdict.clean = verdict.clean && verdict.cabling->problems.empty() && !fabric.walk_failed;
+    }
     return verdict;
 }
 

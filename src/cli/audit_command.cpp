@@ -16,6 +16,8 @@ constexpr Milliseconds default_timeout = 120'000;
 constexpr std::size_t lines_shown = 10;
 
 constexpr Option options[] = {
+    {"cabling", "", "Also find missing rails, swapped cables and slow links"},
+    {"expect", "GLOB", "Also list descriptions that fit no such GLOB; may be repeated"},
     {"hosts", "FILE|LIST", "Also list absent hosts; LIST is like gpu[001-128]"},
     {"format", "text|json|csv", "JSON and CSV give every adapter"},
     {"via", "SELECTOR", "Ask the live fabric through this local port"},
@@ -47,6 +49,25 @@ void warn_of(const ReportedLines& lines, const std::string& source, std::string_
         log_warning(source, ": ", lines.count - shown, " more lines ", more);
 }
 
+Expectations read_expectations(const Invocation& invocation, const Config& config) {
+    Expectations expected{.placeholders = config.placeholders.value, .cabling = invocation.has("cabling")};
+    for (const auto& [option, value] : invocation.options)
+        if (option == "expect")
+            expected.globs.push_back(value);
+    if (contains(expected.globs, ""))
+        throw InputError("--expect needs a glob for the whole description, such as '* mlx5_*'");
+    if (const auto hosts = invocation.value("hosts"))
+        expected.hosts = read_hosts(host_list_input(*hosts));
+    return expected;
+}
+
+// A heading may be any word in any language, and so may a host's name.
+void warn_of_heading(const Strings& hosts, const Strings& absent) {
+    const auto has_digit = [](const std::string& name) { return std::ranges::any_of(name, is_digit); };
+    if (hosts.size() > 1 && !absent.empty() && absent[0] == hosts[0] && !has_digit(hosts[0]) && has_digit(hosts[1]))
+        log_warning("--hosts starts with ", quote(hosts[0]), "; if that is a heading, change it to \"host\"");
+}
+
 Fabric read_fabric(const Invocation& invocation) {
     if (!invocation.operands.empty())
         return read_dump(read_input(invocation.operands[0]));
@@ -61,9 +82,7 @@ int run(const Invocation& invocation) {
     check_usage(invocation);
     const auto print_result = choose_printer(invocation);
     const Config config = read_config(invocation.root);
-    Expectations expected{.placeholders = config.placeholders.value};
-    if (const auto hosts = invocation.value("hosts"))
-        expected.hosts = read_hosts(host_list_input(*hosts));
+    const Expectations expected = read_expectations(invocation, config);
     const Fabric fabric = read_fabric(invocation);
     warn_of(fabric.unreadable, fabric.source, "looks like a record but cannot be read", "cannot be read");
     warn_of(fabric.failed_queries, fabric.source, "says that a query failed, so nodes may be missing",
@@ -75,6 +94,10 @@ int run(const Invocation& invocation) {
                              fabric.nodes.empty() ? " has no fabric record" : " has nodes but no host adapter",
                              "; expected the output of ibnetdiscover, ibnetdiscover -p, ibhosts, ibnodes, iblinkinfo, "
                              "iblinkinfo --line or saquery"));
+    warn_of_heading(expected.hosts, verdict.absent_hosts);
+    if (verdict.cabling)
+        for (const std::string& note : verdict.cabling->notes)
+            log_warning(note);
     if (!verdict.clean || !invocation.has("quiet") || print_result != &print_audit_text)
         print_result(fabric, verdict);
     return report_config_errors(config, verdict.clean ? exit_done : exit_failed);
@@ -82,6 +105,7 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command audit_command{"audit", "[FILE]", "Find badly named adapters on the whole fabric", options, run};
+constinit const Command audit_command{"audit", "[FILE]", "Find bad names and bad cabling on the whole fabric", options,
+                                      run};
 
 } // namespace rdma_stack

@@ -64,6 +64,9 @@ Advice advice_for(Problem problem) {
     case Problem::duplicate:
         return {"the same text as another adapter",
                 "give each host a name of its own; on a host with several adapters, keep %d in the format."};
+    case Problem::unexpected:
+        return {"a text that fits no --expect",
+                "set the format on each host, then run 'rdma-stack describe --force' there."};
     default:
         return {"a newer text than the fabric holds",
                 "run 'rdma-stack describe --force' on each host, or 'update_desc' in OpenSM's console."};
@@ -115,6 +118,37 @@ void print_group(Problem problem, std::vector<Listed> group) {
     print_table(rows);
 }
 
+void print_absent_hosts(const Verdict& verdict) {
+    print_line('\n', coloured(Colour::bold, "absent"), ": ",
+               counted(verdict.absent_hosts.size(), "expected host is", "expected hosts are"), " in no description");
+    print_line("  Fix: check that each is up and cabled.",
+               verdict.with_problem > 0 ? " It may be one of the adapters above." : "");
+    for (const std::string& host : verdict.absent_hosts)
+        print_line("  ", printable(host));
+}
+
+void print_cabling(const Cabling& cabling) {
+    std::string lines;
+    std::size_t hosts = 0;
+    const CablingProblem* last = nullptr;
+    for (const CablingProblem& found : cabling.problems) {
+        const bool new_host = last == nullptr || last->host != found.host;
+        hosts += new_host ? 1 : 0;
+        if (new_host || last->message != found.message)
+            append(lines, "  ", printable(found.host), ": ", printable(found.message), '\n');
+        last = &found;
+    }
+    const std::string heading = cat('\n', coloured(Colour::bold, "cabling"), ": ");
+    if (hosts == 0 && cabling.rails_compared == 0) {
+        print_line(heading, "no verdict on ", counted(cabling.hosts, "host", "hosts"));
+        return;
+    }
+    print_line(heading, hosts, " of ", cabling.hosts, hosts == 1 ? " hosts has" : " hosts have", " a problem");
+    print_line("  Compared: the rails of ", counted(cabling.rails_compared, "host", "hosts"), ", the leaves of ",
+               cabling.leaves_compared, ", the links of ", cabling.links_compared, '.');
+    print(lines);
+}
+
 Json json_guid(std::uint64_t guid) {
     return guid != 0 ? Json(format_guid(guid)) : Json();
 }
@@ -155,6 +189,33 @@ Json json_adapter(const Fabric& fabric, const Adapter& adapter) {
     return row.set("ports", ports);
 }
 
+std::uint64_t guid_of(const Cable& cable) {
+    return cable.adapter != nullptr ? cable.adapter->best_guid() : 0;
+}
+
+void set_cabling(Json& result, const Fabric& fabric, const Cabling& cabling) {
+    Json problems = Json::array();
+    for (const auto& [problem, host, cable, message] : cabling.problems) {
+        Json row = Json::object({{"problem", to_string(problem)},
+                                 {"host", host},
+                                 {"rail", text_or_null(cable.rail)},
+                                 {"guid", json_guid(guid_of(cable))}});
+        set_place(row, place_of(fabric, cable.port));
+        problems.push(row.set("message", message));
+    }
+    result.set("cabling_summary", Json::object({{"hosts", cabling.hosts},
+                                                {"rails_compared", cabling.rails_compared},
+                                                {"leaves_compared", cabling.leaves_compared},
+                                                {"links_compared", cabling.links_compared},
+                                                {"notes", cabling.notes}}));
+    result.set("cabling", problems);
+}
+
+std::string csv_place(const Place& place) {
+    return cat(csv_field(place.name.value_or("")), ',', guid_or(place.guid, ""), ',',
+               place.port != 0 ? cat(place.port) : "");
+}
+
 } // namespace
 
 void print_audit_text(const Fabric& fabric, const Verdict& verdict) {
@@ -181,14 +242,10 @@ void print_audit_text(const Fabric& fabric, const Verdict& verdict) {
         if (!group.empty())
             print_group(problem, std::move(group));
     }
-    if (verdict.absent_hosts.empty())
-        return;
-    print_line('\n', coloured(Colour::bold, "absent"), ": ",
-               counted(verdict.absent_hosts.size(), "expected host is", "expected hosts are"), " in no description");
-    print_line("  Fix: check that each is up and cabled.",
-               verdict.with_problem > 0 ? " It may be one of the adapters above." : "");
-    for (const std::string& host : verdict.absent_hosts)
-        print_line("  ", printable(host));
+    if (!verdict.absent_hosts.empty())
+        print_absent_hosts(verdict);
+    if (verdict.cabling)
+        print_cabling(*verdict.cabling);
 }
 
 void print_audit_json(const Fabric& fabric, const Verdict& verdict) {
@@ -203,21 +260,30 @@ void print_audit_json(const Fabric& fabric, const Verdict& verdict) {
                                         {"failed_queries", fabric.failed_queries.count}}));
     result.set("absent_hosts", verdict.absent_hosts).set("unreadable_lines", json_numbers(fabric.unreadable));
     result.set("failed_queries", json_numbers(fabric.failed_queries));
+    if (verdict.cabling)
+        set_cabling(result, fabric, *verdict.cabling);
     const std::vector<Adapter> adapters = in_guid_order(verdict);
     print_json_rows(result, "adapters", adapters.size(),
                     [&](std::size_t i) { return json_adapter(fabric, adapters[i]); });
 }
 
 void print_audit_csv(const Fabric& fabric, const Verdict& verdict) {
-    print_line("guid,description,problem,switch,switch_guid,switch_port,current_description");
-    for (const auto& [node, problem] : in_guid_order(verdict)) {
-        const Place place = place_of(fabric, *node);
+    const std::string_view no_cabling = verdict.cabling ? ",,," : "";
+    print_line("guid,description,problem,switch,switch_guid,switch_port,current_description",
+               verdict.cabling ? ",host,rail,message" : "");
+    for (const auto& [node, problem] : in_guid_order(verdict))
         print_line(guid_or(node->best_guid(), ""), ',', csv_field(node->description), ',', to_string(problem), ',',
-                   csv_field(place.name.value_or("")), ',', guid_or(place.guid, ""), ',',
-                   place.port != 0 ? cat(place.port) : "", ',', csv_field(node->current_description.value_or("")));
-    }
+                   csv_place(place_of(fabric, *node)), ',', csv_field(node->current_description.value_or("")),
+                   no_cabling);
     for (const std::string& host : verdict.absent_hosts)
-        print_line(',', csv_field(host), ",absent,,,,");
+        print_line(',', csv_field(host), ",absent,,,,", no_cabling);
+    if (!verdict.cabling)
+        return;
+    for (const auto& [problem, host, cable, message] : verdict.cabling->problems)
+        print_line(guid_or(guid_of(cable), ""), ',',
+                   csv_field(cable.adapter != nullptr ? cable.adapter->description : std::string()), ',',
+                   to_string(problem), ',', csv_place(place_of(fabric, cable.port)), ",,", csv_field(host), ',',
+                   csv_field(cable.rail), ',', csv_field(message));
 }
 
 } // namespace rdma_stack

@@ -41,6 +41,7 @@ constexpr Example examples[] = {
     {"restart", "--dry-run", "See what is in the way, and the plan"},
     {"restart", "ib1", "Only the adapter beneath ib1"},
     {"restart", "--scope=stack --stop-services", "After an upgrade of the whole stack"},
+    {"audit", "--cabling", "Check the names and the cabling of the live fabric"},
     {"audit", "--via ib1", "Ask the subnet that ib1 is on"},
     {"audit", "--hosts 'gpu[001-008]'", "Also list the hosts that are absent"},
     {"audit", "topology.txt --format csv", "Every adapter in a saved ibnetdiscover"},

@@ -5,6 +5,10 @@ test_audit_fabric.py holds these writers to the output of the real programs.
 
 from dataclasses import dataclass, field
 
+SIGNALLING = {"SDR": "2.5 Gbps", "DDR": "5.0 Gbps", "QDR": "10.0 Gbps", "FDR10": "10.0 Gbps (FDR10)",
+              "FDR": "14.0625 Gbps", "EDR": "25.78125 Gbps", "HDR": "53.125 Gbps", "NDR": "106.25 Gbps",
+              "XDR": "212.5 Gbps", "???": "undefined (32)"}
+
 
 @dataclass(eq=False)
 class Node:
@@ -16,6 +20,7 @@ class Node:
     links: dict = field(default_factory=dict)  # own port: (node, its port)
     lids: dict = field(default_factory=dict)
     has_planes: bool = False  # its ports are the planes of one port, and share its GUID and LID
+    rate: tuple = (4, "SDR")  # of each of its links
 
     @property
     def is_switch(self):
@@ -30,6 +35,9 @@ class Node:
 
     def lid(self, port):
         return self.lids[0 if self.is_switch else 1 if self.has_planes else port]
+
+    def link_rate(self, port):
+        return (self.links[port][0] if self.is_switch else self).rate
 
     def listed_ports(self):
         return list(range(1, self.port_count + 1)) if self.is_switch else sorted(self.links)
@@ -56,10 +64,10 @@ class Fabric:
         self.nodes.append(node)
         return node
 
-    def adapter(self, text, *switches, problem=None, kind="adapter", has_planes=False):
+    def adapter(self, text, *switches, problem=None, kind="adapter", has_planes=False, rate=(4, "SDR")):
         """Plugs one port into each switch given."""
         node = Node(kind, 0x0002C90300000000 + 16 * len(self.nodes), text, len(switches), problem)
-        node.has_planes = has_planes
+        node.has_planes, node.rate = has_planes, (1, "XDR") if has_planes else rate
         self.nodes.append(node)
         for switch in switches:
             node.lids[len(node.links) + 1] = self.next_lid()
@@ -70,6 +78,22 @@ class Fabric:
     def cable(a, b):
         a_port, b_port = len(a.links) + 1, len(b.links) + 1
         a.links[a_port], b.links[b_port] = (b, b_port), (a, a_port)
+
+    def unplug(self, adapter):
+        self.nodes.remove(adapter)
+        for switch, port in adapter.links.values():
+            del switch.links[port]
+
+    @staticmethod
+    def swap(a, b):
+        a.links, b.links = b.links, a.links
+        for adapter in (a, b):
+            for own_port, (switch, port) in adapter.links.items():
+                switch.links[port] = (adapter, own_port)
+
+    def named(self, text):
+        [node] = [node for node in self.nodes if node.text == text]
+        return node
 
     def host_adapters(self):
         return [node for node in self.nodes if node.is_host_adapter]
@@ -100,6 +124,27 @@ def planted():
     return fabric
 
 
+def rail_optimised(hosts=8, rails=4):
+    """Each rail has a leaf, on which host N has port N."""
+    fabric = Fabric()
+    leaves = [fabric.switch(f"leaf{rail}", ports=hosts + 2) for rail in range(rails)]
+    for number in range(1, hosts + 1):
+        for rail, leaf in enumerate(leaves):
+            fabric.adapter(f"gpu{number:03} mlx5_{rail}", leaf, rate=(4, "NDR"))
+    spine = fabric.switch("spine", ports=rails)
+    for leaf in leaves:
+        fabric.cable(leaf, spine)
+    return fabric
+
+
+def miscabled():
+    fabric = rail_optimised()
+    fabric.swap(fabric.named("gpu002 mlx5_1"), fabric.named("gpu002 mlx5_3"))
+    fabric.unplug(fabric.named("gpu005 mlx5_2"))
+    fabric.named("gpu007 mlx5_3").rate = (1, "NDR")
+    return fabric
+
+
 def _by_kind(fabric, *kinds):
     return [node for kind in kinds for node in fabric.nodes if node.kind == kind]
 
@@ -119,8 +164,9 @@ def topology(fabric):
         yield f'{node.word("Ca", "Switch", "Rt")}\t{node.port_count} {node.id}\t\t# "{node.text}"{_switch_tail(node)}'
         for port, (peer, peer_port) in sorted(node.links.items()):
             own_lid = "" if node.is_switch else f"lid {node.lid(port)} lmc 0 "
+            width, speed = node.link_rate(port)
             yield (f"{end(node, port)}\t{peer.id}{end(peer, peer_port)}\t\t"
-                   f'# {own_lid}"{peer.text}" lid {peer.lid(peer_port)} 4xSDR')
+                   f'# {own_lid}"{peer.text}" lid {peer.lid(peer_port)} {width}x{speed}')
 
 
 def ports(fabric):
@@ -131,7 +177,8 @@ def ports(fabric):
         for port in reversed(node.listed_ports()):
             if port in node.links:
                 peer, peer_port = node.links[port]
-                yield f"{end(node, port)} 4x SDR - {end(peer, peer_port)} ( '{node.text}' - '{peer.text}' )"
+                width, speed = node.link_rate(port)
+                yield f"{end(node, port)} {width}x {speed} - {end(peer, peer_port)} ( '{node.text}' - '{peer.text}' )"
             else:
                 yield f"{end(node, port)} 4x SDR{'':36}'{node.text}'"
 
@@ -153,8 +200,8 @@ def _link(node, port, with_peer_guid):
         return near + '==(                Down/ Polling)==>             [  ] "" ( )'
     peer, peer_port = node.links[port]
     guid = f"{peer.port_guid(peer_port):#018x} " if with_peer_guid else ""
-    rate = "1X         212.5" if node.has_planes or peer.has_planes else "4X           2.5"
-    return (f"{near}==( {rate} Gbps Active/  LinkUp)==>  "
+    width, speed = node.link_rate(port)
+    return (f"{near}==({width:2}X {SIGNALLING[speed]:>18} Active/  LinkUp)==>  "
             f'{guid}{peer.lid(peer_port):6} {peer_port:4}[  ] "{peer.text}" ( )')
 
 

@@ -79,6 +79,9 @@ class GuideHost(Host):
         (self.root / "proc/4711/fd").mkdir()
         (self.root / "proc/4711/fd/3").symlink_to("/dev/infiniband/uverbs0")
 
+    def save_a_dump_with_bad_cabling(self):
+        (self.directory / "rails.txt").write_text(fabrics.dump(fabrics.miscabled(), "ibnetdiscover"))
+
     def save_a_dump_with_an_unnamed_adapter(self):
         unnamed = fabric("gpu001 mlx5_0", "gpu002 mlx5_0", "localhost HCA-1")
         (self.directory / "topology.txt").write_text(fabrics.dump(unnamed, "ibnetdiscover"))

@@ -86,6 +86,34 @@ def test_a_log_with_two_formats_lists_each_adapter_once(host, first):
         assert report["summary"]["switches"] == (0 if first == second == "ibhosts" else 2), second
 
 
+def links_of(fabric, switch):
+    """What iblinkinfo -S prints."""
+    alone = fabrics.Fabric()
+    alone.nodes = [switch]
+    return fabrics.dump(alone, "iblinkinfo")
+
+
+@pytest.mark.parametrize("program", fabrics.WRITERS)
+def test_the_links_of_one_switch_add_no_adapter_and_no_switch(host, program):
+    whole = fabrics.dump(PLANTED, program)
+    for switch in PLANTED.nodes[:2]:
+        for log in [whole + links_of(PLANTED, switch), links_of(PLANTED, switch) + whole]:
+            report = audit(host, log)
+            assert [row[:3] for row in fabrics.found_rows(report)] == [
+                row[:3] for row in fabrics.expected_rows(PLANTED, program)]
+            assert report["summary"]["switches"] == 2
+
+
+def test_the_links_of_a_switch_show_where_listed_adapters_are_and_hide_no_twin(host):
+    fabric = fabrics.Fabric()
+    leaf = fabric.switch("leaf")
+    for text in ["a mlx5_0", "twin mlx5_0", "twin mlx5_0"]:
+        fabric.adapter(text, leaf)
+    rows = audit(host, ibhosts("a mlx5_0", "twin mlx5_0") + links_of(fabric, leaf))["adapters"]
+    assert sorted((row["description"], row["problem"], row["switch_port"]) for row in rows) == [
+        ("a mlx5_0", None, 1), ("twin mlx5_0", "duplicate", 2), ("twin mlx5_0", "duplicate", 3)]
+
+
 @pytest.mark.parametrize("program", sorted(fabrics.WITH_SWITCHES))
 def test_a_fabric_without_a_manager_has_no_lids(host, program):
     fabric = fabrics.planted()
@@ -173,6 +201,47 @@ def test_configured_placeholders(host):
     assert audit(host, ibhosts("ubuntu mlx5_0"))["adapters"][0]["problem"] == "placeholder"
     host.configure("[description]\nplaceholder = ubuntu\n")
     assert "rdma-stack.conf:2" in host.run("audit", "-", input=ibhosts("a"), code=2).stderr
+
+
+def test_expect_lists_who_has_another_format(host):
+    dump = ibhosts("a mlx5_0", "b HCA-1", "c ibp3s0", "localhost HCA-1", "d HCA-1", "d HCA-1")
+    assert [row["problem"] for row in audit(host, dump, "--expect", "* mlx5_*", "--expect=* ibp*")["adapters"]] == [
+        None, "unexpected", None, "placeholder", "duplicate", "duplicate"]
+    text = host.run("audit", "-", "--expect", "* mlx5_?", input=ibhosts("a mlx5_0", "b HCA-1"), code=1).stdout
+    assert "unexpected: 1 adapter has a text that fits no --expect" in text and '"b HCA-1"' in text
+    assert audit(host, ibhosts("a mlx5_0"), "--expect", "* mlx5_?", code=0)["summary"]["problems"] == 0
+
+
+@pytest.mark.parametrize("table", [
+    "Hostname\nnode1\nnode3\n",
+    "NODELIST\nnode[1,3]\n",
+    "host,rack\r\nnode1,r1\r\n,\r\nnode3,r2\r\n",
+    '\ufeff"Rack";"Host name";"Note"\n"r1";"node1";"a; b"\n;;\nr2;;empty slot\n# spare\nRack #2;node3;\n',
+    "name\tHost_Name\nfirst\tnode1\nsecond one\tnode3\n",
+    'Rack #,node,note\n1,node1,"new, ""fast"""\n2, node3 ,\n',
+])
+def test_hosts_from_a_spreadsheet(host, tmp_path, table):
+    (tmp_path / "hosts").write_text(table)
+    assert audit(host, ibhosts("node1 mlx5_0"), "--hosts", tmp_path / "hosts")["absent_hosts"] == ["node3"]
+
+
+@pytest.mark.parametrize("table, code, message", [
+    ("node1,rack1\nnode3,rack1\n", 2, "hosts looks like a table; add a heading line"),
+    ("1,node1\n2,node3\n", 2, "hosts looks like a table"),
+    ("Rechner,Schrank\nnode1,r1\nnode3,r1\n", 2, "hosts looks like a table"),
+    ("host,rack\nnode1\n", 2, "hosts:2: the heading has 2 columns, but this line has 1"),
+    ("Rechner\nnode1\n", 1, '--hosts starts with "Rechner"; if that is a heading'),
+])
+def test_a_table_that_cannot_be_read_is_named(host, tmp_path, table, code, message):
+    (tmp_path / "hosts").write_text(table)
+    result = host.run("audit", "-", "--hosts", tmp_path / "hosts", input=ibhosts("node1 mlx5_0"), code=code)
+    assert message in result.stderr
+
+
+def test_several_names_on_each_line_are_no_table(host, tmp_path):
+    (tmp_path / "hosts").write_text("node1,node2\nnode3,login1\n")
+    assert audit(host, ibhosts("node1"), "--hosts", tmp_path / "hosts")["absent_hosts"] == ["node2", "node3", "login1"]
+    assert audit(host, ibhosts("node1"), "--hosts", "node,node1")["absent_hosts"] == ["node"]
 
 
 def test_expected_hosts(host, tmp_path):
@@ -369,6 +438,7 @@ def test_a_result_that_cannot_be_written_is_an_error_beside_the_bad_names(host, 
     (["-", "--format=csv", "--json"], "--json and --format=csv contradict"),
     (["-", "--via", "mlx5_0"], "--via is for the live fabric"),
     (["-", "--hosts", "-"], "cannot both"),
+    (["-", "--expect="], "--expect needs a glob"),
 ])
 def test_bad_usage(host, tmp_path, arguments, message):
     assert message in host.run("audit", *arguments, input="", code=2, cwd=tmp_path).stderr

@@ -20,12 +20,13 @@ OWN = PLANTED.host_adapters()[0]
 class Simulation:
     """ibsim listens on abstract sockets, so a network namespace keeps it apart from everything else."""
 
-    def __init__(self, directory, stack, commands=""):
+    def __init__(self, directory, stack, commands="", fabric=PLANTED):
         self.directory, self.stack = directory, stack
+        own = fabric.host_adapters()[0]
         self.environment = {
-            **os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin", "SIM_HOST": OWN.id.strip('"'),
+            **os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin", "SIM_HOST": own.id.strip('"'),
             "OSM_CACHE_DIR": str(directory), "OSM_TMP_DIR": str(directory)}
-        (directory / "net").write_text(fabrics.dump(PLANTED, "ibnetdiscover") + commands)
+        (directory / "net").write_text(fabrics.dump(fabric, "ibnetdiscover") + commands)
         ibsim = self.start("ibsim", "unshare", "--map-root-user", "--net", "stdbuf", "-oL", "ibsim", "-s", "-n", "net")
         self.wait_for("ibsim", ibsim, "simulator ready")
         self.inside = ["nsenter", f"--target={ibsim.pid}", "--user", "--net", "--preserve-credentials"]
@@ -38,7 +39,7 @@ class Simulation:
                                f'exec ibsim-run {name} "$@"\n')
             wrapper.chmod(0o755)
         self.host = Host(directory / "root")
-        self.host.add_device("ibsim0", OWN.text, guid=f"{OWN.guid:#x}")
+        self.host.add_device("ibsim0", own.text, guid=f"{own.guid:#x}")
 
     def start(self, name, *command):
         with open(self.directory / f"{name}.log", "w") as log:
@@ -74,8 +75,9 @@ class Simulation:
         lids = sorted({line.split()[1] for line in self.output_of("ibnetdiscover -p").splitlines()})
         return "".join(self.output_of(f"saquery NodeRecord {lid}") for lid in lids)
 
-    def live_audit(self):
-        result = self.run("env", f"PATH={self.directory / 'bin'}", BINARY, "--root", self.host.root, "audit", "--json")
+    def live_audit(self, *options):
+        result = self.run("env", f"PATH={self.directory / 'bin'}", BINARY, "--root", self.host.root, "audit", "--json",
+                          *options)
         assert result.returncode == 1, result.stderr
         return json.loads(result.stdout), result.stderr
 
@@ -129,6 +131,32 @@ def test_an_adapter_that_does_not_answer_is_missed_and_that_is_said(tmp_path):
             result = simulation.run("ibsim-run", program)
             report = simulation.host.json("audit", "-", input=result.stderr + result.stdout, code=1)
             assert (report["summary"]["adapters"], report["failed_queries"]) == (13, [1]), result.stderr
+
+
+def test_a_swap_and_a_narrow_link_are_found_live_and_in_what_the_programs_print(tmp_path):
+    fabric = fabrics.rail_optimised(hosts=4, rails=2)
+    for adapter in fabric.host_adapters():
+        adapter.rate = (1 if adapter.text == "gpu002 mlx5_1" else 4, "QDR")
+    fabric.swap(fabric.named("gpu003 mlx5_0"), fabric.named("gpu003 mlx5_1"))
+    with contextlib.ExitStack() as stack:
+        simulation = Simulation(tmp_path, stack, fabric=fabric)
+        simulation.start_manager()
+        reports = [simulation.live_audit("--cabling")[0]] + [
+            simulation.host.json("audit", "--cabling", "-", input=simulation.saved(program), code=1)
+            for program in fabrics.WITH_SWITCHES]
+    for report in reports:
+        assert report["summary"]["problems"] == 0
+        assert [(row["host"], row["message"]) for row in report["cabling"]] == [
+            ("gpu002", "reseat or replace the cable of mlx5_1 (leaf1 port 2): it runs at 1X QDR, and most at 4X QDR"),
+            *[("gpu003", "swap the cables of mlx5_0 (leaf1 port 3) and mlx5_1 (leaf0 port 3)")] * 2]
+
+
+def test_a_host_list_with_the_links_of_one_switch_counts_each_node_once(managed):
+    log = managed.output_of("ibnodes") + managed.output_of("iblinkinfo -D 0,1")
+    report = managed.host.json("audit", "-", input=log, code=1)
+    assert [row[:3] for row in fabrics.found_rows(report)] == [
+        row[:3] for row in fabrics.expected_rows(PLANTED, "ibnodes")]
+    assert (report["summary"]["switches"], report["adapters"][0]["switch_port"]) == (2, 2)
 
 
 def test_a_fabric_without_a_manager_is_named_as_such(tmp_path):

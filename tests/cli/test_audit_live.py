@@ -118,6 +118,19 @@ def test_an_smi_device_is_not_compared_with_the_fabric(host, live):
     assert fabrics.found_rows(live.report()) == fabrics.expected_rows(fabrics.planted(), "ibnetdiscover")
 
 
+def test_the_cabling_goes_by_what_adapters_say_now_and_needs_the_walk(live):
+    fabric = fabrics.rail_optimised()
+    live.answer("ibnetdiscover", fabric)
+    fabric.named("gpu003 mlx5_1").text = "localhost mlx5_1"
+    live.answer("saquery", fabric)
+    report = live.report("--cabling")
+    assert (report["summary"]["problems"], report["cabling"]) == (1, [])
+    live.answer("saquery", small_fabric("node01 mlx5_0"))
+    live.install("ibnetdiscover", "exit 1")
+    live.audit(code=0)
+    assert "has no switch ports" in live.audit("--cabling", code=1).stderr
+
+
 def test_half_a_walk_is_not_used(live):
     live.install("ibnetdiscover", 'head -n 20 "$0.out"; kill -KILL $$')
     result = live.audit("--json")

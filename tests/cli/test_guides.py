@@ -40,6 +40,7 @@ FAULTS = {
     ("README.md", "rdma-stack check @compute"): (GuideHost.lose_a_rail, 1),
     ("docs/restart.md", "sudo rdma-stack restart --dry-run mlx5_rail0"): (GuideHost.start_a_job, 3),
     ("docs/audit.md", "rdma-stack audit topology.txt"): (GuideHost.save_a_dump_with_an_unnamed_adapter, 1),
+    ("docs/audit.md", "rdma-stack audit --cabling rails.txt"): (GuideHost.save_a_dump_with_bad_cabling, 1),
 }
 
 

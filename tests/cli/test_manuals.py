@@ -78,7 +78,7 @@ def test_the_manual_lists_every_obstacle():
 @pytest.mark.parametrize("name, arguments", [
     ("rdma-stack.8", "status"), ("rdma-stack.8", "apply"), ("rdma-stack.8", "config"), ("rdma-stack.8", "wait"),
     ("rdma-stack.8", "load --list"), ("rdma-stack-check.8", "check ib9"), ("rdma-stack-restart.8", "restart"),
-    ("rdma-stack-audit.8", "audit topology.txt"),
+    ("rdma-stack-audit.8", "audit --cabling topology.txt"),
 ])
 def test_the_manual_has_each_json_field(tmp_path, name, arguments):
     fields = set(re.findall(r'"(\w+)": ', GuideHost(tmp_path).shell(f"rdma-stack --json {arguments}").stdout))

@@ -20,7 +20,7 @@ void require(bool condition) {
 
 void check_dump(const Input& input) {
     const Fabric fabric = read_dump(input);
-    for (const Adapter& adapter : judge(fabric, {.hosts = {"node01"}}).adapters) {
+    for (const Adapter& adapter : judge(fabric, {.hosts = {"node01"}, .globs = {"n*"}, .cabling = true}).adapters) {
         const std::string field = csv_field(adapter.node->description);
         require(printable(field) == field && field.find_first_of("=+-@") != 0);
         for (const NodePort& port : adapter.node->ports)
