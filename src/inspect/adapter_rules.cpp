@@ -72,17 +72,22 @@ double gbps_of(const PortFacts& port) {
     return port.has_link() && port.role == Role::data && port.rate ? port.rate->gbps : 0;
 }
 
+// Its rate is that of several links, and says nothing of how fast each has trained.
+bool is_bonded(const PortFacts& port) {
+    return port.rate && port.rate->of_bond;
+}
+
 // The fastest covered, ungrouped port of the same protocol on the same model of adapter, if it beats this one. No link
 // trains too fast, so the slower ones are the suspects however many they are.
 const PortFacts* faster_sibling(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {
-    if (device.virtual_function || !port.groups.empty() || gbps_of(port) == 0)
+    if (device.virtual_function || !port.groups.empty() || gbps_of(port) == 0 || is_bonded(port))
         return nullptr;
     const PortFacts* best = &port;
     for (const DeviceFacts& other : facts.devices)
         if (!other.virtual_function && other.model == device.model && other.status.driver == device.status.driver)
             for (const PortFacts& sibling : other.ports)
                 if (sibling.covered && sibling.groups.empty() && sibling.protocol == port.protocol &&
-                    gbps_of(sibling) > gbps_of(*best))
+                    !is_bonded(sibling) && gbps_of(sibling) > gbps_of(*best))
                     best = &sibling;
     return best == &port ? nullptr : best;
 }

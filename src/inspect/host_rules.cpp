@@ -96,6 +96,9 @@ Verdict module_for_other_kernel(const Facts& facts, const ModuleFacts& module) {
 
 Verdict hardware_without_device(const Facts& facts, const IdleFunction& function) {
     const std::string seen = cat("the adapter at ", function.address, " has no RDMA device");
+    if (function.failed_probe)
+        return Finding{Severity::warning, seen + ", and no driver is bound to it, though mlx5_core is loaded",
+                       cat("Its probe has probably failed. See dmesg | grep ", function.address, '.')};
     if (!function.driver)
         return Finding{Severity::error, seen + ", and no driver is bound to it",
                        cat("Install and load its driver. If that is loaded, see dmesg | grep ", function.address, '.')};

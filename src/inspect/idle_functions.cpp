@@ -1,5 +1,6 @@
 #include "inspect/idle_functions.h"
 
+#include "host/modules/loaded_modules.h"
 #include "host/rdma/hidden_devices.h"
 
 #include <set>
@@ -26,6 +27,13 @@ bool is_for_guests(const PciFunction& function) {
            function.driver.value_or("").find("vfio") != std::string::npos;
 }
 
+// Every Ethernet card of this vendor can do RDMA, and one driver serves all that are still made.
+bool has_failed_probe(const Root& root, const PciFunction& function) {
+    const auto value = [&](std::string_view file) { return root.value(function_path(function.address, file)); };
+    return !function.driver && value("vendor") == "0x15b3" && value("class").value_or("").starts_with("0x0200") &&
+           find_module(read_loaded_modules(root), "mlx5_core") != nullptr;
+}
+
 } // namespace
 
 std::vector<IdleFunction> read_idle_functions(const Root& root, const std::vector<BoundDriver>& drivers) {
@@ -46,7 +54,9 @@ std::vector<IdleFunction> read_idle_functions(const Root& root, const std::vecto
             function.driver = known.driver;
         // Bonded Ethernet functions share one device, which sits on the card's first function.
         const bool bonded = in_use.contains(address.substr(0, address.size() - 1) + '0');
-        if (!is_for_guests(function) && (function.fabric_adapter || (!function.rdma_module.empty() && !bonded)))
+        function.failed_probe = has_failed_probe(root, function);
+        if (!is_for_guests(function) &&
+            (function.fabric_adapter || function.failed_probe || (!function.rdma_module.empty() && !bonded)))
             idle.push_back(std::move(function));
     }
     return idle;

@@ -9,6 +9,8 @@ namespace rdma_stack {
 struct IdleFunction : PciFunction {
     // Its driver's RDMA half, if that is a module of its own.
     std::string rdma_module;
+    // It has no driver, though the one for it is loaded.
+    bool failed_probe = false;
 };
 
 // Without those that are meant for virtual machines and containers.

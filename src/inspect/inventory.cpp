@@ -50,12 +50,17 @@ std::optional<std::string> read_parent(const Root& root, const DeviceStatus& dev
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail) {
     const auto value = [&](std::string_view file) { return root.value(port_path(id.device, id.number, file)); };
     PortStatus port{id,
-                    read_port_state(root, id),
+                    detail == Detail::state ? peek_port_state(root, netdevs, id) : read_port_state(root, id),
                     read_protocol(root, id.device, id.number),
-                    read_true_rate(root, netdevs, id),
+                    std::nullopt,
                     netdevs.main_link(id),
                     netdevs.role_of(id)};
     port.virtual_function = !is_active(port.state) && is_virtual_function(root, id.device);
+    if (detail == Detail::state)
+        return port;
+    // The table of status only counts the ports of a switchdev device.
+    if (detail != Detail::row || !netdevs.is_switchdev(id.device))
+        port.rate = read_true_rate(root, netdevs, id);
     if (detail == Detail::row)
         return port;
     port.physical = read_physical_state(root, id);

@@ -77,7 +77,8 @@ struct DeviceStatus {
 };
 
 // How much to read. The tables take a thousand reads for a port, and the MTU takes libibverbs.
-enum class Detail { row, identity, tables };
+// `state` is for polling: it leaves out the rate, and asks no driver about an unplugged Ethernet port.
+enum class Detail { state, row, identity, tables };
 
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail);
 PortStatus read_uplink(const Root& root, const Uplink& uplink);

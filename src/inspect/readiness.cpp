@@ -54,17 +54,19 @@ private:
             if (ports.empty())
                 others.obstacles.push_back(cat(device, " has no readable port"));
             for (const int number : ports) {
+                if (netdevs_.role_of({device, number}) != Role::data)
+                    continue;
                 const PortStatus port{{device, number}, {}, read_protocol(root_, device, number)};
-                if (netdevs_.role_of(port.id) == Role::data)
-                    examine_port(port.id, {}, port.is_managed() ? fabric : others);
+                examine_port(port.id, {}, port.is_managed() ? fabric : others);
             }
         }
         const auto is_empty = [](const Tally& tally) { return !tally.any_ready && tally.obstacles.empty(); };
         // The fabric's driver may come after the onboard one.
         if (is_empty(fabric) && read_vantage(root_) != Vantage::container)
             for (const IdleFunction& function : read_idle_functions(root_, {}))
-                fabric.obstacles.push_back(
-                    cat("the adapter at ", function.address, " has no RDMA device. See rdma-stack check."));
+                if (function.fabric_adapter)
+                    fabric.obstacles.push_back(
+                        cat("the adapter at ", function.address, " has no RDMA device. See rdma-stack check."));
         if (is_empty(fabric) && is_empty(others))
             report_no_match({});
         conclude(fabric, request_.all);
@@ -151,7 +153,7 @@ private:
         if (!is_active(read_uplink_state(root_, uplink)))
             tally.obstacles.push_back(link + " is down or has no carrier. Bring it up, and check the cable.");
         else if (request_.address && std::ranges::none_of(addresses_, is_in_scope))
-            tally.obstacles.push_back(link + " has no IP address. Check its network configuration.");
+            tally.obstacles.push_back(explain_no_address(link, netdevs_.above(link), scope));
         else if (udev_is_handling_link(root_, link))
             tally.obstacles.push_back(cat("udev has not finished with ", link, '.'));
         else
@@ -167,9 +169,10 @@ private:
     }
 
     std::optional<std::string> obstacle_of(const PortId& id, const LinkScope& scope) {
-        PortStatus port = read_port(root_, netdevs_, id, Detail::row);
+        PortStatus port = read_port(root_, netdevs_, id, Detail::state);
         if (!is_active(port.state)) {
-            port.physical = read_physical_state(root_, id);
+            if (port.is_managed() || port.protocol == Protocol::unknown)
+                port.physical = read_physical_state(root_, id);
             const Explanation why = explain_inactive(port);
             return cat(why.cause, ". ", why.advice);
         }
@@ -181,8 +184,17 @@ private:
             return std::nullopt;
         if (!port.netdev)
             return "is active, but has no network interface. See rdma-stack check.";
-        return cat("is active, but ", scope.links().empty() ? *port.netdev : scope.links()[0],
-                   " has no IP address. Check its network configuration.");
+        const std::string& link = scope.links().empty() ? *port.netdev : scope.links()[0];
+        return "is active, but " + explain_no_address(link, netdevs_.links_above(id), scope);
+    }
+
+    // Every link has a link-local IPv6 address. One of IPv4 is what a host takes when DHCP fails.
+    std::string explain_no_address(const std::string& link, const Strings& above, const LinkScope& scope) const {
+        for (const auto& [holder, subnet] : addresses_)
+            if (contains(above, holder) && scope.covers(holder) && subnet.address.is_ipv4())
+                return cat(holder, " has only a link-local address, ", format_address(subnet.address),
+                           ". Check its network configuration, and its DHCP server if it has one.");
+        return link + " has no IP address. Check its network configuration.";
     }
 
     bool has_address(const PortId& port, const LinkScope& scope) {

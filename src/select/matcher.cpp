@@ -185,7 +185,7 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, Adm
             return admits == Admits::data_ports ? role != Role::data : role == Role::representor;
         };
         // The role of an InfiniBand port may take reading VPD. That of another is cheaper than asking the firmware.
-        if (protocol_of(port) == Protocol::infiniband)
+        if (!netdevs_.is_switchdev(device.name) && protocol_of(port) == Protocol::infiniband)
             return std::ranges::any_of(open, fails) || has_other_role();
         return has_other_role() || std::ranges::any_of(open, fails);
     });

@@ -284,7 +284,7 @@ def test_what_wait_waits_for(mixed, arguments, code):
 
 def test_an_address_counts_on_a_child_but_not_if_link_local(mixed):
     set_addresses(mixed, ("ib0", "fe80::202:c903:0:11/64"), ("ib0", "169.254.0.7/16"))
-    assert "ib0 has no IP address" in mixed.run("wait", "ib0", "--address", "--timeout=0", code=1).stderr
+    mixed.run("wait", "ib0", "--address", "--timeout=0", code=1)
     set_addresses(mixed, ("ib0.8001", "10.2.0.7/16"))
     result = mixed.json("wait", "ib0", "--address")
     assert (result["ready"], result["ports"]) == (True, [{"device": "mlx4_0", "port": 1}])

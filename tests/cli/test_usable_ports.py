@@ -167,6 +167,11 @@ def test_a_hardware_bond_has_the_rate_of_its_links_together(one_card):
     assert found(one_card, "roce", "--print", "rate") == "100"
 
 
+def test_a_single_link_is_not_slow_beside_a_bond(one_card):
+    add_roce(one_card, "mlx5_2", "eth2")
+    assert one_card.json("check")["findings"] == []
+
+
 def test_a_bond_over_two_cards_leaves_each_port_its_own_rate(two_cards):
     set_link(two_cards, "bond0", speed=125000, **{"bonding/active_slave": ""})
     set_link(two_cards, "eth0", speed=25000)

@@ -44,6 +44,7 @@ public:
     explicit Netdevs(Root root) : root_(root), roles_(std::move(root)) {}
 
     Role role_of(const PortId& port) { return roles_.of(port); }
+    bool is_switchdev(const std::string& device) { return roles_.is_switchdev(device); }
 
     // One step down: a bond's or bridge's members, the parent of a VLAN or an IPoIB child.
     Strings lowers(const std::string& link);
