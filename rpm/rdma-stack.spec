@@ -90,7 +90,7 @@ fi
 %{_libexecdir}/%{name}/take-over || :
 
 %preun
-%systemd_preun rdma-stack.service rdma-stack-catch-up.service rdma-stack-settings.path rdma-stack-settings.service
+%systemd_preun rdma-stack.service rdma-stack-settings.path rdma-stack-settings.service
 %systemd_preun rdma-stack-sample.timer
 # Disabled but not stopped: that would stop the jobs and mounts that require them.
 if [ $1 -eq 0 ]; then

@@ -1,13 +1,12 @@
 #include "apply/apply.h"
 
 #include "apply/background.h"
-#include "base/lock.h"
+#include "base/child.h"
 #include "base/log.h"
 #include "base/retry.h"
 #include "describe/notes.h"
 #include "host/rdma/roles.h"
 #include "host/system/hostname.h"
-#include "settings/records.h"
 
 namespace rdma_stack {
 namespace {
@@ -22,87 +21,147 @@ bool must_hand_over(const Root& root) {
 void hand_over(const Root& root, const std::optional<std::string>& lease_name) {
     log_debug("cannot open ", root.outside(lock_path), " from here; leaving the work to the watcher");
     // Where not even a note can be left, the watcher still sees the kernel's host name.
-    try_to([&] { lease_name ? leave_lease_note(root, *lease_name) : leave_mark(root, pending_mark_path); });
-}
-
-Occasion occasion_of(const ApplyRequest& request) {
-    switch (request.caller) {
-    case Caller::person:
-        return Occasion::by_hand;
-    case Caller::restart:
-        return Occasion::restart;
-    case Caller::watcher:
-        return request.only ? Occasion::watcher : Occasion::other;
-    case Caller::hook:
-        break;
-    }
-    return request.hook_occasion;
+    try_to([&] { lease_name ? leave_lease_note(root, *lease_name) : touch(root, pending_path); });
 }
 
 // The device may have been renamed since, and an interface stands for the devices of its function.
 Strings devices_of_event(const Root& root, const UdevEvent& event) {
     const std::string path = "/sys" + event.path;
+    if (event.action == "remove")
+        return {};
     if (event.subsystem == "infiniband" && root.exists(path))
         return {cat(base_name(path))};
-    const std::string function = path.substr(0, path.rfind(cat('/', event.subsystem, '/')));
+    const std::string function =
+        event.subsystem == "pci" ? path : path.substr(0, path.rfind(cat('/', event.subsystem, '/')));
     return function == "/sys/devices/virtual" ? Strings() : root.list(function + "/infiniband");
 }
 
-std::vector<DeviceEntry> covered_devices(const Root& root, const ApplyRequest& request) {
-    std::vector<DeviceEntry> devices = list_device_entries(root);
-    const Strings names = request.event.path.empty() ? select_devices(root, names_of(devices), request.selectors)
-                                                     : devices_of_event(root, request.event);
+bool is_of_one_device(const UdevEvent& event) {
+    return !event.path.empty() && event.subsystem != "module";
+}
+
+std::vector<DeviceEntry> covered_devices(const Root& root, std::vector<DeviceEntry> devices,
+                                         const ApplyRequest& request) {
+    if (request.only)
+        std::erase_if(devices, [&](const DeviceEntry& device) { return !request.only->contains(device.id); });
+    if (!is_of_one_device(request.event) && request.selectors.empty())
+        return devices;
+    const Strings names = is_of_one_device(request.event) ? devices_of_event(root, request.event)
+                                                          : select_devices(root, names_of(devices), request.selectors);
     const std::unordered_set<std::string> chosen(names.begin(), names.end());
-    std::erase_if(devices, [&](const DeviceEntry& device) {
-        return !chosen.contains(device.name) || (request.only && !request.only->contains(device.id));
-    });
+    std::erase_if(devices, [&](const DeviceEntry& device) { return !chosen.contains(device.name); });
     return devices;
 }
 
-void run_load(const Root& root, const Config& config, const ApplyRequest& request,
-              const std::vector<DeviceEntry>& covered, ApplyResult& result) {
-    std::vector<Selector> selectors = request.selectors;
-    if (request.event.subsystem == "infiniband")
-        for (const DeviceEntry& device : covered)
-            selectors.push_back({device.name, {{Condition::Kind::name, device.name}}});
-    result.loaded = load(root, config, selectors, request.dry_run);
-}
-
-void run_settings(const Root& root, const Config& config, ApplyRequest& request,
-                  const std::vector<DeviceEntry>& covered, ApplyResult& result) {
-    result.settings = apply_settings(root, config, covered, {occasion_of(request), request.event, request.dry_run});
-    std::ranges::copy(result.settings.config_errors, std::back_inserter(result.config_errors));
-    bool renamed = false;
+// For a dry run: the names that the devices would have by now, by their present ones.
+std::map<std::string, std::string> planned_names(const Differences& differences) {
+    std::map<std::string, std::string> names;
     // Backwards, so that a device that goes through a free name gets its last one.
-    for (const Difference& each :
-         Differences(result.settings.differences.rbegin(), result.settings.differences.rend())) {
-        renamed = renamed || (each.key == "name" && each.outcome == Difference::Outcome::set);
-        if (each.key == "name" && request.dry_run) {
-            const auto later = request.planned_names.find(each.wanted);
-            request.planned_names[each.found] =
-                later == request.planned_names.end() || each.cause.empty() ? each.wanted : later->second;
-        }
+    for (auto each = differences.rbegin(); each != differences.rend(); ++each) {
+        const auto later = names.find(each->wanted);
+        if (each->key == "name")
+            names[each->found] = later == names.end() || each->cause.empty() ? each->wanted : later->second;
     }
-    // The selectors may have meant the old names. In udev's event, each rename brings an event of its own.
-    if (renamed && !is_event(request.caller) && !request.selectors.empty()) {
-        request.only.emplace();
-        for (const DeviceEntry& device : covered)
-            request.only->insert(device.id);
-    }
-    if (result.settings.unfinished && root.live() && !request.dry_run)
-        start_background_pass(root);
+    return names;
 }
 
-void run_site_hooks(const Root& root, const Config& config, Occasion occasion, const std::vector<DeviceEntry>& covered,
-                    ApplyResult& result) {
-    if ((occasion != Occasion::by_hand && occasion != Occasion::background) || list_hooks(root).empty())
-        return;
-    for (const DeviceEntry& device : covered)
-        if (DeviceRecord(root, device).get(fact::applied) &&
-            (occasion == Occasion::by_hand || are_hooks_due(root, device)))
-            std::ranges::move(run_hooks(root, config, device, occasion == Occasion::by_hand),
-                              std::back_inserter(result.hooks));
+// Reading VPD is slow, and may hang.
+void note_card_roles(const Root& root, std::vector<DeviceEntry> devices, Milliseconds patience) {
+    std::erase_if(devices, [&](const DeviceEntry& device) {
+        return !read_pci_address(root, device.name) || is_virtual_function(root, device.name);
+    });
+    const auto note = [&](std::size_t i) {
+        note_card_role(root, devices[i].name);
+        return "";
+    };
+    call_past_stalls({devices.size(), note, [](std::size_t, const std::string&) {}},
+                     std::max<Milliseconds>(patience, 500));
 }
+
+class Pass {
+public:
+    Pass(const Root& root, HostView view, ApplyRequest request)
+        : root_(root), view_(std::move(view)), request_(std::move(request)),
+          covered_(covered_devices(root, view_.devices, request_)) {}
+
+    ApplyResult run() {
+        const Caller caller = request_.duties.caller;
+        const Stages stages = request_.duties.stages;
+        result_.config_errors = view_.config.errors;
+        if (stages.load)
+            attempt(result_.errors, [&] { load_modules(); });
+        result_.matched = request_.selectors.empty() || result_.loaded.matched || !covered_.empty();
+        if (stages.settings)
+            attempt(result_.errors, [&] { set_settings(); });
+        if (stages.describe)
+            attempt(result_.errors, [&] { set_descriptions(); });
+        if (stages.load && !request_.dry_run)
+            attempt(result_.errors, [&] { note_card_roles(root_, covered_, caller.patience); });
+        if (settings_ && settings_->acts() && settings_->declared.hooks && caller.runs_hooks &&
+            !result_.settings.skipped_for_restart)
+            attempt(result_.errors, [&] { result_.hooks = run_hooks(*settings_, covered_); });
+        return std::move(result_);
+    }
+
+private:
+    void load_modules() {
+        bool has_inserted = false;
+        const auto read = [&] {
+            if (std::exchange(has_inserted, true)) {
+                view_ = read_host_view(root_);
+                covered_ = covered_devices(root_, view_.devices, request_);
+            }
+            return read_hardware(root_, request_.selectors, names_of(covered_));
+        };
+        result_.loaded = load(root_, view_.config, read, request_.dry_run);
+    }
+
+    void set_settings() {
+        const SettingsPass& pass =
+            settings_.emplace(SettingsPass{root_, view_.config, read_declared_work(root_, view_.config),
+                                           request_.duties.caller, request_.event, request_.dry_run});
+        // The watcher removes it too, but may not have heard of the edit yet.
+        if (pass.acts() && pass.declared.any())
+            try_to([&] { root_.remove(watcher_ready_path); });
+        if (pass.acts() && !is_of_one_device(request_.event))
+            forget_gone_devices(root_, view_.devices);
+        result_.settings = apply_settings(pass, covered_);
+        std::ranges::copy(result_.settings.config_errors, std::back_inserter(result_.config_errors));
+        if (result_.settings.has_worked && pass.acts()) {
+            // The selectors may have meant the old names.
+            const DeviceIds ids = ids_of(covered_);
+            covered_ = view_.devices = list_device_entries(root_);
+            if (!covers_all())
+                std::erase_if(covered_, [&](const DeviceEntry& device) { return !ids.contains(device.id); });
+        }
+        if (result_.settings.unfinished && pass.acts() && request_.duties.caller != caller::service)
+            start_background_pass(root_);
+    }
+
+    void set_descriptions() {
+        DescribeRequest request{.lease_name = request_.lease_name,
+                                .force = request_.force,
+                                .dry_run = request_.dry_run,
+                                .unattended = !request_.duties.caller.waits_for_end(),
+                                .awaiting_name = result_.settings.awaiting_name};
+        if (!covers_all())
+            request.only = ids_of(covered_);
+        if (request_.dry_run)
+            request.planned_names = planned_names(result_.settings.differences);
+        result_.described = describe(root_, view_, request);
+    }
+
+    bool covers_all() const {
+        return request_.selectors.empty() && !request_.only && !is_of_one_device(request_.event);
+    }
+
+    const Root& root_;
+    HostView view_;
+    ApplyRequest request_;
+    std::vector<DeviceEntry> covered_;
+    std::optional<SettingsPass> settings_;
+    ApplyResult result_;
+};
 
 bool has_changed(const Root& root, const ApplyResult& result, bool dry_run) {
     // Under --root, a real run only plans the modules and names too.
@@ -122,35 +181,17 @@ bool has_changed(const Root& root, const ApplyResult& result, bool dry_run) {
 
 } // namespace
 
-ApplyResult apply(const Root& root, ApplyRequest request) {
+ApplyResult apply(const Root& root, HostView view, ApplyRequest request) {
     if (auto place = request.dry_run ? std::nullopt : foreign_environment(root))
         return {.foreign_place = std::move(place)};
-    const Config config = read_config(root);
     // It would displace the note of a real name that is still to be read.
-    if (request.lease_name && is_placeholder(*request.lease_name, read_placeholders(root, config)))
+    if (request.lease_name && is_placeholder(*request.lease_name, read_placeholders(root, view.config)))
         request.lease_name.reset();
-    if (request.caller == Caller::hook && !request.dry_run && must_hand_over(root)) {
+    if (request.is_hook && !request.dry_run && must_hand_over(root)) {
         hand_over(root, request.lease_name);
         return {.described = {.deferred = true}};
     }
-
-    ApplyResult result{.config_errors = config.errors};
-    const Stages stages = request.stages;
-    std::vector<DeviceEntry> covered = covered_devices(root, request);
-    if (stages.load)
-        attempt(result.errors, [&] { run_load(root, config, request, covered, result); });
-    if (std::ranges::count(result.loaded.modules, LoadOutcome::inserted, &ModuleResult::outcome) > 0)
-        covered = covered_devices(root, request);
-    if (stages.settings)
-        attempt(result.errors, [&] { run_settings(root, config, request, covered, result); });
-    if (stages.describe)
-        attempt(result.errors, [&] { result.described = describe(root, request); });
-    if (!request.dry_run && stages.load)
-        for (const DeviceEntry& device : covered)
-            note_card_role(root, device.name);
-    if (root.live() && !request.dry_run && stages.settings && !result.settings.skipped_for_restart)
-        attempt(result.errors, [&] { run_site_hooks(root, config, occasion_of(request), covered, result); });
-    result.matched = request.selectors.empty() || result.loaded.matched || !covered.empty();
+    ApplyResult result = Pass(root, std::move(view), request).run();
     result.changed = has_changed(root, result, request.dry_run);
     return result;
 }

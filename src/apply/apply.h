@@ -1,22 +1,24 @@
 #pragma once
 
+#include "apply/duties.h"
 #include "describe/describe.h"
 #include "load/load.h"
 #include "settings/settings.h"
 
 namespace rdma_stack {
 
-struct Stages {
-    bool load = true;
-    bool settings = true;
-    bool describe = true;
-};
-
-struct ApplyRequest : DescribeRequest {
-    Stages stages;
-    // For a hook. Every other caller is an occasion of its own.
-    Occasion hook_occasion = Occasion::other;
+struct ApplyRequest {
+    Duties duties;
+    // It runs wherever its own caller does, which may be a chroot or a sandbox.
+    bool is_hook = false;
     UdevEvent event;
+    // The devices are those of the event, else those that match a selector, else all. `only` narrows that.
+    std::vector<Selector> selectors;
+    std::optional<DeviceIds> only;
+    // Already checked.
+    std::optional<std::string> lease_name;
+    bool force = false;
+    bool dry_run = false;
 };
 
 struct ApplyResult {
@@ -37,6 +39,9 @@ struct ApplyResult {
 
 // The one pass, for the commands, the hooks, the watcher and the restart: guard, load, settings, describe, and then
 // the site's hooks. It does not throw Error.
-ApplyResult apply(const Root& root, ApplyRequest request);
+ApplyResult apply(const Root& root, HostView view, ApplyRequest request);
+inline ApplyResult apply(const Root& root, const ApplyRequest& request) {
+    return apply(root, read_host_view(root), request);
+}
 
 } // namespace rdma_stack

@@ -3,15 +3,34 @@
 #include "apply/report.h"
 #include "base/child.h"
 #include "base/error.h"
-#include "base/lock.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "host/system/udev.h"
+#include "host/system/unfinished.h"
+
+#include <array>
+#include <csignal>
+#include <sys/wait.h>
 
 namespace rdma_stack {
 namespace {
 
-// rdma-stack-settings.path waits for it.
-constexpr const char* unfinished_mark_path = "/run/rdma-stack/unfinished";
+constexpr Milliseconds children_patience = 10 * 60'000;
+constexpr Milliseconds read_only_delay = 5000;
+
+// Waits for the slow settings and hooks that passes have left to go on, so that the unit is active while they run.
+bool must_look_again(const Root& root) {
+    bool was_killed = false;
+    wait_until(children_patience, [&] {
+        int status = 0;
+        pid_t child = 0;
+        while ((child = waitpid(-1, &status, WNOHANG)) > 0)
+            was_killed =
+                was_killed || (WIFSIGNALED(status) && contains(std::array{SIGKILL, SIGTERM}, WTERMSIG(status)));
+        return child < 0 || was_killed || root.exists(unfinished_path);
+    });
+    return was_killed || root.exists(unfinished_path);
+}
 
 [[noreturn]] void run_detached(const Root& root) noexcept {
     detach_from_caller();
@@ -27,9 +46,7 @@ constexpr const char* unfinished_mark_path = "/run/rdma-stack/unfinished";
 } // namespace
 
 void start_background_pass(const Root& root) {
-    // Anew, since only a file's creation wakes the path unit.
-    root.remove(unfinished_mark_path);
-    leave_mark(root, unfinished_mark_path);
+    leave_unfinished(root);
     // Nothing of an initramfs may outlive it. The real system finds the device new.
     const bool in_initramfs = root.exists("/etc/initrd-release") || root.exists("/scripts/init-top");
     if (!root.exists("/run/systemd/system") && !in_initramfs && fork() == 0)
@@ -37,17 +54,25 @@ void start_background_pass(const Root& root) {
 }
 
 void run_background_passes(const Root& root) {
-    const ApplyRequest request{{.caller = Caller::hook}, {}, Occasion::background};
+    const ApplyRequest request{.duties = {caller::service}, .is_hook = true};
+    const auto remove_request = [&] { root.remove(unfinished_path); };
     do {
         // Interfaces have their final names after that.
         if (root.live())
             settle_udev();
-        root.remove(unfinished_mark_path);
+        Strings errors;
+        attempt(errors, remove_request);
         const ApplyResult result = apply(root, request);
         log_report(report(result, request));
-        for (const std::string& error : result.config_errors)
-            log_error(error);
-    } while (root.exists(unfinished_mark_path));
+        for (const Strings& more : {result.config_errors, errors})
+            for (const std::string& error : more)
+                log_error(error);
+        // If we ended, the path unit would start us again at once.
+        while (!errors.empty() && !try_to(remove_request))
+            sleep_for(read_only_delay);
+        if (!errors.empty())
+            leave_unfinished(root);
+    } while (must_look_again(root));
 }
 
 } // namespace rdma_stack

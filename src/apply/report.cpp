@@ -44,13 +44,8 @@ void add_settings(const ApplyResult& result, Report& report) {
 }
 
 void add_hooks(const std::vector<HookResult>& hooks, Report& report) {
-    for (const HookResult& each : hooks) {
-        const std::string output = trim(each.output).empty() ? "" : cat("; it printed ", quote(trim(each.output)));
-        (each.failure.empty() ? report.changes : report.errors)
-            .push_back(cat(
-                printable(cat(each.device, ": the hook ", each.hook, ' ', each.failure.empty() ? "ran" : each.failure)),
-                output));
-    }
+    for (const HookResult& each : hooks)
+        (each.failure.empty() ? report.changes : report.errors).push_back(hook_text(each));
 }
 
 void add_description(const Description& d, const ApplyResult& result, bool dry_run, Report& report) {
@@ -90,9 +85,8 @@ void add_descriptions(const ApplyResult& result, const ApplyRequest& request, Re
 
 Report report(const ApplyResult& result, const ApplyRequest& request) {
     Report report{.errors = result.errors};
-    // A hook runs wherever its caller does.
     if (result.foreign_place)
-        (request.caller == Caller::hook ? report.details : report.warnings)
+        (request.is_hook ? report.details : report.warnings)
             .push_back(
                 cat("running in ", *result.foreign_place, ", so nothing was changed; run this on the host itself"));
     add_modules(result.loaded, report);

@@ -1,13 +1,14 @@
 #include "base/child.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/log.h"
 
 #include <csignal>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 namespace rdma_stack {
@@ -16,43 +17,44 @@ namespace {
 using Status = ChildResult::Status;
 
 constexpr int interrupting_signals[] = {SIGINT, SIGQUIT, SIGTERM};
+constexpr Milliseconds least_patience = 20;
 
-// The answer is the status as a digit, the text, and a zero byte to show that it is whole.
-[[noreturn]] void answer(const std::function<std::string()>& work, const Fd& pipe) {
-    ChildResult result;
+[[noreturn]] void work_and_exit(const std::function<void(const Child::Send&)>& work, const Fd& parent) noexcept {
+    detach_from_caller();
     try {
-        result = {Status::done, work()};
-    } catch (const InputError& error) {
-        result = {Status::bad_input, error.what()};
+        work([&](const std::string& answer) {
+            const bool heard = send(parent.get(), answer.c_str(), answer.size() + 1, MSG_NOSIGNAL) ==
+                               static_cast<ssize_t>(answer.size() + 1);
+            if (!heard)
+                log_to_system("");
+            return heard;
+        });
     } catch (const std::exception& error) {
-        result = {Status::failed, error.what()};
-    }
-    const std::string message = cat(static_cast<int>(result.status), result.text, '\0');
-    for (std::string_view rest = message; !rest.empty();) {
-        const ssize_t written = write(pipe.get(), rest.data(), rest.size());
-        if (written < 0)
-            break;
-        rest.remove_prefix(written);
+        log_to_system("");
+        log_error(error.what());
     }
     _exit(0);
 }
 
-ChildResult await_answer(const Fd& pipe, Milliseconds patience, Interruptions* interruptions) {
-    const Milliseconds deadline = monotonic_now() + patience;
-    std::string message;
-    for (Milliseconds left = patience; left > 0; left = deadline - monotonic_now()) {
-        pollfd sources[] = {{pipe.get(), POLLIN, 0}, {interruptions == nullptr ? -1 : interruptions->fd(), POLLIN, 0}};
-        poll(sources, 2, static_cast<int>(std::min<Milliseconds>(left, 60'000)));
+// The status as a digit, then the text.
+std::string answer_of(const std::function<std::string()>& work) {
+    try {
+        return cat(static_cast<int>(Status::done), work());
+    } catch (const InputError& error) {
+        return cat(static_cast<int>(Status::bad_input), error.what());
+    } catch (const std::exception& error) {
+        return cat(static_cast<int>(Status::failed), error.what());
+    }
+}
+
+ChildResult await_answer(Child& child, Milliseconds patience, Interruptions* interruptions) {
+    for (const Milliseconds deadline = monotonic_now() + patience; monotonic_now() < deadline;) {
+        const auto answer = child.receive(least_patience);
         if (interruptions != nullptr && interruptions->take())
             return {Status::interrupted, "interrupted"};
-        if (sources[0].revents == 0)
-            continue;
-        char buffer[16 << 10];
-        if (const ssize_t size = read(pipe.get(), buffer, sizeof buffer); size > 0)
-            message.append(buffer, size);
-        else if (message.ends_with('\0'))
-            return {static_cast<Status>(message[0] - '0'), message.substr(1, message.size() - 2)};
-        else
+        if (answer)
+            return {static_cast<Status>(answer->front() - '0'), answer->substr(1)};
+        if (child.has_ended())
             return {Status::failed, "its process died; the kernel log may say why"};
     }
     return {Status::timed_out, cat("no answer after ", patience / 1000, " s")};
@@ -86,32 +88,90 @@ void detach_from_caller() {
         dup2(nothing.get(), fd);
 }
 
-ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
-                         Interruptions* interruptions) {
+Child::Child(const std::function<void(const Send&)>& work) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return {Status::failed, Error("cannot make a pipe", errno).what()};
-    const Fd from_child(ends[0]);
-    pid_t child = 0;
-    {
-        const Fd to_parent(ends[1]);
-        child = fork();
-        if (child < 0)
-            return {Status::failed, Error("cannot start a process", errno).what()};
-        if (child == 0) {
-            if (interruptions != nullptr)
-                prctl(PR_SET_PDEATHSIG, SIGKILL);
-            detach_from_caller();
-            answer(work, to_parent);
-        }
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        throw Error("cannot make a socket pair", errno);
+    socket_ = Fd(ends[0]);
+    const Fd to_parent(ends[1]);
+    pid_ = fork();
+    if (pid_ < 0)
+        throw Error("cannot start a process", errno);
+    if (pid_ == 0) {
+        socket_ = Fd();
+        work_and_exit(work, to_parent);
     }
-    ChildResult result = await_answer(from_child, patience, interruptions);
+}
+
+std::optional<std::string> Child::receive(Milliseconds patience) {
+    const Milliseconds deadline = monotonic_now() + patience;
+    for (std::size_t searched = 0;;) {
+        if (const std::size_t end = received_.find('\0', searched); end != std::string::npos) {
+            std::string answer = received_.substr(0, end);
+            received_.erase(0, end + 1);
+            return answer;
+        }
+        searched = received_.size();
+        // Only its end wakes us early, so that a child with many answers is not interrupted after each.
+        pollfd end{socket_.get(), POLLRDHUP, 0};
+        poll(&end, 1, static_cast<int>(std::min(patience, least_patience)));
+        char buffer[16 << 10];
+        ssize_t size = 0;
+        while ((size = recv(socket_.get(), buffer, sizeof buffer, MSG_DONTWAIT)) > 0)
+            received_.append(buffer, size);
+        ended_ = ended_ || (size == 0 && listening_);
+        if (received_.size() == searched && (size == 0 || monotonic_now() >= deadline))
+            return std::nullopt;
+    }
+}
+
+void Child::stop_listening() {
+    listening_ = false;
+    shutdown(socket_.get(), SHUT_RD);
+}
+
+void Child::reap() const {
+    waitpid(pid_, nullptr, 0);
+}
+
+std::vector<std::optional<std::string>> call_past_stalls(const BlockingCalls& calls, Milliseconds patience) {
+    std::vector<std::optional<std::string>> answers;
+    for (; answers.size() < calls.count; patience = std::max(patience / 2, least_patience)) {
+        Child child([&](const Child::Send& send) {
+            for (std::size_t i = answers.size(); i < calls.count; ++i)
+                if (const std::string answer = calls.call(i); !send(answer))
+                    return calls.finish_late(i, answer);
+        });
+        do {
+            auto answer = child.receive(patience);
+            if (!answer) {
+                child.stop_listening();
+                answer = child.receive(0);
+            }
+            answers.push_back(std::move(answer));
+        } while (answers.back() && answers.size() < calls.count);
+        if (answers.back() || child.has_ended())
+            child.reap();
+    }
+    return answers;
+}
+
+ChildResult run_in_child(const std::function<std::string()>& work, Milliseconds patience,
+                         Interruptions* interruptions) try {
+    Child child([&](const Child::Send& send) {
+        if (interruptions != nullptr)
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+        send(answer_of(work));
+    });
+    ChildResult result = await_answer(child, patience, interruptions);
     // It is not reaped yet, so the pid is still its own.
     if (interruptions != nullptr && (result.status == Status::timed_out || result.status == Status::interrupted))
-        kill(child, SIGKILL);
-    for (int tries = 0; tries < 500 && waitpid(child, nullptr, WNOHANG) == 0; ++tries)
+        kill(child.pid(), SIGKILL);
+    for (int tries = 0; tries < 500 && waitpid(child.pid(), nullptr, WNOHANG) == 0; ++tries)
         sleep_for(2);
     return result;
+} catch (const Error& error) {
+    return {Status::failed, error.what()};
 }
 
 } // namespace rdma_stack

@@ -1,6 +1,7 @@
 #include "base/lock.h"
 
 #include "base/error.h"
+#include "base/retry.h"
 
 #include <fcntl.h>
 
@@ -86,8 +87,23 @@ Lock::Holder Lock::holder(const Root& root, const std::string& path) {
     return whole.l_type == F_UNLCK ? Holder::nobody : Holder::other_process;
 }
 
-void leave_mark(const Root& root, const std::string& path) {
+Turn take_turn(const Root& root, const std::string& path, Milliseconds patience) {
+    Turn turn;
+    turn.missed = try_to([&] { turn.lock = Lock::take(root, path, patience); }) && !turn.lock;
+    return turn;
+}
+
+void touch(const Root& root, const std::string& path) {
     open_lock_file(root, path);
+}
+
+void replace_or_remove(const Root& root, const std::string& path, std::string_view text) {
+    try {
+        root.replace(path, text);
+    } catch (const Error&) {
+        root.remove(path);
+        root.replace(path, text);
+    }
 }
 
 Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot) {

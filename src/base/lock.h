@@ -32,8 +32,18 @@ private:
     std::string path_;
 };
 
+// For work that matters more than its lock: where the file cannot be opened, it goes on without one.
+struct Turn {
+    std::optional<Lock> lock;
+    // Another process held it all the time.
+    bool missed = false;
+};
+Turn take_turn(const Root& root, const std::string& path, Milliseconds patience);
+
 // An empty file in run_directory, which fits also on a full /run. Throws Error.
-void leave_mark(const Root& root, const std::string& path);
+void touch(const Root& root, const std::string& path);
+// For state that is worse outdated than lost. On a full /run, removing it also makes room. Throws Error.
+void replace_or_remove(const Root& root, const std::string& path, std::string_view text);
 
 // Shows others that this process is at work on something, for as long as the result is open. It never waits, and any
 // number of processes can mark a slot. Without the file there is no mark.

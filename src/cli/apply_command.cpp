@@ -12,7 +12,7 @@ namespace rdma_stack {
 namespace {
 
 // Returns whether the lease's name, if any, was acceptable.
-bool take_lease_name(const Invocation& invocation, DescribeRequest& request) {
+bool take_lease_name(const Invocation& invocation, ApplyRequest& request) {
     const std::string name = invocation.value("lease-name").value_or("");
     if (is_valid_hostname(name)) {
         request.lease_name = name;
@@ -25,21 +25,14 @@ bool take_lease_name(const Invocation& invocation, DescribeRequest& request) {
     return true;
 }
 
-// udev describes its event in the environment.
-void take_hook(const std::string& hook, ApplyRequest& request) {
+UdevEvent event_in_environment() {
     const auto variable = [](const char* name) {
         return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
     };
-    const std::string subsystem = variable("SUBSYSTEM");
-    // The devices of a PCI function bring events of their own.
-    if (hook != "udev" || subsystem == "pci")
-        return;
-    request.hook_occasion = Occasion::udev_event;
-    request.event = {variable("ACTION"), subsystem, variable("DEVPATH")};
+    UdevEvent event{variable("ACTION"), variable("SUBSYSTEM"), variable("DEVPATH"), variable("DEVPATH_OLD")};
     if (variable("SYNTH_UUID").empty())
-        request.event.number = parse_number<std::uint64_t>(variable("SEQNUM"));
-    if (subsystem == "net")
-        request.stages = {.load = false, .describe = false};
+        event.number = parse_number<std::uint64_t>(variable("SEQNUM"));
+    return event;
 }
 
 void add_load_json(const LoadResult& loaded, Json& json) {
@@ -70,16 +63,16 @@ void add_describe_json(const DescribeResult& described, Json& json) {
 
 void print_as_json(const ApplyResult& result, const ApplyRequest& request) {
     Json json = json_result().set("changed", result.changed).set("dry_run", request.dry_run);
-    if (request.stages.load)
+    if (request.duties.stages.load)
         add_load_json(result.loaded, json);
-    if (request.stages.settings) {
+    if (request.duties.stages.settings) {
         Json hooks = Json::array();
         for (const HookResult& each : result.hooks)
             hooks.push(
                 Json::object({{"device", each.device}, {"name", each.hook}, {"error", text_or_null(each.failure)}}));
         json.set("settings", differences_to_json(result.settings.differences)).set("hooks", hooks);
     }
-    if (request.stages.describe)
+    if (request.duties.stages.describe)
         add_describe_json(result.described, json);
     print_json(json);
 }
@@ -101,21 +94,24 @@ void show(const Invocation& invocation, const Report& told) {
         log_debug(detail);
 }
 
-int run_pass(const Invocation& invocation, Stages stages, Caller caller) {
-    ApplyRequest request{{.selectors = invocation.selectors(),
-                          .force = invocation.has("force"),
-                          .dry_run = invocation.has("dry-run"),
-                          .caller = caller},
-                         stages};
-    take_hook(invocation.value("hook").value_or(""), request);
+int run_pass(const Invocation& invocation, Stages stages) {
+    const auto hook = invocation.value("hook");
+    ApplyRequest request{.duties = {caller::person, stages},
+                         .is_hook = hook.has_value(),
+                         .event = hook == "udev" ? event_in_environment() : UdevEvent(),
+                         .selectors = invocation.selectors(),
+                         .force = invocation.has("force"),
+                         .dry_run = invocation.has("dry-run")};
+    if (hook)
+        request.duties = duties_of_hook(*hook, request.event);
     const bool lease_accepted = take_lease_name(invocation, request);
     const ApplyResult result = apply(invocation.root, request);
     Report told = report(result, request);
-    if (!result.matched && caller == Caller::person)
+    if (!result.matched && !hook)
         told.errors.push_back(no_match_message(invocation.root, request.selectors));
     told.errors.insert(told.errors.end(), result.config_errors.begin(), result.config_errors.end());
     show(invocation, told);
-    if (invocation.has("json") && caller == Caller::person)
+    if (invocation.has("json") && !hook)
         print_as_json(result, request);
     if (!lease_accepted || !result.config_errors.empty())
         return exit_bad_input;
@@ -124,14 +120,14 @@ int run_pass(const Invocation& invocation, Stages stages, Caller caller) {
 
 int run(const Invocation& invocation, Stages stages) {
     if (!invocation.has("hook"))
-        return run_pass(invocation, stages, Caller::person);
+        return run_pass(invocation, stages);
     // A hook must never fail its caller.
     log_to_system(invocation.value("hook").value_or(""));
     try {
         if (invocation.value("hook") == "background" && !invocation.has("dry-run"))
             run_background_passes(invocation.root);
         else
-            run_pass(invocation, stages, Caller::hook);
+            run_pass(invocation, stages);
     } catch (const std::exception& error) {
         log_error(error.what());
     }

@@ -106,7 +106,7 @@ Strings drop_shared_names(std::map<std::string, DeviceConfig>& devices, const Co
     return errors;
 }
 
-DeviceConfigs configure_among(const Root& root, const Config& config, const Strings& devices, Strings candidates) {
+DeviceConfigs lay_sections(const Root& root, const Config& config, const Strings& devices, Strings candidates) {
     const DeviceConfig plain{config.format.value};
     Matcher matcher(root, std::move(candidates));
     std::map<std::string, DeviceConfig> configured;
@@ -138,21 +138,23 @@ DeviceConfigs configure_among(const Root& root, const Config& config, const Stri
 
 } // namespace
 
-DeviceConfigs configure_devices(const Root& root, const Config& config, const Strings& devices) {
+DeviceConfigs configure_among(const Root& root, const Config& config, const Strings& devices) {
     if (config.devices.empty())
         return {std::vector(devices.size(), DeviceConfig{config.format.value})};
     const auto chooses_among_all = [](const Group& group) {
         return std::ranges::any_of(group.ports->value, depends_on_other_devices);
     };
-    if (std::ranges::any_of(config.groups, chooses_among_all))
-        return configure_among(root, config, devices, list_devices(root));
+    return lay_sections(root, config, devices,
+                        std::ranges::any_of(config.groups, chooses_among_all) ? list_devices(root) : devices);
+}
 
-    // Only a name, which must be unique on the host, needs the others. In a burst, most devices get none.
-    DeviceConfigs alone = configure_among(root, config, devices, devices);
+DeviceConfigs configure_devices(const Root& root, const Config& config, const Strings& devices) {
+    // Only a name, which must be unique on the host, needs the others.
+    DeviceConfigs alone = configure_among(root, config, devices);
     const auto has_name = [](const DeviceConfig& device) { return device.settings.name.has_value(); };
     if (std::ranges::any_of(alone.devices, has_name))
         if (Strings all = list_devices(root); all.size() > devices.size())
-            return configure_among(root, config, devices, std::move(all));
+            return lay_sections(root, config, devices, std::move(all));
     return alone;
 }
 

@@ -26,6 +26,9 @@ struct DeviceConfigs {
 
 // Where several sections match a device, the line that was read last wins.
 DeviceConfigs configure_devices(const Root& root, const Config& config, const Strings& devices);
+// The same for a pass. It looks at other devices only for a group that chooses by distance, so a name is unique only
+// among these.
+DeviceConfigs configure_among(const Root& root, const Config& config, const Strings& devices);
 
 bool any_format_uses(const Config& config, char code);
 // Whether any section has a name or a RoCE setting.

@@ -8,7 +8,6 @@
 namespace rdma_stack {
 namespace {
 
-constexpr const char* main_file = "/etc/rdma/rdma-stack.conf";
 constexpr std::size_t max_file_size = 1 << 20;
 constexpr std::size_t max_drop_ins_size = 4 << 20;
 
@@ -57,7 +56,7 @@ Strings list_drop_ins(const Root& root) {
 } // namespace
 
 std::vector<ConfigFile> read_config_files(const Root& root) {
-    std::vector<ConfigFile> files{read_file(root, main_file)};
+    std::vector<ConfigFile> files{read_file(root, main_config_file)};
     try {
         std::size_t size = 0;
         for (const std::string& path : list_drop_ins(root))

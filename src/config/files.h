@@ -4,6 +4,7 @@
 
 namespace rdma_stack {
 
+inline constexpr const char* main_config_file = "/etc/rdma/rdma-stack.conf";
 inline constexpr const char* drop_in_directory = "/etc/rdma/rdma-stack.conf.d";
 
 struct ConfigFile {

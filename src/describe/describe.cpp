@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "describe/notes.h"
 #include "describe/writes.h"
 
@@ -11,20 +12,18 @@ namespace {
 
 // So that a hook returns within two seconds.
 constexpr Milliseconds short_patience = 1500;
-// For work that a mark cannot hand over.
-constexpr Milliseconds long_patience = 30'000;
+// For work that a note cannot hand over.
+constexpr Milliseconds forced_patience = 30'000;
+// For a driver. Its firmware takes a few milliseconds.
+constexpr Milliseconds unattended_patience = 500;
+constexpr Milliseconds person_patience = 5000;
 
 Lock wait_for_lock(const Root& root) {
-    auto lock = Lock::take(root, lock_path, long_patience);
+    auto lock = Lock::take(root, lock_path, forced_patience);
     if (!lock)
-        throw Error(cat("another rdma-stack has held ", root.outside(lock_path), " for ", long_patience / 1000,
+        throw Error(cat("another rdma-stack has held ", root.outside(lock_path), " for ", forced_patience / 1000,
                         " s; lslocks shows which"));
     return std::move(*lock);
-}
-
-void note_due(DescribeResult& result, std::optional<Milliseconds> due) {
-    if (due)
-        result.retry_at = std::min(*due, result.retry_at.value_or(*due));
 }
 
 // In the child of a pass that could not wait for it. The host's name may have changed since.
@@ -37,7 +36,7 @@ void finish_late_write(const Root& root, SurveyedDevice& device, int code) try {
     }
     std::vector<Description> outcomes{device.description};
     if (code == 0)
-        for (Description& later : describe(root, {.caller = Caller::hook, .only = {{device.entry.id}}}).descriptions)
+        for (Description& later : describe(root, read_host_view(root), {.only = {{device.entry.id}}}).descriptions)
             outcomes.push_back(std::move(later));
     for (const Description& outcome : outcomes) {
         if (outcome.replaced)
@@ -50,9 +49,10 @@ void finish_late_write(const Root& root, SurveyedDevice& device, int code) try {
 }
 
 // `state_error` is why the state cannot be stored, if that is known beforehand.
-DescribeResult make_pass(const Root& root, const DescribeRequest& request,
+DescribeResult make_pass(const Root& root, const HostView& view, const DescribeRequest& request,
                          std::optional<std::string> state_error = std::nullopt) {
     DescribeResult result{.state_error = std::move(state_error)};
+    const Milliseconds patience = request.unattended ? unattended_patience : person_patience;
     State stored = read_state(root);
     State state = stored;
     // Records that cannot be brought up to date would make our own text look like an override.
@@ -68,9 +68,10 @@ DescribeResult make_pass(const Root& root, const DescribeRequest& request,
         }
     };
 
-    const std::vector<DeviceEntry> present = list_device_entries(root);
-    std::vector<SurveyedDevice> devices = survey(root, read_config(root), request, present, state);
-    state.forget_old_devices(present);
+    const std::vector<DeviceEntry> covered = covered_by(request, view.config, view.devices);
+    const auto formats = ask_for_formats(root, view.config, covered, state.records, patience);
+    std::vector<SurveyedDevice> devices = survey(root, view.config, request, covered, formats, state);
+    state.forget_old_devices(view.devices);
     store();
     std::vector<SurveyedDevice*> writes;
     for (SurveyedDevice& device : devices) {
@@ -80,23 +81,19 @@ DescribeResult make_pass(const Root& root, const DescribeRequest& request,
         else if (device.write && !(result.state_error && device.description.reason == Reason::ours))
             writes.push_back(&device);
     }
-    write_descriptions(root, writes, request.caller, state,
+    write_descriptions(root, writes, patience, state,
                        [&](SurveyedDevice& device, int code) { finish_late_write(root, device, code); });
     store();
 
-    for (SurveyedDevice& device : devices) {
-        note_due(result, device.due);
-        if (device.due)
-            result.waiting.insert(device.entry.id);
+    for (SurveyedDevice& device : devices)
         result.descriptions.push_back(std::move(device.description));
-    }
     return result;
 }
 
 // The later pass knows better, but what the earlier one replaced must still be told.
 void merge(DescribeResult& result, DescribeResult later) {
     for (Description& description : later.descriptions) {
-        if (!description.replaced && description.error.empty())
+        if (!description.replaced && description.error.empty() && !description.due)
             continue;
         std::erase_if(result.descriptions, [&](const Description& earlier) {
             if (earlier.device == description.device && earlier.replaced)
@@ -105,47 +102,50 @@ void merge(DescribeResult& result, DescribeResult later) {
         });
         result.descriptions.push_back(std::move(description));
     }
-    note_due(result, later.retry_at);
-    result.waiting.merge(later.waiting);
     result.deferred = false;
 }
 
 // Whoever has the lock when we cannot get it comes here after unlocking, too.
-void honour_marks(const Root& root, Caller caller, DescribeResult& result) {
-    while (root.exists(pending_mark_path)) {
+void make_pending_passes(const Root& root, DescribeResult& result) {
+    while (root.exists(pending_path)) {
         const auto lock = Lock::take(root, lock_path, 0);
         if (!lock)
             return;
-        root.remove(pending_mark_path);
-        merge(result, make_pass(root, {.caller = caller == Caller::watcher ? caller : Caller::hook}));
+        root.remove(pending_path);
+        merge(result, make_pass(root, read_host_view(root), {}));
     }
 }
 
 // Through the note, the name survives a busy lock and our own death. A full /run may leave us to carry it ourselves.
 void hand_over_lease(const Root& root, std::optional<std::string>& lease_name) {
-    try {
-        if (lease_name)
-            leave_lease_note(root, *lease_name);
+    if (lease_name && try_to([&] { leave_lease_note(root, *lease_name); }))
         lease_name.reset();
-    } catch (const Error& error) {
-        log_debug(error.what());
-    }
 }
 
-DescribeResult take_turn(const Root& root, DescribeRequest request) {
+DescribeResult make_pass_in_turn(const Root& root, const HostView& view, DescribeRequest request) {
     if (request.dry_run)
-        return make_pass(root, request);
-    if (const int code = Lock::why_not_open(root, lock_path); code != 0 && code != EACCES)
-        return make_pass(root, request, Error(cat("cannot open ", root.outside(lock_path)), code).what());
+        return make_pass(root, view, request);
+    std::optional<Lock> lock;
+    try {
+        lock = Lock::take(root, lock_path, 0);
+    } catch (const Error& error) {
+        if (error.code() == EACCES)
+            throw;
+        return make_pass(root, view, request, Error(cat("cannot open ", root.outside(lock_path)), error.code()).what());
+    }
     hand_over_lease(root, request.lease_name);
     DescribeResult result;
-    if (const auto lock = request.force ? wait_for_lock(root) : Lock::take(root, lock_path, short_patience)) {
-        result = make_pass(root, request);
+    if (lock) {
+        result = make_pass(root, view, request);
+    } else if (const auto later = request.force ? wait_for_lock(root) : Lock::take(root, lock_path, short_patience)) {
+        // The holder may have acted on a newer configuration, or on newer names, than we have read.
+        result = make_pass(root, read_host_view(root), request);
     } else {
-        leave_mark(root, pending_mark_path);
+        touch(root, pending_path);
         result.deferred = true;
     }
-    honour_marks(root, request.caller, result);
+    lock.reset();
+    make_pending_passes(root, result);
     return result;
 }
 
@@ -154,7 +154,9 @@ DescribeResult take_turn(const Root& root, DescribeRequest request) {
 std::vector<Description> read_descriptions(const Root& root, const Config& config) {
     State state = read_state(root);
     std::vector<Description> descriptions;
-    for (SurveyedDevice& device : survey(root, config, {}, list_device_entries(root), state)) {
+    const std::vector<DeviceEntry> devices = covered_by({}, config, list_device_entries(root));
+    for (SurveyedDevice& device :
+         survey(root, config, {.unattended = false}, devices, read_formats(root, config, devices), state)) {
         if (device.description.reason == Reason::failed && device.description.error.empty())
             device.description.error = Error("the last write failed", state.records[device.entry.id].error).what();
         descriptions.push_back(std::move(device.description));
@@ -163,8 +165,8 @@ std::vector<Description> read_descriptions(const Root& root, const Config& confi
     return descriptions;
 }
 
-DescribeResult describe(const Root& root, const DescribeRequest& request) {
-    DescribeResult result = take_turn(root, request);
+DescribeResult describe(const Root& root, const HostView& view, const DescribeRequest& request) {
+    DescribeResult result = make_pass_in_turn(root, view, request);
     std::ranges::sort(result.descriptions, natural_less, &Description::device);
     return result;
 }
@@ -183,7 +185,7 @@ void restore_override(const Root& root, const std::string& device, const std::st
         write_state(root, state);
     }
     DescribeResult others;
-    honour_marks(root, Caller::hook, others);
+    make_pending_passes(root, others);
 }
 
 } // namespace rdma_stack

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "base/text.h"
 
 namespace rdma_stack {
@@ -37,6 +38,10 @@ struct Description {
     // What this pass replaced.
     std::optional<std::string> replaced;
     std::string error;
+    // DeviceEntry's.
+    std::uint64_t id = 0;
+    // When a write that had to wait should be tried again.
+    std::optional<Milliseconds> due;
 };
 
 // mlx5_0: "old" -> "new"

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Milliseconds longest_retry_delay = 5 * 60'000;
 constexpr Milliseconds longest_repair_delay = 60 * 60'000;
-// After this long without a mark, the next one is no longer part of a fight.
+// After this long without a repair, the next one is no longer part of a fight.
 constexpr Milliseconds peace = 10 * 60'000;
 constexpr int most_counted = 30;
 
@@ -34,7 +34,7 @@ bool mentions_host(std::string_view text, const Strings& hosts) {
 }
 
 // Whether the text is what another boot script leaves, rather than someone's choice.
-bool is_boot_script_mark(std::string_view text, std::string_view device, const Circumstances& circumstances) {
+bool is_boot_script_text(std::string_view text, std::string_view device, const Circumstances& circumstances) {
     const auto parts = words(text);
     if (parts.empty() || parts[0] == "@" || is_placeholder(parts[0], circumstances.placeholders))
         return true;
@@ -87,7 +87,7 @@ Decision decide(std::string_view device, std::string_view text, std::optional<st
         record.known = seen;
 
     const auto is_replaceable = [&] {
-        return trim(text) == wanted || is_boot_script_mark(text, device, circumstances);
+        return trim(text) == wanted || is_boot_script_text(text, device, circumstances);
     };
     // Text from before our time that has the host's name in it was set with care, and is never ours.
     if (!record.written && record.intended.empty() && seen == record.known &&
@@ -104,11 +104,8 @@ Decision decide(std::string_view device, std::string_view text, std::optional<st
     if (reason == Reason::ours && record.written && !force)
         return {reason, std::move(record)};
 
-    const bool is_retry = failing && record.intended == wanted;
     const bool is_repair = !failing && foreign && record.written && record.known == wanted;
-    const bool must_wait =
-        (is_retry && circumstances.caller == Caller::watcher) || (is_repair && is_event(circumstances.caller));
-    if (const Milliseconds due = record.not_before; must_wait && circumstances.now < due)
+    if (const Milliseconds due = record.not_before; is_repair && circumstances.unattended && circumstances.now < due)
         return {reason, std::move(record), false, due};
     if (is_repair) {
         if (circumstances.now > record.not_before + peace)
@@ -126,7 +123,7 @@ bool is_refusal(int error, std::string_view kernel_release, const Record& record
 }
 
 Record after_write(Record record, int error, Milliseconds now) {
-    // Hooks try again out of turn, which must not push the watcher's retry further off.
+    // Any event tries again out of turn, which must not push the watcher's own retry further off.
     if (error != 0 && (record.error == 0 || now >= record.not_before)) {
         record.not_before = now + back_off(record.failures, longest_retry_delay);
         record.failures = std::min(record.failures + 1, most_counted);

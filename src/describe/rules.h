@@ -16,7 +16,7 @@ struct Circumstances {
     Strings placeholders;
     bool config_valid = true;
     bool force = false;
-    Caller caller = Caller::person;
+    bool unattended = false;
     Milliseconds now = 0;
 };
 

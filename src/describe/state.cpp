@@ -1,6 +1,6 @@
 #include "describe/state.h"
 
-#include "base/error.h"
+#include "base/lock.h"
 
 namespace rdma_stack {
 namespace {
@@ -103,14 +103,8 @@ State read_state(const Root& root) {
 }
 
 void write_state(const Root& root, const State& state) {
-    const std::string text = format_state(state);
-    try {
-        root.replace(state_path, text);
-    } catch (const Error&) {
-        // Outdated state would make our own text look like an override. On a full /run this also makes room.
-        root.remove(state_path);
-        root.replace(state_path, text);
-    }
+    // Outdated state would make our own text look like an override.
+    replace_or_remove(root, state_path, format_state(state));
 }
 
 } // namespace rdma_stack

@@ -5,17 +5,15 @@
 #include "config/format.h"
 #include "describe/notes.h"
 #include "describe/writes.h"
-#include "host/rdma/roles.h"
 #include "host/system/hostname.h"
 #include "host/system/udev.h"
-
-#include <unordered_set>
 
 namespace rdma_stack {
 namespace {
 
 constexpr Milliseconds udev_patience = 10'000;
-constexpr Milliseconds udev_recheck = 250;
+// The device's own event usually comes sooner.
+constexpr Milliseconds udev_recheck = 2000;
 constexpr Milliseconds stall_recheck = 30'000;
 
 std::string without_final_dot(std::string name) {
@@ -51,7 +49,7 @@ std::optional<std::string> learn_name(const Root& root, const std::optional<std:
 Circumstances read_circumstances(const Root& root, const Config& config, const DescribeRequest& request, State& state) {
     Circumstances circumstances{.placeholders = read_placeholders(root, config),
                                 .config_valid = !config.descriptions_in_doubt,
-                                .caller = request.caller,
+                                .unattended = request.unattended,
                                 .now = monotonic_now()};
     if (!config.hostname.value.empty())
         circumstances.current_names.push_back(without_final_dot(config.hostname.value));
@@ -59,24 +57,6 @@ Circumstances read_circumstances(const Root& root, const Config& config, const D
         circumstances.current_names.push_back(*name);
     circumstances.names = state.names;
     return circumstances;
-}
-
-std::unordered_set<std::string> matching(const Root& root, const std::vector<DeviceEntry>& devices,
-                                         std::span<const Selector> selectors) {
-    const Strings names = select_devices(root, names_of(devices), selectors);
-    return {names.begin(), names.end()};
-}
-
-// With %n one new device can renumber the others, so then the pass covers all, in openibd's order.
-void narrow(const Root& root, const Config& config, const DescribeRequest& request, std::vector<DeviceEntry>& devices) {
-    if (any_format_uses(config, 'n')) {
-        std::sort(devices.begin(), devices.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
-    } else if (request.only) {
-        std::erase_if(devices, [&](const DeviceEntry& device) { return !request.only->contains(device.id); });
-    } else if (!request.selectors.empty()) {
-        const auto selected = matching(root, devices, request.selectors);
-        std::erase_if(devices, [&](const DeviceEntry& device) { return !selected.contains(device.name); });
-    }
 }
 
 // Where a device has no address or GUID, its name keeps the text unique and the words in their places.
@@ -102,27 +82,25 @@ Record record_new_device(const Root& root, const std::string& device, std::strin
     return record;
 }
 
-void decide_on(const Root& root, SurveyedDevice& device, const DeviceConfig& configured,
-               const Circumstances& circumstances, Record& record) {
-    Decision decision = configured.manage ? decide(device.entry.name, *device.description.text,
-                                                   device.description.wanted, record, circumstances)
-                                          : Decision{Reason::unmanaged, record};
-    decision.record.unmanaged = decision.reason == Reason::unmanaged;
-    // Its intent must stay on record, or the text would look like an override when it lands.
-    if (!record.intended.empty() && is_being_written(root, device.entry))
-        return show_as_stalled(device);
-    // A write under the name from before udev's rename is a needless trap, and would miss a [device] section.
-    const bool is_new = !record.written && circumstances.now < record.first_seen + udev_patience;
-    const bool awaits_name = configured.settings.name.value_or(device.entry.name) != device.entry.name;
-    if (decision.write && is_event(circumstances.caller) &&
-        ((is_new && awaits_name) || ((is_new || awaits_name) && udev_is_handling(root, device.entry.name))))
-        decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
+// A write under the name from before a rename is a needless trap, and would miss a [device] section.
+bool is_about_to_be_renamed(const Root& root, const Config& config, const DescribeRequest& request,
+                            const DeviceEntry& device, const Record& record) {
+    const bool is_new = !record.written && monotonic_now() < record.first_seen + udev_patience;
+    if (is_new && request.awaiting_name.contains(device.id))
+        return true;
+    // On a replayed event, rdma-core renames a device and we give it its declared name back.
+    const auto has_name = [](const DeviceSection& section) { return section.settings.name.has_value(); };
+    return (is_new || std::ranges::any_of(config.devices, has_name)) && udev_is_handling(root, device.name);
+}
+
+void take_decision(SurveyedDevice& device, Decision decision, Record& record) {
     device.description.reason = decision.reason;
+    device.description.due = decision.due;
     device.write = decision.write;
     if (decision.write)
         device.description.wanted = decision.record.intended;
-    device.due = decision.due;
     record = std::move(decision.record);
+    record.unmanaged = decision.reason == Reason::unmanaged;
 }
 
 } // namespace
@@ -133,50 +111,66 @@ Strings read_placeholders(const Root& root, const Config& config) {
     return placeholders;
 }
 
-void show_as_stalled(SurveyedDevice& device) {
+void show_as_stalled(SurveyedDevice& device, std::string_view call) {
     device.description.reason = Reason::failed;
-    device.description.error = "a write of the description hangs in the driver, and is left to end by itself";
-    device.due = monotonic_now() + stall_recheck;
+    device.description.error = cat(call, " hangs in the driver, and is left to end by itself");
+    device.description.due = monotonic_now() + stall_recheck;
+}
+
+std::vector<DeviceEntry> covered_by(const DescribeRequest& request, const Config& config,
+                                    std::vector<DeviceEntry> devices) {
+    if (any_format_uses(config, 'n'))
+        std::ranges::sort(devices, {}, &DeviceEntry::name);
+    else if (request.only)
+        std::erase_if(devices, [&](const DeviceEntry& device) { return !request.only->contains(device.id); });
+    return devices;
 }
 
 std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const DescribeRequest& request,
-                                   std::vector<DeviceEntry> devices, State& state) {
+                                   const std::vector<DeviceEntry>& devices, const std::vector<DeviceFormat>& formats,
+                                   State& state) {
     Circumstances circumstances = read_circumstances(root, config, request, state);
-    narrow(root, config, request, devices);
-    std::vector<DeviceConfig> settings = configure_devices(root, config, names_of(devices)).devices;
-    // Even where %n widens the pass, --force is for the selected devices alone.
-    const auto forced = request.force ? matching(root, devices, request.selectors) : std::unordered_set<std::string>();
-
     const Texts written = texts_written(state.records);
-    std::vector<SurveyedDevice> surveyed(devices.size());
+    std::vector<SurveyedDevice> surveyed;
     for (std::size_t i = 0; i < devices.size(); ++i) {
-        surveyed[i].entry = std::move(devices[i]);
-        const std::string& name = surveyed[i].entry.name;
-        Description& description = surveyed[i].description;
-        description.device = name;
-        // It shows its parent's description, and a write would change that.
-        settings[i].manage = settings[i].manage && !is_smi_device(root, name);
+        const auto& [name, id] = devices[i];
+        const auto& [format, manage, stuck] = formats[i];
+        SurveyedDevice& device = surveyed.emplace_back(SurveyedDevice{devices[i], {.device = name, .id = id}});
+        Description& description = device.description;
         try {
             description.text = read_node_description(root, name);
         } catch (const Error& error) {
-            description.error = settings[i].manage ? error.what() : "";
+            description.error = manage ? error.what() : "";
         }
-        if (!settings[i].manage)
+        if (stuck)
+            show_as_stalled(device, "a query of its port");
+        else if (!manage)
             description.reason = Reason::unmanaged;
-        if (!description.text)
+        if (!description.text || stuck)
             continue;
-        if (settings[i].manage && !circumstances.current_names.empty()) {
+        if (manage && !circumstances.current_names.empty()) {
             const auto planned = request.planned_names.find(name);
-            Formatted wanted = wanted_text(root, settings[i].format, circumstances.current_names[0], name,
+            Formatted wanted = wanted_text(root, format, circumstances.current_names[0], name,
                                            planned == request.planned_names.end() ? name : planned->second, i + 1);
             description.wanted = std::move(wanted.text);
             description.shortened = wanted.shortened;
         }
-        circumstances.force = request.force && forced.contains(name);
-        const auto [record, is_new] = state.records.try_emplace(surveyed[i].entry.id);
+        // Even where %n widens the pass, --force is for the selected devices alone.
+        circumstances.force = request.force && (!request.only || request.only->contains(id));
+        const auto [known, is_new] = state.records.try_emplace(id);
+        Record& record = known->second;
         if (is_new)
-            record->second = record_new_device(root, name, *description.text, circumstances.now, written);
-        decide_on(root, surveyed[i], settings[i], circumstances, record->second);
+            record = record_new_device(root, name, *description.text, circumstances.now, written);
+        // Its intent must stay on record, or the text would look like an override when it lands.
+        if (!record.intended.empty() && is_being_written(root, devices[i])) {
+            show_as_stalled(device);
+            continue;
+        }
+        Decision decision = manage ? decide(name, *description.text, description.wanted, record, circumstances)
+                                   : Decision{Reason::unmanaged, record};
+        if (decision.write && request.unattended && is_about_to_be_renamed(root, config, request, devices[i], record))
+            decision = {Reason::pending, record, false, circumstances.now + udev_recheck};
+        take_decision(device, std::move(decision), record);
     }
     return surveyed;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "describe/formats.h"
 #include "describe/rules.h"
 
 namespace rdma_stack {
@@ -8,15 +9,19 @@ struct SurveyedDevice {
     DeviceEntry entry;
     Description description;
     bool write = false;
-    std::optional<Milliseconds> due;
 };
 
-// For a device whose write has not ended. It is looked at again later.
-void show_as_stalled(SurveyedDevice& device);
+// For a device whose driver has not answered "a write of the description" or another call. It is looked at again later.
+void show_as_stalled(SurveyedDevice& device, std::string_view call = "a write of the description");
 
-// Reads the host name and those of `devices` that the request covers, and decides on each.
+// With %n one new device can renumber the others, so then a pass covers all, in openibd's order.
+std::vector<DeviceEntry> covered_by(const DescribeRequest& request, const Config& config,
+                                    std::vector<DeviceEntry> devices);
+
+// Reads the host name and the descriptions, and decides on each. It calls into no driver.
 // What it learns and intends goes into `state`.
 std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const DescribeRequest& request,
-                                   std::vector<DeviceEntry> devices, State& state);
+                                   const std::vector<DeviceEntry>& devices, const std::vector<DeviceFormat>& formats,
+                                   State& state);
 
 } // namespace rdma_stack

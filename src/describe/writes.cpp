@@ -1,8 +1,8 @@
 #include "describe/writes.h"
 
+#include "base/child.h"
 #include "base/error.h"
 #include "base/lock.h"
-#include "base/stalls.h"
 #include "host/rdma/devices.h"
 
 namespace rdma_stack {
@@ -10,9 +10,6 @@ namespace {
 
 // A writer holds its device's slot, so that no second one queues up behind it.
 constexpr const char* writers_path = "/run/rdma-stack/writers.lock";
-// A write takes firmware a few milliseconds. Nobody should wait for a hook.
-constexpr Milliseconds event_patience = 500;
-constexpr Milliseconds person_patience = 5000;
 
 // Returns the errno, or zero.
 int write_description(const Root& root, const SurveyedDevice& device) {
@@ -50,17 +47,17 @@ void record_write(const Root& root, SurveyedDevice& device, int code, State& sta
     } else {
         description.reason = Reason::failed;
         description.error = Error(cat("cannot write ", quote(record.intended)), code).what();
-        device.due = record.not_before;
+        description.due = record.not_before;
     }
 }
 
-void write_descriptions(const Root& root, const std::vector<SurveyedDevice*>& devices, Caller caller, State& state,
-                        const std::function<void(SurveyedDevice&, int code)>& finish_late) {
+void write_descriptions(const Root& root, const std::vector<SurveyedDevice*>& devices, Milliseconds patience,
+                        State& state, const std::function<void(SurveyedDevice&, int code)>& finish_late) {
     const auto code_in = [](const std::string& answer) { return parse_number<int>(answer).value_or(EIO); };
     const auto answers =
         call_past_stalls({devices.size(), [&](std::size_t i) { return cat(write_description(root, *devices[i])); },
                           [&](std::size_t i, const std::string& answer) { finish_late(*devices[i], code_in(answer)); }},
-                         is_event(caller) ? event_patience : person_patience);
+                         patience);
     for (std::size_t i = 0; i < devices.size(); ++i) {
         if (answers[i])
             record_write(root, *devices[i], code_in(*answers[i]), state);

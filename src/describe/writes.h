@@ -14,7 +14,7 @@ void record_write(const Root& root, SurveyedDevice& device, int code, State& sta
 
 // Writes the wanted texts and records how that went. A write that blocks is reported and left to a child, which calls
 // `finish_late` when it ends. Throws Error.
-void write_descriptions(const Root& root, const std::vector<SurveyedDevice*>& devices, Caller caller, State& state,
-                        const std::function<void(SurveyedDevice&, int code)>& finish_late);
+void write_descriptions(const Root& root, const std::vector<SurveyedDevice*>& devices, Milliseconds patience,
+                        State& state, const std::function<void(SurveyedDevice&, int code)>& finish_late);
 
 } // namespace rdma_stack

@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* timer = "rdma-stack-sample.timer";
 // It is we who started the timer.
-constexpr const char* started_mark_path = "/run/rdma-stack/sampling";
+constexpr const char* started_path = "/run/rdma-stack/sampling";
 constexpr Milliseconds patience = 25'000;
 
 // Unlike D-Bus, systemctl reaches systemd early in the boot too.
@@ -30,16 +30,16 @@ void tell_timer(const char* verb) {
 void update_sample_timer(const Root& root, const Config& config, TimerStart start) {
     if (!root.live() || !root.exists("/run/systemd/system") || foreign_environment(root))
         return;
-    const bool started = root.exists(started_mark_path);
+    const bool started = root.exists(started_path);
     if (declares_window(config)) {
         if (started && start == TimerStart::once_a_boot)
             return;
         tell_timer("start");
-        leave_mark(root, started_mark_path);
+        touch(root, started_path);
     } else if (started && config.errors.empty()) { // an error may hide a window
         if (!systemctl("is-enabled").succeeded())
             tell_timer("stop");
-        root.remove(started_mark_path);
+        root.remove(started_path);
     }
 }
 

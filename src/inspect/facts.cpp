@@ -1,5 +1,7 @@
 #include "inspect/facts.h"
 
+#include "base/lock.h"
+#include "describe/notes.h"
 #include "host/system/hostname.h"
 #include "host/system/processes.h"
 #include "inspect/link_facts.h"
@@ -28,17 +30,8 @@ std::optional<Memlock> read_memlock(const Root& root) {
 }
 
 std::optional<bool> is_watcher_running(const Root& root) {
-    // With hidepid, other users' processes are hidden, and PID 1 with them.
-    if (!root.value("/proc/1/comm"))
-        return std::nullopt;
-    for (const int pid : list_processes(root)) {
-        if (root.value(cat("/proc/", pid, "/comm")) != "rdma-stack")
-            continue;
-        const std::string command_line = root.read(cat("/proc/", pid, "/cmdline")).value_or("");
-        if (contains(split(command_line, '\0'), "watch") && command_line.find("--root") == std::string::npos)
-            return true;
-    }
-    return false;
+    const Lock::Holder holder = Lock::holder(root, watcher_lock_path);
+    return holder == Lock::Holder::unknown ? std::nullopt : std::optional(holder != Lock::Holder::nobody);
 }
 
 IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string& name) {

@@ -71,8 +71,11 @@ void read_site_lists(const Root& root, Hardware& hardware) {
 } // namespace
 
 Hardware read_hardware(const Root& root, std::span<const Selector> selectors) {
-    Hardware hardware{.drivers = read_bound_drivers(root, selectors),
-                      .protocols = read_protocols(root, select_devices(root, list_devices(root), selectors))};
+    return read_hardware(root, selectors, select_devices(root, list_devices(root), selectors));
+}
+
+Hardware read_hardware(const Root& root, std::span<const Selector> selectors, const Strings& devices) {
+    Hardware hardware{.drivers = read_bound_drivers(root, selectors), .protocols = read_protocols(root, devices)};
     read_site_lists(root, hardware);
     hardware.openibd_enabled = hardware.present() && is_openibd_enabled(root);
     return hardware;

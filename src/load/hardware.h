@@ -32,6 +32,8 @@ struct Hardware {
 
 // With selectors, only the devices and PCI functions that match.
 Hardware read_hardware(const Root& root, std::span<const Selector> selectors);
+// The same, for a caller that has chosen the devices already.
+Hardware read_hardware(const Root& root, std::span<const Selector> selectors, const Strings& devices);
 
 // Every core driver and every protocol, for an image that is to boot on any machine. openibd does not run in one.
 Hardware any_hardware(const Root& root);

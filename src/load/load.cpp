@@ -4,7 +4,6 @@
 #include "host/modules/deny_list.h"
 #include "host/modules/modules.h"
 #include "host/system/restart_marks.h"
-#include "load/marks.h"
 
 namespace rdma_stack {
 namespace {
@@ -46,7 +45,7 @@ bool load_round(const Root& root, const Config& config, const Hardware& hardware
 
 } // namespace
 
-LoadResult load(const Root& root, const Config& config, std::span<const Selector> selectors, bool dry_run) {
+LoadResult load(const Root& root, const Config& config, const std::function<Hardware()>& read, bool dry_run) {
     const Lock::Holder restart = Lock::holder(root, restart_lock_path);
     if (restart == Lock::Holder::other_process)
         return {.matched = true, .skipped_for_restart = true};
@@ -55,11 +54,8 @@ LoadResult load(const Root& root, const Config& config, std::span<const Selector
         remove_deny_list(root);
     const bool only_plan = dry_run || !root.live();
     LoadResult result;
-    Hardware hardware = read_hardware(root, selectors);
-    while (load_round(root, config, hardware, only_plan, result))
-        hardware = read_hardware(root, selectors);
-    if (!only_plan)
-        mark_as_loaded(root, hardware, result.modules);
+    while (load_round(root, config, read(), only_plan, result)) {
+    }
     return result;
 }
 

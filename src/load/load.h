@@ -3,6 +3,8 @@
 #include "config/config.h"
 #include "load/plan.h"
 
+#include <functional>
+
 namespace rdma_stack {
 
 enum class LoadOutcome { inserted, planned, already_loaded, built_in, deny_listed, not_found, failed };
@@ -21,8 +23,9 @@ struct LoadResult {
     bool skipped_for_restart = false;
 };
 
-// Loads what the selected hardware calls for. A dry run, or one under --root, only plans. Throws Error.
-LoadResult load(const Root& root, const Config& config, std::span<const Selector> selectors, bool dry_run);
+// Loads what the hardware calls for, and has it read again after each module that may have brought devices. A dry run,
+// or one under --root, only plans. Throws Error.
+LoadResult load(const Root& root, const Config& config, const std::function<Hardware()>& read, bool dry_run);
 
 bool is_failure(const ModuleResult& result);
 // The name in JSON.

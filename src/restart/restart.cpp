@@ -135,7 +135,7 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
     // A hook's `load` may have been skipped since the step that loads.
     lock.reset();
     const auto make_good = [&] {
-        apply(root, {{.caller = Caller::restart}});
+        apply(root, {.duties = {caller::restart}});
         return "";
     };
     run_in_child(make_good, timeouts.step);

@@ -1,46 +1,36 @@
 #include "settings/hooks.h"
 
+#include "base/child.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/path_walk.h"
+#include "base/program.h"
 #include "config/devices.h"
 #include "host/net/netdevs.h"
+#include "host/rdma/disturbances.h"
 #include "host/rdma/roles.h"
-#include "settings/hook_process.h"
-#include "settings/records.h"
 
 namespace rdma_stack {
 namespace {
 
 constexpr Milliseconds time_limit = 30'000;
-// On record while a hook runs, and for good if we are killed meanwhile.
-constexpr const char* unfinished = "has not finished";
+// After this, the next device's hooks start beside those that still run.
+constexpr Milliseconds head_start = 250;
+constexpr std::size_t most_output = 1 << 20;
+constexpr std::size_t kept_output = 2048;
+constexpr int most_starts = 2;
 
 std::string path_of(const std::string& hook) {
     return cat(hooks_directory, '/', hook);
 }
 
-std::string fact_of(const std::string& hook) {
-    return "hook-" + hook;
-}
-
 // Whoever can write a directory on the way can put another program there. That holds for each link on the way, too.
-std::optional<std::string> writable_by_others(const Root& root, const std::string& path, int links_left = 8) {
-    std::string walked;
-    for (const std::string_view part : words(path, "/")) {
-        const std::string parent = walked;
-        append(walked, '/', part);
-        const auto status = root.status(walked);
-        if (!status || status->st_uid != 0 || (status->st_mode & (S_IWGRP | S_IWOTH)) != 0 || links_left == 0)
-            return root.resolve(walked).value_or(walked);
-        if (const auto target = root.link_target(walked))
-            if (auto open = writable_by_others(root, target->starts_with('/') ? *target : cat(parent, '/', *target),
-                                               links_left - 1))
-                return open;
-    }
-    return std::nullopt;
-}
-
 std::string refusal_of(const Root& root, const std::string& hook) {
-    const auto open = writable_by_others(root, path_of(hook));
-    return open ? cat("is not run, because others than root can write ", *open) : "";
+    for (const std::string& path : paths_on_way_to(root, path_of(hook)))
+        if (const auto status = root.status(path);
+            !status || status->st_uid != 0 || (status->st_mode & (S_IWGRP | S_IWOTH)) != 0)
+            return cat("is not run, because others than root can write ", root.resolve(path).value_or(path));
+    return "";
 }
 
 Strings environment_for(const Root& root, const Config& config, const std::string& device) {
@@ -52,7 +42,74 @@ Strings environment_for(const Root& root, const Config& config, const std::strin
                 links.push_back(link);
     return {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "RDMA_DEVICE=" + device,
             "RDMA_PCI=" + read_pci_address(root, device).value_or(""), "RDMA_NETDEVS=" + join(links, " "),
-            "RDMA_GROUPS=" + join(configure_devices(root, config, {device}).devices[0].groups, " ")};
+            "RDMA_GROUPS=" + join(configure_among(root, config, {device}).devices[0].groups, " ")};
+}
+
+bool must_run(const SettingsPass& pass, const WorkRecord& record, const std::string& hook) {
+    const auto waits = [](const auto& each) {
+        return each.second.state == WorkState::queued && !each.first.starts_with("hook");
+    };
+    if (record.awaits_config || std::ranges::any_of(record.pieces, waits))
+        return false;
+    const auto earlier = record.pieces.find(piece::hook + hook);
+    const bool has_ended = earlier != record.pieces.end() && earlier->second.state == WorkState::ended;
+    return pass.caller.does_everything ? !has_ended || !earlier->second.cause.empty()
+                                       : !has_ended && record.is_due(piece::hooks);
+}
+
+HookResult run_and_record(const SettingsPass& pass, const DeviceEntry& device, const std::string& hook) {
+    const std::string name = piece::hook + hook;
+    const auto count_start = [&](WorkRecord& record) {
+        Piece& started = record.pieces[name];
+        started = {.starts = pass.caller.does_everything ? 1 : started.starts + 1};
+        record.pieces.try_emplace(piece::hooks);
+    };
+    HookResult result{.failure = refusal_of(pass.root, hook)};
+    if (pass.change_record(device.id, count_start).pieces[name].starts > most_starts)
+        result.failure = "was killed twice before it had ended";
+    if (result.failure.empty()) {
+        note_disturbance(pass.root, device.name);
+        result = run_hook(path_of(hook), environment_for(pass.root, pass.config, device.name), time_limit);
+    }
+    pass.change_record(device.id, [&](WorkRecord& record) { record.end(name, result.failure); });
+    return {device.name, hook, result.failure, result.output};
+}
+
+// In a child.
+void run_for_device(const SettingsPass& pass, const DeviceEntry& device, const Strings& hooks,
+                    const Child::Send& send) {
+    // By hand there is no wait, since the holder may be running a hook that called us.
+    const Turn turn = take_turn(pass.root, work_lock_path(device, "hooks"),
+                                pass.caller.does_everything ? 0 : time_limit * std::ssize(hooks));
+    if (turn.missed || chdir("/") != 0)
+        return;
+    umask(022);
+    const bool is_smi = is_smi_device(pass.root, device.name);
+    for (const std::string& hook : hooks) {
+        // An earlier hook may have taken long, or renamed the device.
+        const auto name = name_now(pass.root, device);
+        if (!name)
+            return;
+        if (is_smi || !must_run(pass, pass.change_record(device.id, [](WorkRecord&) {}), hook))
+            continue;
+        const HookResult result = run_and_record(pass, {*name, device.id}, hook);
+        if (!send(Json(Strings{result.device, hook, result.failure, result.output}).dump(false)))
+            log_message(result.failure.empty() ? Level::info : Level::error, hook_text(result));
+    }
+    pass.change_record(device.id, [&](WorkRecord& record) {
+        const auto has_ended = [&](const std::string& hook) {
+            return record.pieces.contains(piece::hook + hook) && !record.is_due(piece::hook + hook);
+        };
+        if (is_smi || std::ranges::all_of(hooks, has_ended))
+            record.end(piece::hooks);
+    });
+}
+
+void collect(Child& child, Milliseconds patience, std::vector<HookResult>& results) {
+    while (const auto answer = child.receive(patience)) {
+        const std::vector<Json> parts = Json::parse(*answer).items();
+        results.push_back({parts[0].string(), parts[1].string(), parts[2].string(), parts[3].string()});
+    }
 }
 
 } // namespace
@@ -70,60 +127,91 @@ Strings list_hooks(const Root& root) {
     return hooks;
 }
 
-std::vector<HookResult> run_hooks(const Root& root, const Config& config, const DeviceEntry& device,
-                                  bool retry_failed) {
+std::string hook_text(const HookResult& result) {
+    const std::string_view output = trim(result.output);
+    return cat(
+        printable(cat(result.device, ": the hook ", result.hook, ' ', result.failure.empty() ? "ran" : result.failure)),
+        output.empty() ? "" : cat("; it printed ", quote(output)));
+}
+
+HookResult run_hook(const std::string& path, const Strings& environment, Milliseconds limit) {
+    HookResult result;
+    std::size_t printed = 0;
+    const auto keep = [&](std::string_view text) {
+        result.output += text.substr(0, kept_output - result.output.size());
+        if (printed += text.size(); printed > most_output)
+            throw Error("printed more than 1 MiB, and was killed");
+    };
+    try {
+        const ProgramResult run = run_program({path}, limit, keep, environment);
+        if (run.timed_out)
+            result.failure = cat("ran for more than ", limit / 1000, " s, and was killed");
+        else if (run.signal != 0)
+            result.failure = cat("was ended by signal ", run.signal);
+        else if (run.exit_code != 0)
+            result.failure = cat("exited with ", run.exit_code);
+    } catch (const Error& error) {
+        result.failure = error.code() == 0 ? error.what() : Error("cannot be run", error.code()).what();
+    }
+    return result;
+}
+
+std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices) {
+    const Strings hooks = list_hooks(pass.root);
     std::vector<HookResult> results;
-    const DeviceRecord record(root, device);
-    // No wait: the holder may be running a hook that called us.
-    const auto turn = record.lock("hooks", 0);
-    if (!turn)
-        return results;
-    for (const std::string& hook : is_smi_device(root, device.name) ? Strings() : list_hooks(root)) {
-        if (const auto earlier = record.get(fact_of(hook)); earlier && (earlier->empty() || !retry_failed))
+    std::vector<Child> slow;
+    for (const DeviceEntry& device : devices) {
+        const WorkRecord record = pass.change_record(device.id, [](WorkRecord&) {});
+        if (record.state_of(piece::hooks) != WorkState::queued &&
+            std::ranges::none_of(hooks, [&](const std::string& hook) { return must_run(pass, record, hook); }))
             continue;
-        // An earlier hook may have taken long, or renamed the device.
-        const auto name = name_now(root, device);
-        if (!name)
-            break;
-        HookRun run{refusal_of(root, hook)};
-        if (run.failure.empty()) {
-            record.set(fact_of(hook), unfinished);
-            run = run_hook(path_of(hook), environment_for(root, config, *name), time_limit);
-        }
-        record.set(fact_of(hook), run.failure);
-        results.push_back({*name, hook, run.failure, run.output});
+        Child child([&](const Child::Send& send) { run_for_device(pass, device, hooks, send); });
+        collect(child, head_start, results);
+        if (!child.has_ended())
+            slow.push_back(std::move(child));
     }
-    record.forget(fact::hooks_due);
+    for (Child& child : slow) {
+        if (pass.caller.waits_for_end())
+            collect(child, time_limit * (std::ssize(hooks) + 1), results);
+        child.stop_listening();
+        collect(child, 0, results);
+    }
     return results;
-}
-
-void make_hooks_due(const Root& root, const DeviceEntry& device) {
-    const DeviceRecord record(root, device);
-    for (const std::string& hook : list_hooks(root)) {
-        record.forget(fact_of(hook));
-        record.set(fact::hooks_due);
-    }
-}
-
-bool are_hooks_due(const Root& root, const DeviceEntry& device) {
-    return DeviceRecord(root, device).get(fact::hooks_due).has_value();
 }
 
 std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<DeviceEntry>& devices) {
     std::vector<HookResult> failures;
-    for (const std::string& hook : list_hooks(root)) {
-        // The files of a copy belong to whoever made it.
-        if (const std::string refusal = root.live() ? refusal_of(root, hook) : ""; !refusal.empty()) {
+    Strings hooks = list_hooks(root);
+    // The files of a copy belong to whoever made it.
+    std::erase_if(hooks, [&](const std::string& hook) {
+        const std::string refusal = root.live() ? refusal_of(root, hook) : "";
+        if (!refusal.empty())
             failures.push_back({"", hook, refusal});
-            continue;
-        }
-        for (const DeviceEntry& device : devices) {
-            const std::string failure = DeviceRecord(root, device).get(fact_of(hook)).value_or("");
-            if (!failure.empty() && !(failure == unfinished && DeviceRecord(root, device).may_be_locked("hooks")))
+        return !refusal.empty();
+    });
+    for (const DeviceEntry& device : hooks.empty() ? std::vector<DeviceEntry>() : devices) {
+        WorkRecord record = read_work_record(root, device.id).value_or(WorkRecord());
+        for (const std::string& hook : hooks)
+            if (const std::string& failure = record.pieces[piece::hook + hook].cause; !failure.empty())
                 failures.push_back({device.name, hook, failure});
-        }
     }
     return failures;
+}
+
+std::vector<HookResult> read_pending_hooks(const Root& root, const std::vector<DeviceEntry>& devices) {
+    std::vector<HookResult> pending;
+    const Strings hooks = list_hooks(root);
+    for (const DeviceEntry& device : hooks.empty() ? std::vector<DeviceEntry>() : devices) {
+        auto record = read_work_record(root, device.id);
+        if (!record || is_smi_device(root, device.name))
+            continue;
+        const std::string why =
+            record->is_due(piece::hooks) ? record->pieces[piece::hooks].cause : "it is newer than the device";
+        for (const std::string& hook : hooks)
+            if (record->pieces[piece::hook + hook].state != WorkState::ended)
+                pending.push_back({device.name, hook, why});
+    }
+    return pending;
 }
 
 } // namespace rdma_stack

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "config/config.h"
-#include "host/rdma/node_descriptions.h"
+#include "settings/pass.h"
 
 namespace rdma_stack {
 
@@ -13,20 +12,26 @@ struct HookResult {
     std::string hook;
     // Such as "exited with 1". Empty if it succeeded.
     std::string failure;
-    // Untrusted, and not kept.
+    // The start of its stdout and stderr. Untrusted, and not kept.
     std::string output;
 };
 
 // The names of the site's hooks, in order.
 Strings list_hooks(const Root& root);
+// mlx5_0: the hook 10-irq exited with 1; it printed "..."
+std::string hook_text(const HookResult& result);
 
-// On the live host, runs those that have not yet run for the device. Throws Error.
-std::vector<HookResult> run_hooks(const Root& root, const Config& config, const DeviceEntry& device, bool retry_failed);
-// For a device that is new, or new again. Throws Error.
-void make_hooks_due(const Root& root, const DeviceEntry& device);
-bool are_hooks_due(const Root& root, const DeviceEntry& device);
+// Runs a program with no arguments, no input and only this environment. If it runs longer than `limit` or prints more
+// than a MiB, it is killed with all that it started. The result names no device or hook.
+HookResult run_hook(const std::string& path, const Strings& environment, Milliseconds limit);
+
+// On the live host, runs those that are due, and by hand also those that have failed or never run. Each device's run in
+// a child of their own. A child that the caller does not wait for logs its results. Throws Error.
+std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices);
 
 // Those that failed for these devices, and those that are unsafe to run.
 std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<DeviceEntry>& devices);
+// Those that have yet to run for a device that is on record. `failure` says why, if they are not queued.
+std::vector<HookResult> read_pending_hooks(const Root& root, const std::vector<DeviceEntry>& devices);
 
 } // namespace rdma_stack

@@ -1,89 +1,127 @@
 #include "settings/settings.h"
 
-#include "config/devices.h"
+#include "base/child.h"
+#include "base/log.h"
+#include "host/net/netdevs.h"
 #include "host/system/restart_marks.h"
-#include "settings/records.h"
-#include "settings/roce.h"
+#include "host/system/unfinished.h"
+#include "settings/renaming.h"
+#include "settings/roce_work.h"
 #include "settings/soft.h"
-#include "settings/steps.h"
 
 namespace rdma_stack {
 namespace {
 
-// A device or an interface that returns from another namespace keeps its id, but may not have kept its settings.
-void forget_what_returned(const Root& root, const std::vector<DeviceEntry>& covered, const UdevEvent& event) {
+struct Due {
+    std::vector<DeviceEntry> devices;
+    // Of those.
+    DeviceIds names;
+    bool roce_settings = false;
+    bool soft_devices = false;
+};
+
+Due record_due_work(const SettingsPass& pass, const std::vector<DeviceEntry>& covered) {
+    UdevEvent event = pass.event;
     // With several, it is not known which of them the event is about.
-    if (event.action != "add" || !event.number || (event.subsystem == "infiniband" && covered.size() != 1))
-        return;
-    const std::string done = event.subsystem == "net" ? link_fact(root, base_name(event.path)) : fact::applied;
+    if (event.subsystem == "infiniband" && covered.size() != 1)
+        event.number.reset();
+    const std::string link = event.subsystem == "net" ? link_piece(pass.root, base_name(event.path)) : "";
+    Due due;
     for (const DeviceEntry& device : covered) {
-        const DeviceRecord record(root, device);
-        if (const auto last_event = parse_number<std::uint64_t>(record.get(done).value_or(""));
-            last_event && last_event < event.number)
-            record.forget(done);
+        const WorkRecord record = pass.change_record(device.id, [&](WorkRecord& each) {
+            queue_for_event(each, event, link);
+            settle_work(each, pass.declared);
+        });
+        if (record.has_due_piece() || pass.caller.does_everything)
+            due.devices.push_back(device);
+        if (record.is_due(piece::name))
+            due.names.insert(device.id);
+        due.roce_settings = due.roce_settings || has_due_roce_settings(record);
     }
+    due.soft_devices = queue_soft_devices(pass);
+    return due;
+}
+
+std::string to_answer(const StepOutcome& outcome) {
+    return Json::object({{"differences", differences_to_json(outcome.differences)},
+                         {"config_errors", outcome.config_errors},
+                         {"unfinished", outcome.unfinished}})
+        .dump(false);
+}
+
+void add_answer(StepOutcome& outcome, const std::string& answer) {
+    const Json json = Json::parse(answer);
+    std::ranges::move(differences_from_json(json["differences"]), std::back_inserter(outcome.differences));
+    for (const Json& error : json["config_errors"].items())
+        outcome.config_errors.push_back(error.string());
+    outcome.unfinished = outcome.unfinished || json["unfinished"].boolean();
+}
+
+void finish_late(const SettingsPass& pass, const Due& due, const std::string& answer) {
+    StepOutcome outcome;
+    add_answer(outcome, answer);
+    for (const Difference& difference : outcome.differences)
+        log_message(is_wrong(difference) ? Level::error : Level::info, difference_text(difference));
+    // What had to wait for this step, such as a device's hooks, can now go on. Unless the driver is still stuck.
+    const auto has_queued_work = [&](const DeviceEntry& device) {
+        return !read_queued_work(pass.root, pass.declared, device).empty();
+    };
+    if (outcome.unfinished ||
+        (std::ranges::none_of(outcome.differences, is_unanswered) && std::ranges::any_of(due.devices, has_queued_work)))
+        leave_unfinished(pass.root);
+}
+
+// The first step is for the whole host, and each of the others for one device.
+void do_due_work(const SettingsPass& pass, const Due& due, SettingsResult& result) {
+    RoceWork roce(pass, due.devices);
+    const auto step = [&](std::size_t i) {
+        if (i > 0)
+            return to_answer(roce.set(i - 1));
+        StepOutcome outcome = set_names(pass, due.devices, due.names);
+        make_soft_devices(pass, outcome);
+        return to_answer(outcome);
+    };
+    const bool sets_roce =
+        due.roce_settings || (pass.declared.roce_settings && (pass.caller.does_everything || !due.names.empty()));
+    const auto answers =
+        call_past_stalls({1 + (sets_roce ? due.devices.size() : 0), step,
+                          [&](std::size_t, const std::string& answer) { finish_late(pass, due, answer); }},
+                         pass.caller.patience);
+    for (std::size_t i = 0; i < answers.size(); ++i) {
+        if (answers[i])
+            add_answer(result, *answers[i]);
+        else
+            result.differences.push_back(unanswered(pass, i == 0 ? "all devices" : due.devices[i - 1].name));
+    }
+    result.has_worked = true;
 }
 
 } // namespace
 
-SettingsResult apply_settings(const Root& root, const Config& config, const std::vector<DeviceEntry>& covered,
-                              const SettingsRequest& request) {
-    const bool acts = root.live() && !request.dry_run;
-    const bool has_hooks = !list_hooks(root).empty();
-    const bool declared = has_hooks || declares_settings(config) || !config.soft_devices.empty();
-    // A configuration that cannot be read now may declare something.
-    if (acts)
-        set_mark(root, nothing_declared_path, !declared && config.errors.empty());
-    if (request.occasion == Occasion::other)
+SettingsResult apply_settings(const SettingsPass& pass, const std::vector<DeviceEntry>& covered) {
+    if (!pass.declared.any() && !pass.acts())
         return {};
-    if (acts)
-        remember([&] { forget_what_returned(root, covered, request.event); });
-    if (Lock::holder(root, restart_lock_path) == Lock::Holder::other_process)
-        return {.skipped_for_restart = declared};
+    const Due due = record_due_work(pass, covered);
+    if (!pass.declared.any())
+        return {};
+    if (Lock::holder(pass.root, restart_lock_path) == Lock::Holder::other_process)
+        return {{}, true};
 
-    std::vector<DeviceEntry> fresh = covered;
-    std::erase_if(fresh, [&](const DeviceEntry& device) { return DeviceRecord(root, device).get(fact::applied); });
-    if (acts && !fresh.empty())
-        remember([&] { forget_gone_devices(root); });
     SettingsResult result;
-    if (!declared) {
-        // So that a later configuration waits for `apply`, and does not reach a device in use by surprise.
-        for (const DeviceEntry& device : acts&& config.errors.empty() ? fresh : std::vector<DeviceEntry>())
-            remember([&] { DeviceRecord(root, device).set(fact::applied, last_kernel_event(root)); });
+    if (pass.caller.patience > 0 && (pass.caller.does_everything || !due.names.empty() || due.roce_settings ||
+                                     due.soft_devices || frees_a_declared_name(pass)))
+        do_due_work(pass, due, result);
+    if (pass.has_last_word())
         return result;
+    // A device that has gone may have held a name, or the place of a soft device.
+    result.unfinished = result.unfinished || pass.event.action == "remove" || (due.soft_devices && !result.has_worked);
+    for (const DeviceEntry& device : due.devices) {
+        const WorkRecord record = pass.change_record(device.id, [](WorkRecord&) {});
+        result.unfinished = result.unfinished || record.has_due_piece();
+        if (record.state_of(piece::name) == WorkState::queued)
+            result.awaiting_name.insert(device.id);
     }
-    if (request.occasion == Occasion::watcher) {
-        result.unfinished = !fresh.empty();
-    } else {
-        const SettingsPass pass{root, config, request, covered};
-        set_names_and_soft_devices(pass, !fresh.empty(), result);
-        set_roce_settings(pass, result);
-    }
-    if (request.occasion != Occasion::by_hand && request.occasion != Occasion::background)
-        result.unfinished |=
-            has_hooks && std::ranges::any_of(covered, [&](const auto& d) { return are_hooks_due(root, d); });
     return result;
-}
-
-Differences read_differences(const Root& root, const Config& config, const Strings& devices, bool with_soft,
-                             Strings& config_errors) {
-    Differences differences;
-    if (!declares_settings(config) && config.soft_devices.empty())
-        return differences;
-    const DeviceConfigs configured = configure_devices(root, config, devices);
-    config_errors.insert(config_errors.end(), configured.errors.begin(), configured.errors.end());
-    for (std::size_t i = 0; i < devices.size(); ++i) {
-        const DeviceSettings& declared = configured.devices[i].settings;
-        if (const auto name = declared.name ? declared.name : declared_soft_name(root, config, devices[i]);
-            name && name != devices[i])
-            differences.push_back({devices[i], "name", "", devices[i], *name});
-        for (const RoceChange& change : roce_changes(read_roce_settings(root, devices[i], declared), declared))
-            differences.push_back(change_roce_setting(root, devices[i], change, false));
-    }
-    for (const SoftDevice& soft : config.soft_devices)
-        if (const auto difference = with_soft ? make_soft_device(root, config, soft, false) : std::nullopt)
-            differences.push_back(*difference);
-    return differences;
 }
 
 } // namespace rdma_stack

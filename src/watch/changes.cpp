@@ -1,13 +1,15 @@
 #include "watch/changes.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/log.h"
+#include "base/path_walk.h"
+#include "base/retry.h"
 #include "config/files.h"
 #include "describe/notes.h"
 #include "describe/state.h"
 #include "host/rdma/devices.h"
-#include "settings/records.h"
-#include "settings/settings.h"
+#include "settings/hooks.h"
 
 namespace rdma_stack {
 
@@ -15,19 +17,31 @@ void Changes::take_events(Work& work) {
     for (const FileEvent& event : events_.take()) {
         const bool ours = event.watch == run_watch_;
         const bool note_left = ours && !event.deleted &&
-                               (event.name == base_name(lease_note_path) || event.name == base_name(pending_mark_path));
+                               (event.name == base_name(lease_note_path) || event.name == base_name(pending_path));
         const bool overflow = event.watch < 0;
         if (ours && (event.name.empty() || (event.deleted && event.name == base_name(state_path))))
             work.state_lost = true;
         if (overflow || (ours && event.name.empty()))
             run_watch_ = -1;
-        // From now on udev must ask, until a pass finds that there is still nothing.
-        if (contains(config_watches_, event.watch))
-            set_mark(root_, nothing_declared_path, false);
-        if (note_left || overflow || contains(copy_watches_, event.watch))
-            work.everything = true;
-        else if (const auto id = ids_by_watch_.find(event.watch); id != ids_by_watch_.end())
+        work.config_edited = work.config_edited || overflow || config_watches_.contains(event.watch);
+        work.look_anew = work.look_anew || overflow || contains(copy_watches_, event.watch);
+        work.all_descriptions = work.all_descriptions || note_left || overflow || contains(copy_watches_, event.watch);
+        if (const auto id = ids_by_watch_.find(event.watch);
+            id != ids_by_watch_.end() && has_other_text(devices_[id->second]))
             work.devices.insert(id->second);
+    }
+}
+
+bool Changes::has_other_text(const Watched& device) const {
+    std::optional<std::string> text;
+    try_to([&] { text = read_node_description(root_, device.name); });
+    return !text || (text != device.text && text != device.refused_text);
+}
+
+void Changes::note_description(const Description& description) {
+    if (const auto device = devices_.find(description.id); device != devices_.end()) {
+        device->second.text = description.text;
+        device->second.refused_text = description.reason == Reason::failed ? description.wanted : std::nullopt;
     }
 }
 
@@ -39,19 +53,20 @@ int Changes::watch_description(const std::string& device) {
     return watch;
 }
 
-bool Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
+std::vector<DeviceEntry> Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
     decltype(devices_) present(devices.size());
-    bool any_new = false;
+    std::vector<DeviceEntry> came;
     for (const DeviceEntry& device : devices) {
         present.insert(devices_.extract(device.id));
         Watched& watched = present[device.id];
         if (watched.name == device.name)
             continue;
+        if (watched.name.empty())
+            came.push_back(device);
         watched = {device.name, watched.watch >= 0 ? watched.watch : watch_description(device.name)};
         if (watched.watch >= 0)
             ids_by_watch_[watched.watch] = device.id;
         work.devices.insert(device.id);
-        any_new = true;
     }
     for (const auto& [id, gone] : std::exchange(devices_, std::move(present))) {
         // A device that was replaced between the listing and the watch shares the watch with its successor.
@@ -60,29 +75,59 @@ bool Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
             ids_by_watch_.erase(owner);
         }
     }
-    return any_new;
+    return came;
 }
 
-void Changes::watch_directories() {
+// Each file, and each link on the way to it. For a file that is missing, the directory in which it would appear.
+void Changes::watch_configuration() {
+    Strings paths{"/etc/rdma", main_config_file};
+    for (const char* directory : {drop_in_directory, hooks_directory}) {
+        paths.emplace_back(directory);
+        for (const std::string& name : root_.list(directory))
+            paths.push_back(cat(directory, '/', name));
+    }
+    const std::unordered_set<int> earlier = std::exchange(config_watches_, {});
+    const auto watch = [&](const std::string& path) {
+        const int added = events_.watch_edits(path);
+        if (const int code = errno; added < 0 && code != ENOENT)
+            throw Error(cat("cannot watch ", printable(path)), code);
+        if (added >= 0)
+            config_watches_.insert(added);
+    };
+    for (const std::string& path : paths) {
+        std::string last_found = "/";
+        for (const std::string& step : paths_on_way_to(root_, path)) {
+            if (root_.link_target(step))
+                watch(step);
+            else if (root_.exists(step))
+                last_found = step;
+        }
+        // A link to it masks a file, and everyone writes to it.
+        if (last_found != "/dev/null")
+            watch(last_found);
+    }
+    for (const int old : earlier)
+        if (!config_watches_.contains(old) && old != run_watch_ && !contains(copy_watches_, old))
+            events_.unwatch(old);
+}
+
+void Changes::watch_files() {
     // A copy has no udev and no kernel to tell us.
     copy_watches_.clear();
     if (!root_.live())
         for (const char* directory : {"/proc/sys/kernel", "/sys", "/sys/class", devices_directory})
             copy_watches_.push_back(events_.watch_directory(directory));
-    config_watches_.clear();
-    for (const char* directory : {"/etc/rdma", drop_in_directory, hooks_directory})
-        if (const int watch = events_.watch_edits(directory); watch >= 0)
-            config_watches_.push_back(watch);
     if (run_watch_ < 0) {
         root_.make_directory(run_directory);
         run_watch_ = events_.watch_directory(run_directory);
         if (const int code = errno; run_watch_ < 0 && code == ENOENT)
             throw Error(cat("cannot watch ", run_directory), code);
     }
-    if (!listening_ || !root_.exists(watcher_lock_path)) {
-        listening_.reset();
-        listening_ = Lock::take(root_, watcher_lock_path, 0);
+    if (!presence_ || !root_.exists(watcher_lock_path)) {
+        presence_ = mark_slot(root_, watcher_lock_path, 0);
+        fchmod(presence_.get(), 0644);
     }
+    watch_configuration();
 }
 
 } // namespace rdma_stack

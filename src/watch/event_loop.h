@@ -38,7 +38,7 @@ public:
         timer_ = raise_at(loop, time, gone_off_);
     }
     void cancel() { timer_.reset(); }
-    bool is_due_within(Milliseconds span) const { return timer_ && time_ <= monotonic_now() + span; }
+    bool is_set() const { return timer_ != nullptr; }
     // Whether it went off since the last call.
     bool take() {
         if (gone_off_)

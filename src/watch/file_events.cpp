@@ -25,7 +25,7 @@ int FileEvents::watch_directory(const std::string& path) {
 }
 
 int FileEvents::watch_edits(const std::string& path) {
-    return add(path, IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB);
+    return add(path, IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF | IN_DONT_FOLLOW);
 }
 
 void FileEvents::unwatch(int watch) {

@@ -24,7 +24,7 @@ public:
     int watch_file(const std::string& path);
     // Reports entries that come, go or are renamed. Under --root, also those that are written.
     int watch_directory(const std::string& path);
-    // Reports entries of a directory that come, are written or get another mode.
+    // Reports any change of a file, of a link itself, or of a directory's entries.
     int watch_edits(const std::string& path);
     void unwatch(int watch);
     // All that are queued.

@@ -1,52 +1,43 @@
 #include "watch/watch.h"
 
+#include "apply/background.h"
 #include "apply/report.h"
 #include "base/log.h"
 #include "base/retry.h"
 #include "watch/changes.h"
 #include "watch/hostnamed.h"
+#include "watch/loader.h"
+#include "watch/udev_events.h"
 
 #include <csignal>
 #include <fcntl.h>
-#include <libudev.h>
-#include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 namespace rdma_stack {
 namespace {
 
-// Events about devices wait for a pass that is due within this time.
+// A burst of devices costs a few passes a second, and an editor gets this long to finish a file.
 constexpr Milliseconds gathering_time = 250;
 constexpr Milliseconds busy_delay = 1000;
 constexpr Milliseconds error_delay = 5000;
+constexpr std::size_t most_problems = 1000;
 constexpr const char* setup_failure = "cannot set up the event loop";
 
 constexpr auto raise_on_io = raise_flag<sd_event_source*, int, std::uint32_t>;
 
-ApplyRequest request_for(Stages stages) {
-    return {{.caller = Caller::watcher}, stages};
-}
-
-[[noreturn]] void load_and_exit(const Root& root) noexcept {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    const ApplyRequest request = request_for({.settings = false, .describe = false});
-    log_report(report(apply(root, request), request));
-    _exit(0);
-}
-
 class Watcher {
 public:
-    explicit Watcher(const Root& root) : root_(root), changes_(root) {
+    explicit Watcher(const Root& root) : root_(root), changes_(root), loader_(root) {
         check_result(sd_event_new(Out(loop_)), setup_failure);
         listen_to_signals();
         check_result(sd_event_add_io(loop(), nullptr, changes_.fd(), EPOLLIN, raise_on_io, &files_changed_),
                      setup_failure);
         if (root.live()) {
             listen_to_kernel_name();
-            listen_to_udev();
-            hostnamed_.emplace(loop(), work_.everything);
+            check_result(
+                sd_event_add_io(loop(), nullptr, udev_.emplace().fd(), EPOLLIN, raise_on_io, &udev_has_spoken_),
+                setup_failure);
+            hostnamed_.emplace(loop(), work_.all_descriptions);
         }
     }
 
@@ -55,6 +46,7 @@ public:
             respond();
             wait_for_events();
         }
+        step_down();
     }
 
 private:
@@ -78,21 +70,18 @@ private:
     void listen_to_kernel_name() {
         hostname_file_ = root_.open("/proc/sys/kernel/hostname", O_RDONLY);
         if (!hostname_file_ ||
-            sd_event_add_io(loop(), nullptr, hostname_file_.get(), EPOLLPRI, raise_on_io, &work_.everything) < 0)
+            sd_event_add_io(loop(), nullptr, hostname_file_.get(), EPOLLPRI, raise_on_io, &work_.all_descriptions) < 0)
             log_warning("cannot poll /proc/sys/kernel/hostname; only changes through hostnamectl will be noticed");
     }
 
-    void listen_to_udev() {
-        constexpr const char* failure = "cannot listen to udev";
-        udev_.reset(udev_new());
-        monitor_.reset(udev_monitor_new_from_netlink(udev_.get(), "udev"));
-        if (!monitor_)
-            throw Error(failure, errno);
-        check_result(udev_monitor_filter_add_match_subsystem_devtype(monitor_.get(), "infiniband", nullptr), failure);
-        check_result(udev_monitor_enable_receiving(monitor_.get()), failure);
-        check_result(sd_event_add_io(loop(), nullptr, udev_monitor_get_fd(monitor_.get()), EPOLLIN, raise_on_io,
-                                     &devices_changed_),
-                     failure);
+    // A mount brings no inotify event, and may bring the target of a dangling link.
+    void listen_to_mounts(bool wanted) {
+        if (!wanted)
+            mounts_source_.reset();
+        if (!wanted || mounts_source_ || !root_.live())
+            return;
+        mounts_file_ = root_.open("/proc/self/mountinfo", O_RDONLY);
+        sd_event_add_io(loop(), Out(mounts_source_), mounts_file_.get(), EPOLLPRI, raise_on_io, &work_.config_edited);
     }
 
     void wait_for_events() {
@@ -101,134 +90,178 @@ private:
         check_result(sd_event_run(loop(), UINT64_MAX), "cannot wait for events");
     }
 
-    // Returns whether the loader was among them. The others are writers that a pass left behind.
-    bool reap_children() {
-        bool loaded = false;
-        for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG)) > 0;)
-            loaded = loaded || child == loader_;
-        return loaded;
-    }
-
     void respond() {
-        const bool loaded = std::exchange(child_ended_, false) && reap_children();
-        work_.everything = work_.everything || reload_ || loaded;
-        if (reload_)
+        const bool loaded_all = std::exchange(child_ended_, false) && loader_.reap();
+        is_ready_ = is_ready_ || loaded_all;
+        if (std::exchange(reload_, false)) {
             logged_.clear();
+            loader_.add_all();
+            cover_everything();
+        }
+        if (loaded_all || retry_.take())
+            cover_everything();
         gather_work();
         make_passes();
-        if (loaded) {
-            loader_ = 0;
+        if (loaded_all)
             sd_notify(0, "READY=1");
-        }
-        if (reload_ && loader_ == 0 && !stop_)
-            start_loader();
+        if (!stop_)
+            loader_.start_if_due();
     }
+
+    void cover_everything() { work_.look_anew = work_.all_descriptions = true; }
 
     void gather_work() {
         if (std::exchange(files_changed_, false))
             changes_.take_events(work_);
-        while (devices_changed_ && monitor_ &&
-               Handle<udev_device, udev_device_unref>(udev_monitor_receive_device(monitor_.get()))) {
+        if (std::exchange(udev_has_spoken_, false)) {
+            UdevNews news = udev_->take();
+            work_.compare_devices = work_.compare_devices || !news.devices.empty() || news.has_overflowed;
+            handled_by_udev_.merge(news.devices);
+            if (news.has_left_function || news.has_overflowed)
+                loader_.add_drivers();
         }
-        // Without state there is no back-off, and the echo of a failed write would bring the next one at once.
-        if (stateless_)
-            work_.devices.clear();
+        // From now on udev must ask, until we find that there is still nothing declared.
+        if (std::exchange(work_.config_edited, false)) {
+            take_over_from_udev(false);
+            edit_ended_.cancel();
+            edit_ended_.set(loop(), monotonic_now() + gathering_time);
+        }
+        work_.look_anew = edit_ended_.take() || work_.look_anew;
         // Not at once, or we would refill a directory that is being removed.
         if (std::exchange(work_.state_lost, false))
             retry_.set(loop(), monotonic_now() + busy_delay);
-        work_.everything = retry_.take() || work_.everything;
-        if (next_look_.take())
-            work_.devices.merge(std::exchange(waiting_, {}));
+        burst_pause_.take();
+        device_due_.take();
     }
 
     void make_passes() {
-        if (!work_.everything && next_look_.is_due_within(gathering_time))
+        for (const auto& [id, due] : waiting_)
+            if (due <= monotonic_now())
+                work_.devices.insert(id);
+        const Stages for_all{.load = false, .settings = work_.look_anew, .describe = work_.all_descriptions};
+        const bool for_some = (work_.compare_devices || !work_.devices.empty()) && !burst_pause_.is_set();
+        if (!for_all.settings && !for_all.describe && !for_some)
             return;
-        if (std::exchange(work_.everything, false)) {
-            work_.devices.clear();
-            waiting_.clear();
-            retry_.cancel();
-            next_look_.cancel();
-            deafness_.clear();
-            attempt(deafness_, [&] { changes_.watch_directories(); });
-            make_pass(std::nullopt);
-            devices_changed_ = true;
+        if (work_.look_anew) {
+            watch_errors_.clear();
+            attempt(watch_errors_, [&] { changes_.watch_files(); });
         }
-        // A device is read once more after its watch is in place, so no write falls in between.
-        const bool any_new =
-            std::exchange(devices_changed_, false) && changes_.compare(list_device_entries(root_), work_);
-        if (!work_.devices.empty())
-            make_pass(std::exchange(work_.devices, {}));
-        // So a burst of devices costs a few passes a second, and not one for each.
-        if (any_new)
-            next_look_.set(loop(), monotonic_now() + gathering_time);
+        const HostView view = read_host_view(root_);
+        // A new device is read after its watch is in place, so no write falls in between.
+        if (work_.look_anew || work_.compare_devices)
+            compare_devices(view.devices);
+        DeviceIds some = std::exchange(work_, {}).devices;
+        if (for_all.settings || for_all.describe)
+            make_pass(view, for_all, std::nullopt);
+        if (!some.empty() && !(for_all.settings && for_all.describe))
+            make_pass(view, {.load = false}, std::move(some));
+        if (for_all.settings) {
+            const DeclaredWork declared = read_declared_work(root_, view.config);
+            take_over_from_udev(is_ready_ && !declared.any() && watch_errors_.empty() && !edit_ended_.is_set());
+            listen_to_mounts(declared.unknown);
+        }
+        device_due_.cancel();
+        for (const auto& [id, due] : waiting_)
+            device_due_.set(loop(), due);
     }
 
-    void make_pass(std::optional<std::unordered_set<std::uint64_t>> only) {
-        ApplyRequest request = request_for({.load = false});
-        request.only = std::move(only);
-        ApplyResult result = apply(root_, request);
+    void compare_devices(const std::vector<DeviceEntry>& devices) {
+        const std::vector<DeviceEntry> came = changes_.compare(devices, work_);
+        loader_.add(came);
+        for (const DeviceEntry& device : devices)
+            if (waiting_.contains(device.id) && handled_by_udev_.contains(device.name))
+                work_.devices.insert(device.id);
+        handled_by_udev_.clear();
+        if (!work_.devices.empty())
+            burst_pause_.set(loop(), monotonic_now() + gathering_time);
+    }
+
+    void make_pass(const HostView& view, Stages stages, std::optional<DeviceIds> only) {
+        const ApplyRequest request{.duties = {caller::bystander, stages}, .only = std::move(only)};
+        const ApplyResult result = apply(root_, view, request);
         const DescribeResult& described = result.described;
         stop_ = stop_ || result.foreign_place;
-        stateless_ = described.state_error.has_value();
-        waiting_.insert(described.waiting.begin(), described.waiting.end());
-        if (described.retry_at)
-            next_look_.set(loop(), *described.retry_at);
-        // The holder may be killed before it sees our mark.
+        if (stages.describe)
+            std::erase_if(waiting_,
+                          [&](const auto& each) { return !request.only || request.only->contains(each.first); });
+        for (const Description& description : described.descriptions) {
+            changes_.note_description(description);
+            if (description.due)
+                waiting_[description.id] = *description.due;
+        }
+        // The holder may be killed before it sees our note.
         if (described.deferred)
             retry_.set(loop(), monotonic_now() + busy_delay);
-        if (stateless_ || !result.errors.empty() || !deafness_.empty())
+        if (described.state_error || !result.errors.empty() || !watch_errors_.empty())
             retry_.set(loop(), monotonic_now() + error_delay);
 
         Report told = report(result, request);
-        for (const Strings& more : {result.config_errors, deafness_})
+        for (const Strings& more : {result.config_errors, watch_errors_})
             told.errors.insert(told.errors.end(), more.begin(), more.end());
-        drop_repeated_problems(told);
+        drop_repeated_problems(told, !request.only && stages.settings && stages.describe);
         log_report(told);
     }
 
-    void drop_repeated_problems(Report& told) {
-        const std::unordered_set<std::string> earlier = std::exchange(logged_, {});
+    // Only a pass over everything shows that a problem has ended.
+    void drop_repeated_problems(Report& told, bool covers_everything) {
+        const std::unordered_set<std::string> earlier = logged_;
+        if (covers_everything || logged_.size() > most_problems)
+            logged_.clear();
         for (Strings* problems : {&told.errors, &told.warnings}) {
             logged_.insert(problems->begin(), problems->end());
             std::erase_if(*problems, [&](const std::string& problem) { return earlier.contains(problem); });
         }
     }
 
-    // In a child, so that a slow module does not hold up a name.
-    void start_loader() {
-        reload_ = false;
-        loader_ = fork();
-        if (loader_ == 0)
-            load_and_exit(root_);
-        if (const int code = errno; loader_ < 0)
-            throw Error("cannot start loading the modules", code);
+    // Without the directory, nobody would remove the file if we were killed.
+    void take_over_from_udev(bool wanted) {
+        const std::string path = watcher_ready_path;
+        if (wanted && root_.exists(path.substr(0, path.rfind('/'))))
+            try_to([&] { touch(root_, path); });
+        else
+            try_to([&] { root_.remove(path); });
+    }
+
+    // The service sees to what udev has left to us, and we have not finished.
+    void step_down() {
+        const bool has_taken_over = root_.exists(watcher_ready_path);
+        take_over_from_udev(false);
+        if (has_taken_over &&
+            !(changes_.compare(list_device_entries(root_), work_).empty() && waiting_.empty() && loader_.is_idle()))
+            start_background_pass(root_);
     }
 
     Root root_;
     Changes changes_;
+    Loader loader_;
     Fd hostname_file_;
+    Fd mounts_file_;
     EventLoop loop_;
-    Handle<udev, udev_unref> udev_;
-    Handle<udev_monitor, udev_monitor_unref> monitor_;
+    EventSource mounts_source_;
+    std::optional<UdevEvents> udev_;
     std::optional<HostnamedListener> hostnamed_;
-    pid_t loader_ = 0;
-    // For a pass over all devices.
+
+    // For a pass over everything.
     Alarm retry_;
-    // For a pass over the devices that had to wait, and those that events have named meanwhile.
-    Alarm next_look_;
-    std::unordered_set<std::uint64_t> waiting_;
-    // Why notes in /run cannot be heard.
-    Strings deafness_;
-    bool stateless_ = false;
+    Alarm edit_ended_;
+    // Until then, events about devices are only gathered.
+    Alarm burst_pause_;
+    // When the description of each device that had to wait is due, by id.
+    std::unordered_map<std::uint64_t, Milliseconds> waiting_;
+    Alarm device_due_;
+    // Such a device need not wait any longer for its final name.
+    std::unordered_set<std::string> handled_by_udev_;
+    // Why notes or edits cannot be heard.
+    Strings watch_errors_;
     std::unordered_set<std::string> logged_;
 
     Work work_;
     bool files_changed_ = false;
-    bool devices_changed_ = false;
+    bool udev_has_spoken_ = false;
     bool child_ended_ = false;
     // The start is the first reload.
     bool reload_ = true;
+    bool is_ready_ = false;
     bool stop_ = false;
 };
 

@@ -4,7 +4,8 @@
 
 namespace rdma_stack {
 
-// Keeps the descriptions right until SIGTERM or SIGINT. Loads modules at the start and on SIGHUP. Throws Error.
+// Keeps the descriptions right until SIGTERM or SIGINT. Loads modules at the start, on SIGHUP, and for the devices
+// that udev leaves to it. Throws Error.
 void watch(const Root& root);
 
 } // namespace rdma_stack

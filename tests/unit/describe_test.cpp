@@ -1,6 +1,6 @@
 #include "catch.h"
 
-#include "base/stalls.h"
+#include "base/child.h"
 #include "config/format.h"
 #include "describe/rules.h"
 
@@ -14,8 +14,8 @@ namespace {
 
 const std::string wanted = "node07 mlx5_0";
 
-Circumstances at(Milliseconds now, Caller caller = Caller::watcher) {
-    return {.names = {"node07"}, .current_names = {"node07"}, .caller = caller, .now = now};
+Circumstances at(Milliseconds now, bool unattended = true) {
+    return {.names = {"node07"}, .current_names = {"node07"}, .unattended = unattended, .now = now};
 }
 
 Record named() {
@@ -37,8 +37,8 @@ TEST_CASE("against a tool that always writes back, repairs thin out to one an ho
     CHECK(seconds == std::vector<Milliseconds>{0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 1023, 2047, 4095, 7695, 11295});
 
     const Milliseconds soon = seconds.back() * 1000 + 1;
-    CHECK_FALSE(decide("mlx5_0", "node07 HCA-1", wanted, record, at(soon, Caller::hook)).write);
-    CHECK(decide("mlx5_0", "node07 HCA-1", wanted, record, at(soon, Caller::person)).write);
+    CHECK_FALSE(decide("mlx5_0", "node07 HCA-1", wanted, record, at(soon)).write);
+    CHECK(decide("mlx5_0", "node07 HCA-1", wanted, record, at(soon, false)).write);
     CHECK(decide("mlx5_0", "node07 HCA-1", "node08 mlx5_0", record, at(soon)).write);
     const Milliseconds next_day = soon + 86'400'000;
     CHECK(decide("mlx5_0", "node07 HCA-1", wanted, record, at(next_day)).record.not_before == next_day + 1000);
@@ -50,8 +50,8 @@ TEST_CASE("a failed write is retried, also where the driver shows the text all t
             after_write(decide("mlx5_0", "firmware", wanted, first_sight("firmware", 0), at(0)).record, EIO, 0);
         const Decision early = decide("mlx5_0", shown, wanted, failed, at(10));
         CHECK(early.reason == Reason::failed);
-        CHECK(early.due == 1000);
-        CHECK(decide("mlx5_0", shown, wanted, early.record, at(10, Caller::hook)).write);
+        CHECK(early.write);
+        CHECK(failed.not_before == 1000);
         CHECK(decide("mlx5_0", shown, "node08 mlx5_0", early.record, at(10)).write);
         CHECK(after_write(early.record, EIO, 10).not_before == 1000);
         CHECK(after_write(early.record, EIO, 1000).not_before == 3000);
@@ -87,7 +87,7 @@ TEST_CASE("wherever passes are killed, our own text never becomes an override") 
         Record stored = first_sight(text, 0);
         for (int pass = 0; pass < 20; ++pass) {
             const std::string target = cat("node07 format", random() % 4);
-            const Decision decision = decide("mlx5_0", text, target, stored, at(pass, Caller::hook));
+            const Decision decision = decide("mlx5_0", text, target, stored, at(pass));
             REQUIRE(decision.reason != Reason::overridden);
             const auto steps = random() % 4;
             if (steps > 0)

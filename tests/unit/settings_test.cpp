@@ -1,8 +1,9 @@
 #include "catch.h"
 
+#include "base/retry.h"
 #include "base/root.h"
-#include "settings/hook_process.h"
-#include "settings/names.h"
+#include "settings/hooks.h"
+#include "settings/rename_plan.h"
 #include "settings/roce.h"
 #include "settings/snapshot.h"
 
@@ -33,11 +34,12 @@ public:
         rmdir(directory_.c_str());
     }
 
-    HookRun run(Milliseconds limit = 60'000) const { return run_hook(path(), {"PATH=/usr/bin:/bin", "A=$(b)"}, limit); }
-
-private:
+    HookResult run(Milliseconds limit = 60'000) const {
+        return run_hook(path(), {"PATH=/usr/bin:/bin", "A=$(b)"}, limit);
+    }
     std::string path() const { return directory_ + "/hook"; }
 
+private:
     std::string directory_ = "/tmp/rdma-stack-test.XXXXXX";
 };
 
@@ -55,6 +57,15 @@ TEST_CASE("an undeclared holder makes room, but not while udev is about to renam
     devices[1].held_by_udev = true;
     CHECK(plan_renames(devices).steps.empty());
     CHECK(plan_renames(devices).waits_for_udev);
+}
+
+TEST_CASE("no device is renamed before udev has finished with it") {
+    for (const std::size_t held : {0, 1}) {
+        std::vector<NamedDevice> devices{{0, "mlx5_0", "mlx5_1"}, {1, "mlx5_1", "mlx5_0"}, {2, "mlx5_2", "rail2"}};
+        devices[held].held_by_udev = true;
+        CHECK(plan_renames(devices).steps == std::vector<Rename>{{2, "mlx5_2", "rail2"}});
+        CHECK(plan_renames(devices).waits_for_udev);
+    }
 }
 
 TEST_CASE("wherever passes are killed, every device ends with its declared name") {
@@ -99,19 +110,19 @@ TEST_CASE("the configuration wins over a restart's snapshot") {
 }
 
 TEST_CASE("a hook gets only its own environment, as text") {
-    const HookRun run = Script("echo \"$A ${HOME-none} $PWD\"; echo oops >&2; exit 3").run();
-    CHECK(run.output == "$(b) none /\noops\n");
+    const HookResult run = Script("echo \"$A ${HOME-none}\"; echo oops >&2; exit 3").run();
+    CHECK(run.output == "$(b) none\noops\n");
     CHECK(run.failure == "exited with 3");
 }
 
 TEST_CASE("a hook that floods its output is killed") {
-    const HookRun run = Script("yes >&2").run();
+    const HookResult run = Script("yes >&2").run();
     CHECK(run.failure == "printed more than 1 MiB, and was killed");
     CHECK(run.output.size() == 2048);
 }
 
 TEST_CASE("a hook that hangs is killed with what it started") {
-    const HookRun run = Script("sleep 600 & echo $!; wait").run(2000);
+    const HookResult run = Script("sleep 600 & echo $!; wait").run(2000);
     CHECK(run.failure == "ran for more than 2 s, and was killed");
     const std::string command_line = cat("/proc/", trim(run.output), "/cmdline");
     for (int tries = 0; tries < 1000 && Root().value(command_line); ++tries)
@@ -119,8 +130,9 @@ TEST_CASE("a hook that hangs is killed with what it started") {
     CHECK_FALSE(Root().value(command_line));
 }
 
-TEST_CASE("a hook may leave a daemon running") {
-    const HookRun run = Script("sleep 600 & echo $!").run();
-    CHECK(run.failure.empty());
-    CHECK(kill(parse_number<int>(trim(run.output)).value(), SIGKILL) == 0);
+TEST_CASE("a hook may leave a daemon running, which may go on printing") {
+    const Script script("(until [ -e $0.go ]; do sleep 0.01; done; seq 100000 && rm $0.go) &");
+    CHECK(script.run().failure.empty());
+    Root().replace(script.path() + ".go", "");
+    CHECK(wait_until(20'000, [&] { return !Root().exists(script.path() + ".go"); }));
 }

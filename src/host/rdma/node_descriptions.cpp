@@ -36,7 +36,17 @@ Strings names_of(const std::vector<DeviceEntry>& devices) {
     return names;
 }
 
+DeviceIds ids_of(const std::vector<DeviceEntry>& devices) {
+    DeviceIds ids;
+    for (const DeviceEntry& device : devices)
+        ids.insert(device.id);
+    return ids;
+}
+
 std::optional<std::string> name_now(const Root& root, const DeviceEntry& device) {
+    const auto link = status_of(root.open(cat(devices_directory, '/', device.name), O_PATH | O_NOFOLLOW));
+    if (link && (root.live() ? link->st_ino : id_in_copy(root, {device.name})) == device.id)
+        return device.name;
     const std::vector<DeviceEntry> devices = list_device_entries(root);
     const auto found = std::ranges::find(devices, device.id, &DeviceEntry::id);
     return found == devices.end() ? std::nullopt : std::optional(found->name);

@@ -2,6 +2,8 @@
 
 #include "base/root.h"
 
+#include <unordered_set>
+
 namespace rdma_stack {
 
 // The id stays through a rename, and changes when the driver registers the device anew.
@@ -10,10 +12,13 @@ struct DeviceEntry {
     std::uint64_t id = 0;
 };
 
+using DeviceIds = std::unordered_set<std::uint64_t>;
+
 // In natural order.
 std::vector<DeviceEntry> list_device_entries(const Root& root);
 Strings names_of(const std::vector<DeviceEntry>& devices);
-// Nothing if it is gone.
+DeviceIds ids_of(const std::vector<DeviceEntry>& devices);
+// Nothing if it is gone. It lists the devices only after a rename.
 std::optional<std::string> name_now(const Root& root, const DeviceEntry& device);
 
 // Without the newline that sysfs adds. Nothing if the device is gone. Throws Error.

@@ -34,6 +34,21 @@ bool is_valid_label(std::string_view label) {
            lower(label).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
 }
 
+std::optional<std::string> read_foreign_environment(const Root& root) {
+    const char* offline = std::getenv("SYSTEMD_OFFLINE");
+    if (offline != nullptr && contains(words("1 yes true on"), offline))
+        return "an image build";
+    if (!root.exists("/proc/self") || differ("/proc/1/root", "/"))
+        return "a chroot";
+    if (root.link_target("/proc/self/ns/pid").value_or(host_pid_namespace) != host_pid_namespace)
+        return "a container";
+    // Its sysfs has other entries for the same devices, which would all look new.
+    // By the links' text: where a sandbox may not follow PID 1's, stat() on Debian 11's kernel succeeds all the same.
+    if (const auto first = root.link_target("/proc/1/ns/net"); first && first != root.link_target("/proc/self/ns/net"))
+        return "another network namespace";
+    return std::nullopt;
+}
+
 } // namespace
 
 std::optional<std::string> read_hostname(const Root& root) {
@@ -86,18 +101,8 @@ std::string_view short_name(std::string_view name) {
 std::optional<std::string> foreign_environment(const Root& root) {
     if (!root.live())
         return std::nullopt;
-    const char* offline = std::getenv("SYSTEMD_OFFLINE");
-    if (offline != nullptr && contains(words("1 yes true on"), offline))
-        return "an image build";
-    if (!root.exists("/proc/self") || differ("/proc/1/root", "/"))
-        return "a chroot";
-    if (root.link_target("/proc/self/ns/pid").value_or(host_pid_namespace) != host_pid_namespace)
-        return "a container";
-    // Its sysfs has other entries for the same devices, which would all look new.
-    // By the links' text: where a sandbox may not follow PID 1's, stat() on Debian 11's kernel succeeds all the same.
-    if (const auto first = root.link_target("/proc/1/ns/net"); first && first != root.link_target("/proc/self/ns/net"))
-        return "another network namespace";
-    return std::nullopt;
+    static const auto place = read_foreign_environment(root);
+    return place;
 }
 
 } // namespace rdma_stack

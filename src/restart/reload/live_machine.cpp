@@ -142,7 +142,7 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
         return create_virtual_functions(root, bus_device(job, step.target));
     case Action::apply:
         // A module that would not load before the restart is no reason to undo it.
-        return throw_if_any(apply(root, {{.caller = Caller::restart}}).errors);
+        return throw_if_any(apply(root, {.duties = {caller::restart}}).errors);
     case Action::restore_adapters:
         return throw_if_any(restore_adapters(host(), patience));
     case Action::restore_links: {

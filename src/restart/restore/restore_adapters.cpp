@@ -5,7 +5,7 @@
 #include "host/rdma/rdma_netlink.h"
 #include "host/system/udev.h"
 #include "restart/restore/restore.h"
-#include "settings/names.h"
+#include "settings/named_devices.h"
 
 namespace rdma_stack {
 namespace {

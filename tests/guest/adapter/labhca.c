@@ -66,6 +66,14 @@ static int stalled_slot;
 module_param(stalled_slot, int, 0644);
 MODULE_PARM_DESC(stalled_slot, "Description writes to the adapter in this slot hang until the value changes");
 
+static int stuck_slot;
+module_param(stuck_slot, int, 0644);
+MODULE_PARM_DESC(stuck_slot, "Port queries to the adapter in this slot hang until the value changes");
+
+static int ports = 1;
+module_param(ports, int, 0444);
+MODULE_PARM_DESC(ports, "Ports of each InfiniBand adapter");
+
 static bool roce;
 module_param(roce, bool, 0444);
 MODULE_PARM_DESC(roce, "Run RoCE on the Ethernet ports of a layered labcore");
@@ -140,6 +148,8 @@ static int modify_device(struct ib_device* device, int mask, struct ib_device_mo
 }
 
 static int query_port(struct ib_device* device, port_number port, struct ib_port_attr* attr) {
+    while (PCI_SLOT(to_pci_dev(device->dev.parent)->devfn) == READ_ONCE(stuck_slot) && stuck_slot)
+        msleep(50);
     attr->state = port_state;
     attr->phys_state = port_state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING : IB_PORT_PHYS_STATE_LINK_UP;
     attr->max_mtu = attr->active_mtu = IB_MTU_4096;
@@ -423,7 +433,7 @@ static int add_adapter(struct device* bound, struct pci_dev* pci) {
     if (!hca)
         return -ENOMEM;
     hca->ib.node_type = RDMA_NODE_IB_CA;
-    hca->ib.phys_port_cnt = 1;
+    hca->ib.phys_port_cnt = ports;
     hca->ib.num_comp_vectors = 1;
     hca->ib.node_guid = cpu_to_be64(0x0200c90300000000ULL | pci->devfn << 8);
     hca->ib.dev.parent = &pci->dev;

@@ -15,6 +15,8 @@ from pathlib import Path
 
 DEVICES = Path("/sys/class/infiniband")
 RUN = Path("/run/rdma-stack")
+# The site hook notes each device here, by the inode that tells it from an earlier one in the same slot.
+HOOKED = Path("/run/hooked")
 DRIVER = Path("/sys/bus/auxiliary/drivers/labhca.rdma")
 FAIL_WRITES = Path("/sys/module/labhca/parameters/fail_writes")
 # As chaos.sh declares them. The kernel gives lab_0 to any new adapter while it is free.
@@ -69,6 +71,8 @@ class Device:
         with self.tos_file() as file:
             if file.read_text().strip() not in self.tos or self.name not in self.names:
                 return False
+        if self.slot and not (HOOKED / str(os.lstat(DEVICES / self.name).st_ino)).exists():
+            return False
         return not self.slot or (DEVICES / self.name / "tc/1/traffic_class").read_text() == "Global tclass=96\n"
 
     def regain_name(self, surely):
@@ -142,6 +146,13 @@ class Chaos:
     def kill_watcher(self):
         subprocess.run(["systemctl", "kill", "--signal=KILL", "rdma-stack.service"], stderr=subprocess.DEVNULL)
 
+    def kill_service(self):
+        """While it may be at work on a new device."""
+        self.plug()
+        (RUN / "unfinished").touch()
+        time.sleep(self.random.uniform(0, 0.5))
+        subprocess.run(["systemctl", "kill", "--signal=KILL", "rdma-stack-settings.service"], stderr=subprocess.DEVNULL)
+
     def restart_dbus(self):
         run("systemctl", "reset-failed")
         run("systemctl", "restart", "dbus.service")
@@ -200,8 +211,8 @@ class Chaos:
         name = self.fresh("dev")
         run("rdma", "dev", "set", device.name, "name", name)
         device.given_name, device.names = name, {name}
-        # A killed pass has left word that the names are halfway.
-        if (RUN / "renaming").exists() or "kill_apply" in self.history:
+        # A killed pass has left the names queued.
+        if "kill_apply" in self.history or self.state_lost:
             device.regain_name(surely=False)
 
     def fail_writes(self):
@@ -263,7 +274,7 @@ class Chaos:
     OPENERS = {detune: 3, override: 3, mark: 2, force: 2, hook: 3}
     EVENTS = {hostname: 20, hostnamectl: 3, fall_back: 8, lease: 10, hook: 5, kill_hook: 8, kill_watcher: 3, plug: 10,
               unplug: 8, rename: 10, fail_writes: 3, wipe: 2, fill: 2, restart_dbus: 1, restart: 2,
-              trigger: 2, apply: 2, kill_apply: 3}
+              trigger: 2, apply: 2, kill_apply: 3, kill_service: 3}
 
     def burst(self, tables, counts):
         self.history = []

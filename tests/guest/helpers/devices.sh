@@ -80,7 +80,7 @@ unload_module_and_holders() {
 # Modules stay loaded from one scenario to the next, to save time. A scenario about loading starts with this.
 unload_rdma_modules() {
     remove_all_devices
-    finish_catching_up
+    settle
     systemctl stop 'rdma-load-modules@*.service'
     unload_module_and_holders ib_core
 }

@@ -13,12 +13,6 @@ declare -gA path_files=(
     [rdma-core]=/etc/rdma/modules
 )
 
-# A pass follows five seconds after udev has left a device to the watcher. Stopping its unit makes that pass now, so
-# that it cannot undo what a scenario does next.
-finish_catching_up() {
-    [[ ! -e /sys/fs/cgroup/system.slice/rdma-stack-catch-up.service ]] || systemctl stop rdma-stack-catch-up.service
-}
-
 # path_off NAME...: watcher, or a key of path_files.
 path_off() {
     local name file
@@ -34,7 +28,6 @@ path_off() {
         fi
         [[ $name != udev ]] || udevadm control --reload
     done
-    finish_catching_up
 }
 
 # The watcher is only allowed to start again, not started.

@@ -12,6 +12,10 @@ done
 configure '[device roce]' 'roce-tos = 106' \
     "[device $(pci_address 6)]" 'name = lab_rail0' 'traffic-class = 96' \
     "[device $(pci_address 7)]" 'name = lab_0' 'traffic-class = 96'
+mkdir -p /run/hooked
+# shellcheck disable=SC2016 # the hook expands its own variables
+site_hook 10-note '[ -z "$RDMA_PCI" ] ||' \
+    'touch "/run/hooked/$(stat -c %i "/sys/class/infiniband/$RDMA_DEVICE")"'
 modprobe rdma_rxe
 modprobe dummy numdummies=0
 # The path unit would go on watching the directory beneath the mount.

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # guest: virtual-functions
-# udev leaves virtual functions and soft devices to a running watcher, and does without one that is stuck or dead.
+# udev leaves virtual functions and soft devices to a running watcher, and does without one that is dead.
 
 card=/sys/bus/pci/devices/0000:01:00.0
+ready=/run/rdma-stack/watched/ready
 
 add_function() {
     local function
@@ -30,6 +31,7 @@ add_soft_roce first
 udevadm settle
 expect is_named first
 eventually is_active rdma-stack.service
+eventually test -e $ready
 
 step "Later ones are named by the watcher"
 add_function 1
@@ -37,7 +39,7 @@ add_soft_roce later
 eventually was_named_by '' "$(function_name 1)"
 eventually was_named_by '' later
 
-step "The watcher is stuck: udev starts no program for these, and one pass follows"
+step "The watcher is stuck: udev starts no program for these, and the watcher names them when it goes on"
 watcher=$(watcher_pid)
 settle
 kill -STOP "$watcher"
@@ -46,17 +48,19 @@ add_soft_roce stuck
 add_soft_roce chosen
 udevadm settle
 set_description chosen 'set by a script'
-eventually was_named_by 'background: ' "$(function_name 2)"
-eventually was_named_by 'background: ' stuck
+expect not is_named stuck
+kill -CONT "$watcher"
+eventually was_named_by '' "$(function_name 2)"
+eventually was_named_by '' stuck
 expect described chosen 'set by a script'
 
-step "A module is missing: the event loads it"
+step "A module is missing: the watcher loads it"
+settle
 rmmod ib_umad
 add_function 3
-expect is_loaded ib_umad
+eventually is_loaded ib_umad
 
 step "A name that was declared a moment ago is set in the event"
-kill -CONT "$watcher"
 settle
 ip link add d-early address 02:00:00:00:00:07 type dummy
 configure '[device guid=0x000000fffe000007]' 'name = declared'
@@ -67,6 +71,11 @@ udevadm settle
 expect test -e /sys/class/infiniband/declared
 rm /etc/rdma/rdma-stack.conf.d/50-scenario.conf
 rdma-stack apply --quiet
+
+step "Once nothing is declared, the watcher takes over again"
+expect test ! -e $ready
+kill -CONT "$watcher"
+eventually test -e $ready
 
 step "The watcher is dead"
 : >"$off/watcher"

@@ -19,7 +19,7 @@ expect not systemctl is-enabled --quiet rdma-stack-wait.service
 
 step "systemd finds no fault in the units"
 expect_exit 0 systemd-analyze verify --man=no rdma-stack.service rdma-ndd.service rdma-stack-wait{,@ibp0s6}.service \
-    rdma-stack-settings.{path,service} rdma-stack-catch-up.service
+    rdma-stack-settings.{path,service}
 expect equal "$output" ''
 
 step "An upgrade restarts the watcher and nothing else, and does not copy the format again"

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "base/root.h"
-#include "config/config.h"
-#include "settings/difference.h"
+#include "base/text.h"
 
 namespace rdma_stack {
 
@@ -15,6 +13,8 @@ struct NamedDevice {
     bool covered = true;
     // Someone else is about to rename it, and finds it by its present name.
     bool held_by_udev = false;
+    // DeviceEntry's.
+    std::uint64_t id = 0;
 };
 
 struct Rename {
@@ -30,17 +30,11 @@ struct Rename {
 struct RenamePlan {
     // No step takes a name that is in use. Planning anew after any of them leads to the same declared names.
     std::vector<Rename> steps;
-    // A name is wanted that udev's device holds.
+    // A device that would have to be renamed is udev's.
     bool waits_for_udev = false;
 };
 
 // No two devices may want the same name.
 RenamePlan plan_renames(std::vector<NamedDevice> devices);
-
-// The devices of this namespace with their declared names. Names that two would get go to `errors`. Throws Error.
-std::vector<NamedDevice> read_named_devices(const Root& root, const Config& config, Strings& errors);
-
-// Without `act`, it only says what it would do.
-Differences rename_devices(const std::vector<Rename>& steps, bool act);
 
 } // namespace rdma_stack

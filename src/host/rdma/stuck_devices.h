@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/clock.h"
+#include "host/rdma/node_descriptions.h"
+
+namespace rdma_stack {
+
+// Those whose driver does not answer a query of a port in that time. A child asks them, so that a question about all
+// the others can then be answered. When a stuck one answers after all, the settings service looks again. Throws Error.
+DeviceIds find_stuck_devices(const Root& root, const std::vector<DeviceEntry>& devices, Milliseconds patience);
+
+} // namespace rdma_stack

@@ -1,0 +1,153 @@
+#include "settings/renaming.h"
+
+#include "base/error.h"
+#include "config/devices.h"
+#include "config/format.h"
+#include "config/groups.h"
+#include "host/rdma/stuck_devices.h"
+#include "host/system/udev.h"
+#include "settings/named_devices.h"
+#include "settings/soft.h"
+
+#include <set>
+
+namespace rdma_stack {
+namespace {
+
+using Outcome = Difference::Outcome;
+
+// Two events at once would each plan with names that the other is about to take.
+constexpr const char* names_lock_path = "/run/rdma-stack/names.lock";
+
+class Renaming {
+public:
+    Renaming(const SettingsPass& pass, const std::vector<DeviceEntry>& devices, const DeviceIds& due)
+        : pass_(pass), own_(ids_of(devices)), due_(pass.caller.does_everything ? own_ : due) {}
+
+    StepOutcome run() {
+        stuck_ = find_stuck_devices(pass_.root, list_device_entries(pass_.root), pass_.caller.patience / 4);
+        // An event leaves a device of udev's to that device's own event. Any other pass waits for that, twice.
+        for (int waits_left = 2; rename_in_turn(waits_left > 0) && pass_.has_last_word(); --waits_left)
+            settle_udev();
+        return std::move(outcome_);
+    }
+
+private:
+    // rdma-core's rule finds a device by the name in its event. If we were quicker, it would rename none, or another.
+    void choose_devices(std::vector<NamedDevice>& devices, bool spare_udevs) const {
+        std::set<std::optional<std::string>> wanted;
+        for (const NamedDevice& device : devices)
+            wanted.insert(device.wanted);
+        for (NamedDevice& device : devices) {
+            device.covered = due_.contains(device.id);
+            if (device.wanted && !device.covered && !pass_.caller.does_everything)
+                device.covered = read_work_record(pass_.root, device.id).value_or(WorkRecord()).is_due(piece::name);
+            const bool is_in_play = device.wanted != device.name && (device.wanted || wanted.contains(device.name));
+            const bool is_of_event = pass_.event.subsystem == "infiniband" && own_.contains(device.id);
+            device.held_by_udev =
+                spare_udevs && pass_.acts() && is_in_play && !is_of_event && udev_is_handling(pass_.root, device.name);
+        }
+    }
+
+    Differences carry_out(const RenamePlan& plan, std::vector<NamedDevice>& devices) const {
+        std::map<std::uint32_t, NamedDevice*> by_index;
+        for (NamedDevice& device : devices)
+            by_index[device.index] = &device;
+        // If we are killed halfway, the event of our last rename finds the rest on record.
+        for (const Rename& step : plan.steps) {
+            by_index[step.index]->covered = true;
+            pass_.change_record(by_index[step.index]->id,
+                                [](WorkRecord& each) { each.pieces.try_emplace(piece::name); });
+        }
+        Differences done = rename_devices(plan.steps, pass_.acts());
+        for (std::size_t i = 0; i < done.size(); ++i)
+            if (!is_wrong(done[i]))
+                by_index[plan.steps[i].index]->name = plan.steps[i].to;
+        return done;
+    }
+
+    void record_name(const NamedDevice& device, bool waits_for_udev) {
+        const bool has_it = device.wanted.value_or(device.name) == device.name && !stuck_.contains(device.id);
+        if (!has_it && (waits_for_udev || !pass_.has_last_word())) {
+            outcome_.unfinished = outcome_.unfinished || !pass_.has_last_word();
+            return;
+        }
+        pass_.change_record(device.id, [&](WorkRecord& record) {
+            if (!has_it)
+                return record.block(piece::name, "it cannot be given its declared name yet");
+            if (record.state_of(piece::name) == WorkState::blocked && device.wanted && !record.awaits_config) {
+                queue_after_late_name(record);
+                outcome_.unfinished = true;
+            }
+            record.end(piece::name);
+        });
+    }
+
+    // Returns whether a name waits for udev.
+    bool rename_in_turn(bool spare_udevs) {
+        const Turn turn = pass_.acts() ? take_turn(pass_.root, names_lock_path, long_patience) : Turn();
+        if (turn.missed)
+            throw Error("another pass is stuck in a rename");
+        // A device that probes meanwhile may take a name that was free.
+        for (int tries_left = 3;; --tries_left) {
+            std::vector<NamedDevice> devices =
+                read_named_devices(pass_.root, pass_.config, outcome_.config_errors, stuck_);
+            choose_devices(devices, spare_udevs);
+            const RenamePlan plan = plan_renames(devices);
+            Differences done = carry_out(plan, devices);
+            const bool again = tries_left > 0 && std::erase_if(done, is_wrong) > 0;
+            std::ranges::move(done, std::back_inserter(outcome_.differences));
+            if (again)
+                continue;
+            for (const NamedDevice& device : devices)
+                if (device.covered)
+                    record_name(device, plan.waits_for_udev);
+            return plan.waits_for_udev;
+        }
+    }
+
+    const SettingsPass& pass_;
+    DeviceIds own_;
+    DeviceIds due_;
+    DeviceIds stuck_;
+    StepOutcome outcome_;
+};
+
+// In a burst, most devices get no name. Such a one costs the same however many others there are.
+bool end_if_nameless(const SettingsPass& pass, const DeviceEntry& device) {
+    if (configure_among(pass.root, pass.config, {device.name}).devices[0].settings.name ||
+        SoftDevices(pass.root, pass.config).declared_name(device.name) || name_now(pass.root, device) != device.name)
+        return false;
+    pass.change_record(device.id, [](WorkRecord& record) { record.end(piece::name); });
+    return true;
+}
+
+} // namespace
+
+bool frees_a_declared_name(const SettingsPass& pass) {
+    const auto is_of_event = [&](const std::string& name) {
+        return pass.event.subsystem == "infiniband" &&
+               (name == base_name(pass.event.path) || name == base_name(pass.event.old_path));
+    };
+    for (const DeviceSection& section : pass.config.devices) {
+        const Group* group =
+            section.group ? find_group(pass.config, pass.config.group_sections[*section.group].name) : nullptr;
+        for (std::size_t entry = 0;
+             section.settings.name && entry < (group != nullptr ? group->ports->value.size() : 1); ++entry)
+            if (is_of_event(with_entry(*section.settings.name, entry)))
+                return true;
+    }
+    return std::ranges::any_of(pass.config.soft_devices, is_of_event, &SoftDevice::name);
+}
+
+StepOutcome set_names(const SettingsPass& pass, const std::vector<DeviceEntry>& devices, const DeviceIds& due) try {
+    const bool has_names = pass.declared.names || pass.declared.unknown;
+    const bool is_settled = due.empty() || (devices.size() == 1 && end_if_nameless(pass, devices[0]));
+    if (!has_names || (is_settled && !pass.caller.does_everything && !frees_a_declared_name(pass)))
+        return {};
+    return Renaming(pass, devices, due).run();
+} catch (const Error& error) {
+    return {{{.device = "all devices", .key = "name", .outcome = Outcome::failed, .cause = error.what()}}};
+}
+
+} // namespace rdma_stack

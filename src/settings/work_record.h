@@ -1,0 +1,78 @@
+#pragma once
+
+#include "base/lock.h"
+#include "host/rdma/node_descriptions.h"
+
+#include <functional>
+#include <map>
+
+namespace rdma_stack {
+
+enum class WorkState {
+    // It will be done without anyone's help, or is being done.
+    queued,
+    // It waits for something else, such as a module.
+    blocked,
+    // It is done, or has failed for good.
+    ended,
+};
+
+struct Piece {
+    WorkState state = WorkState::queued;
+    // Why it is blocked, or has failed.
+    std::string cause;
+    // How often a hook has been started.
+    int starts = 0;
+
+    bool operator==(const Piece&) const = default;
+};
+
+// The names of the pieces of work. The last three are followed by an interface's index, a hook or an interface.
+namespace piece {
+inline constexpr const char* name = "name";
+// The RoCE settings that rdma_cm keeps, and all the others.
+inline constexpr const char* rdma_cm = "rdma_cm";
+inline constexpr const char* settings = "settings";
+// Running those that have no ended piece of their own.
+inline constexpr const char* hooks = "hooks";
+// The settings of an interface that came later than its device.
+inline constexpr const char* link = "link ";
+inline constexpr const char* hook = "hook ";
+inline constexpr const char* soft_device = "soft ";
+} // namespace piece
+
+// What is due and what has ended, since the kernel created a device.
+struct WorkRecord {
+    std::map<std::string, Piece> pieces;
+    // The number of the kernel's last event before its settings were read.
+    std::uint64_t last_event = 0;
+    // The configuration could not be read whole, so what is done now must be done again.
+    bool awaits_config = false;
+
+    bool operator==(const WorkRecord&) const = default;
+    // A piece that it does not have counts as ended.
+    WorkState state_of(const std::string& piece) const;
+    bool is_due(const std::string& piece) const { return state_of(piece) != WorkState::ended; }
+    bool has_due_piece() const;
+    void end(const std::string& piece, const std::string& failure = "");
+    void block(const std::string& piece, const std::string& cause);
+};
+
+// Everything is queued.
+WorkRecord new_device_record(std::uint64_t last_event);
+std::uint64_t last_kernel_event(const Root& root);
+
+// In place of a device's id: the record of the soft devices that are yet to be made.
+inline constexpr std::uint64_t host_record = 0;
+
+// Nothing if no pass has seen the device, or the record is lost. Needs no root.
+std::optional<WorkRecord> read_work_record(const Root& root, std::uint64_t id);
+// The one writer. It starts from a new record if there is none, and may call `change` twice. The work matters more
+// than our memory of it, so it throws nothing: a record that cannot be stored is lost, and its work is due again.
+WorkRecord change_work_record(const Root& root, std::uint64_t id, const std::function<void(WorkRecord&)>& change);
+void forget_gone_devices(const Root& root, const std::vector<DeviceEntry>& present);
+
+// The file to lock while working on the device's "settings" or "hooks".
+std::string work_lock_path(const DeviceEntry& device, std::string_view work);
+
+} // namespace rdma_stack
