@@ -122,7 +122,7 @@ def is_named(device):
 def add_at_once(names):
     """Returns the time until all are named and udev is idle, and the CPU time until all work has ended."""
     start, busy = time.monotonic(), busy_seconds()
-    add_devices(range(1, MOST))
+    add_devices(range(1, len(names)))
     sh("udevadm settle --timeout 600")
     for name in names:
         while not is_named(name):
@@ -132,22 +132,54 @@ def add_at_once(names):
     return 1000 * taken, 1000 * (busy_seconds() - busy)
 
 
-def burst(row="burst", rounds=5, renamed=range(0)):
+def tos_of(device):
+    directory = Path("/sys/kernel/config/rdma_cm", device)
+    directory.mkdir()
+    tos = (directory / "ports/1/default_roce_tos").read_text().strip()
+    directory.rmdir()
+    return tos
+
+
+def one_burst(side, count, renamed):
     socket.sethostname("node07")
-    results = {OURS: [], PEER: []}
-    for side in (OURS, PEER) * rounds:
-        with without_udev():
-            remove_devices(name for name in os.listdir(DEVICES) if name != "rxe0")
-        with running(side):
-            # The host has had its first device for a while, as one has before it makes virtual functions.
-            if not (DEVICES / "rxe0").exists():
-                add_devices([0])
-            sh("udevadm trigger --action add --subsystem-match infiniband")
-            wait_until_idle()
-            results[side].append(
-                add_at_once([f"rxe_rail{n}" if side == OURS and n in renamed else f"rxe{n}" for n in range(MOST)]))
+    with without_udev():
+        remove_devices(name for name in os.listdir(DEVICES) if name != "rxe0")
+    with running(side):
+        # The host has had its first device for a while, as one has before it makes virtual functions.
+        if not (DEVICES / "rxe0").exists():
+            add_devices([0])
+        sh("udevadm trigger --action add --subsystem-match infiniband")
+        wait_until_idle()
+        names = [f"rxe_rail{n}" if n in renamed else f"rxe{n}" for n in range(count)]
+        times = add_at_once(names)
+        assert not renamed or {tos_of(name) for name in names[1:]} == {"106"}
+    return times
+
+
+def show_bursts(row, ours, peer):
     for column, name in enumerate((row, row + "-cpu")):
-        show(name, {side: [run[column] for run in runs] for side, runs in results.items()})
+        show(name, {OURS: [run[column] for run in ours], PEER: [run[column] for run in peer]})
+
+
+def burst():
+    show_bursts("burst", *zip(*([one_burst(side, MOST, []) for side in (OURS, PEER)] for _ in range(5))))
+
+
+@contextlib.contextmanager
+def site_script(guids):
+    """What a site would write beside rdma-core, for the same names and ToS."""
+    script = Path("/usr/local/bin/site-rdma")
+    script.write_text("#!/bin/sh\ndevice=$1\nread -r guid </sys/class/infiniband/$device/node_guid\ncase $guid in\n"
+                      + "".join(f"{guid}) rdma dev set $device name rxe_rail{n} && device=rxe_rail{n} ;;\n"
+                                for n, guid in guids.items())
+                      + "esac\nmkdir /sys/kernel/config/rdma_cm/$device\n"
+                      "echo 106 >/sys/kernel/config/rdma_cm/$device/ports/1/default_roce_tos\n"
+                      "rmdir /sys/kernel/config/rdma_cm/$device\n")
+    script.chmod(0o755)
+    rule = Path("/etc/udev/rules.d/95-site-rdma.rules")
+    rule.write_text(f'ACTION=="add", SUBSYSTEM=="infiniband", RUN+="{script} %k"\n')
+    yield
+    rule.unlink()
 
 
 def declared():
@@ -157,7 +189,16 @@ def declared():
     guids = {n: (DEVICES / f"rxe{n}/node_guid").read_text().strip() for n in rails}
     DROP_IN.write_text("[device name=*]\nroce-tos = 106\n" + "".join(
         f"[device guid={guid}]\nname = rxe_rail{n}\n" for n, guid in guids.items()))
-    burst("declared", 3, rails)
+    ours, half, peer, scripted = [], [], [], []
+    for _ in range(3):
+        ours.append(one_burst(OURS, MOST, rails))
+        peer.append(one_burst(PEER, MOST, []))
+        half.append(one_burst(OURS, MOST // 2, rails))
+        with site_script(guids):
+            scripted.append(one_burst(PEER, MOST, rails))
+    show_bursts("declared", ours, peer)
+    show_bursts("scripted", ours, scripted)
+    show("growth", {OURS: [run[0] for run in ours], PEER: [run[0] for run in half]})
     DROP_IN.unlink()
 
 
