@@ -50,9 +50,6 @@ void add_port(Gauges& gauges, const DeviceStatus& device, const PortStatus& port
         label("role", port.is_uplink ? "uplink" : role_name(port.role)), label("group", join(group_names(port), ","))};
     gauges.add("port_state", "0 is unknown, 1 down, 2 init, 3 armed, 4 active and 5 active_defer.", labels,
                static_cast<int>(port.state));
-    // The rest of a switchdev device's hundreds of ports would only repeat what the device has.
-    if (port.role == Role::representor && !port.is_uplink && !port.has_link())
-        return;
     if (port.rate)
         gauges.add("port_rate_gbps", "The link's rate, or 0 while it is down.", labels,
                    format_gbps(port.has_link() ? port.rate->gbps : 0));
@@ -67,14 +64,24 @@ void add_port(Gauges& gauges, const DeviceStatus& device, const PortStatus& port
     gauges.add("port_info", "What the port is.", labels, 1);
 }
 
+// A switchdev device may have hundreds of representors, so they share one series.
+void add_ports(Gauges& gauges, const DeviceFacts& device) {
+    if (device.representors > 0)
+        gauges.add("representors", "The representor ports of a device in switchdev mode.",
+                   {label("device", device.status.name), label("pci_address", device.status.pci_address.value_or("")),
+                    label("firmware", device.status.firmware.value_or(""))},
+                   device.representors);
+    for (const PortFacts& port : device.ports)
+        add_port(gauges, device.status, port);
+}
+
 } // namespace
 
 std::string format_metrics(const Facts& facts, const std::vector<Finding>& findings) {
     Gauges gauges;
     add_findings(gauges, findings);
     for (const DeviceFacts& device : facts.devices)
-        for (const PortFacts& port : device.ports)
-            add_port(gauges, device.status, port);
+        add_ports(gauges, device);
     for (const GroupFacts& group : facts.groups)
         for (std::size_t index = 0; group.covered && index < group.entries.size(); ++index)
             gauges.add("group_entry_ok", "Whether the entry's ports are there, active and as declared.",

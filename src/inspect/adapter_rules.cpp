@@ -179,7 +179,8 @@ Verdict firmware_mismatch(const Facts& facts, const DeviceFacts& device) {
 
 Verdict zero_guid(const Facts&, const DeviceFacts& device) {
     // Devices outside the usual protocols, such as EFA, have no GUID.
-    const bool needs_guid = device.ports.empty() || std::ranges::any_of(device.ports, [](const PortFacts& port) {
+    const bool needs_guid = (device.ports.empty() && device.representors == 0) ||
+                            std::ranges::any_of(device.ports, [](const PortFacts& port) {
                                 return port.protocol != Protocol::unknown && port.role == Role::data;
                             });
     if (device.status.node_guid != 0U || !needs_guid)

@@ -2,6 +2,8 @@
 
 #include "base/lock.h"
 #include "describe/notes.h"
+#include "host/net/ethernet_ports.h"
+#include "host/rdma/device_files.h"
 #include "host/system/hostname.h"
 #include "host/system/processes.h"
 #include "inspect/link_facts.h"
@@ -101,9 +103,10 @@ void add_links(const Root& root, Netdevs& netdevs, PortFacts& port) {
         port.pkeys = read_pkeys(root, port.id);
     if (port.is_managed() || !is_active(port.state))
         return;
-    if (port.protocol == Protocol::roce)
+    const bool needs_gids = port.protocol == Protocol::roce && !read_standby_bond(root, netdevs, port.id);
+    if (needs_gids)
         port.has_any_gid = has_gid(root, port.id, false);
-    if (port.protocol == Protocol::roce && port.selected)
+    if (needs_gids && port.selected)
         port.has_routable_gid = has_gid(root, port.id, true);
     if (port.netdev && is_bond(root, *port.netdev))
         for (std::string& member : netdevs.lowers(*port.netdev))
@@ -141,18 +144,34 @@ std::vector<GroupFacts> to_facts(const std::vector<GroupPorts>& groups, std::spa
     return all;
 }
 
+// Each read of a port is a command to the firmware, and a switchdev host has hundreds of representors.
+std::vector<SelectedDevice> ports_to_read(const Root& root, Netdevs& netdevs, const Strings& names,
+                                          const Selection& selection, const std::vector<GroupPorts>& groups) {
+    std::map<std::string, std::set<int>> asked = selection.ports;
+    for (const GroupPorts& group : groups)
+        for (const GroupEntry& entry : group.entries)
+            for (const PortId& port : entry.ports)
+                asked[port.device].insert(port.number);
+    std::vector<SelectedDevice> devices;
+    for (const std::string& name : names) {
+        std::vector<int> ports = list_ports(root, name);
+        if (netdevs.is_switchdev(name))
+            std::erase_if(ports, [&](int number) { return !asked[name].contains(number); });
+        devices.push_back({name, ports});
+    }
+    return devices;
+}
+
 // All devices, also with selectors: subnets and descriptions are compared across them.
 void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
     Netdevs netdevs(root);
     EntryReader reader(root);
     Selection selection = read_selection(root, reader, selectors);
     facts.unmatched = selection.unmatched;
-    std::vector<SelectedDevice> everything;
-    for (const std::string& name : reader.matcher().all_devices())
-        everything.push_back({name, list_ports(root, name)});
+    const std::vector<GroupPorts> groups = reader.groups(config);
+    const auto everything = ports_to_read(root, netdevs, reader.matcher().all_devices(), selection, groups);
     const bool links_visible = can_see_all_links(root, facts.vantage);
     std::vector<DeviceStatus> devices = read_inventory(root, config, everything, Detail::identity);
-    const std::vector<GroupPorts> groups = reader.groups(config);
     add_memberships(root, devices, groups);
     for (const Uplink& uplink : selection.uplinks)
         add_uplink(root, devices, uplink);
@@ -173,6 +192,14 @@ void read_devices(const Root& root, const Config& config, std::span<const Select
             if (port.covered)
                 add_links(root, netdevs, port);
         }
+    }
+    const auto missing_files = read_missing_device_files(root);
+    for (DeviceFacts& device : facts.devices) {
+        const std::string& name = device.status.name;
+        if (netdevs.is_switchdev(name))
+            device.representors = list_ports(root, name).size();
+        if (const auto file = missing_files.find(name); file != missing_files.end())
+            device.missing_file = file->second;
     }
     add_link_facts(root, netdevs, facts);
 }
@@ -211,7 +238,7 @@ void add_verbs(const Root& root, Facts& facts) {
         return;
     // libibverbs also omits a device whose node is missing from /dev, as in most containers.
     for (DeviceFacts& device : facts.devices) {
-        if (facts.vantage == Vantage::host && !device.is_smi)
+        if (facts.vantage == Vantage::host && !device.is_smi && !device.missing_file)
             device.has_verbs_provider = verbs.devices.contains(device.status.name);
         for (PortFacts& port : device.ports)
             port.mtu = verbs.devices[device.status.name][port.id.number];

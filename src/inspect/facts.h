@@ -58,8 +58,9 @@ struct PortFacts : PortStatus {
 struct DeviceFacts {
     // Without its ports and uplinks.
     DeviceStatus status;
-    // Then the uplinks that a group or a selector asks for.
+    // Those of a switchdev device only where a group or a selector asks for them. Its uplinks come last.
     std::vector<PortFacts> ports;
+    std::size_t representors = 0;
     bool covered = true;
     bool selected = false;
     // Equal for identical adapters: the board's id, else the PCI ids.
@@ -68,6 +69,8 @@ struct DeviceFacts {
     // It has no verbs, and its parent answers for its hardware.
     bool is_smi = false;
     std::optional<bool> has_verbs_provider;
+    // In /dev.
+    std::optional<std::string> missing_file;
     // The degraded ones.
     std::vector<UpperLink> upper_links;
     // Only if a group declares it, and the device is on the PCI bus.

@@ -200,6 +200,15 @@ void verbs_provider_missing(const Facts& facts, Findings& findings) {
     }
 }
 
+Verdict device_file_missing(const Facts&, const DeviceFacts& device, const PortFacts& port) {
+    if (!device.missing_file || port.role != Role::data)
+        return std::nullopt;
+    return Finding{port.selected ? Severity::error : Severity::warning,
+                   *device.missing_file + " is missing, so no program here can open the device",
+                   "Give the container that file, or ask only for its own ports. On the host, restart the device with "
+                   "rdma-stack restart."};
+}
+
 Verdict memlock_low(const Facts& facts) {
     if (!facts.memlock || facts.memlock->bytes > largest_low_memlock)
         return std::nullopt;
@@ -229,6 +238,7 @@ constexpr Rule rules[] = {
     {"description-duplicate", descriptions_collide},
     {"verbs-library-missing", once<verbs_library_missing>},
     {"verbs-provider-missing", verbs_provider_missing},
+    {"device-file-missing", each_port<device_file_missing>},
     {"memlock-low", once<memlock_low>},
 };
 

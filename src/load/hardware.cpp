@@ -40,7 +40,9 @@ std::vector<Protocol> read_protocols(const Root& root, const Strings& devices) {
             protocols.push_back(protocol);
     };
     for (const std::string& device : devices) {
-        const std::vector<int> ports = list_ports(root, device);
+        std::vector<int> ports = list_ports(root, device);
+        // Only dual-port cards mix protocols, and a switchdev device has hundreds of ports.
+        ports.resize(std::min<std::size_t>(ports.size(), 2));
         for (const int port : ports)
             add(read_protocol(root, device, port));
         if (ports.empty())

@@ -57,6 +57,12 @@ def test_a_bond_over_two_cards_gives_its_active_port(two_cards, active):
     assert [device["name"] for device in two_cards.json("status", "bond0")["devices"]] == ["mlx5_0", "mlx5_1"]
 
 
+def test_check_does_not_blame_the_standby(two_cards):
+    assert two_cards.json("check", "bond0")["findings"] == []
+    set_port(two_cards, "mlx5_1", **{"gids/3": ZERO_GID})
+    assert [(f["id"], f["device"]) for f in two_cards.json("check", "bond0")["findings"]] == [("gid-missing", "mlx5_1")]
+
+
 def test_a_group_is_whole_with_a_standby_in_it(two_cards):
     two_cards.configure("[group storage]\nports = mlx5_0 mlx5_1\ncount = 2")
     assert found(two_cards, "--each", "@storage,active") == "mlx5_1:1"
@@ -120,6 +126,18 @@ def test_a_container_gets_only_the_devices_that_it_can_open(container):
     assert found(container, "--each", "infiniband,active") == "mlx5_0:1 mlx5_2:1"
     assert "/dev/infiniband/uverbs1 is missing" in container.run("find", "ib1", code=1).stderr
     assert len(container.json("status")["devices"]) == 4
+
+
+def test_a_missing_device_file_is_an_error_only_where_the_port_is_wanted(container):
+    def findings(*selectors, code):
+        result = container.json("check", *selectors, code=code)
+        return [(f["id"], f["severity"], f["device"]) for f in result["findings"]]
+
+    assert findings(code=0) == [("device-file-missing", "warning", device) for device in ["mlx5_1", "mlx5_3"]]
+    assert findings("ib0", code=0) == []
+    assert findings("ib1", code=1) == [("device-file-missing", "error", "mlx5_1")]
+    container.configure("[group compute]\nports = ib0 ib3")
+    assert findings(code=1)[0] == ("device-file-missing", "error", "mlx5_3")
 
 
 @pytest.mark.parametrize("group", ["ports = ib0 ib1", "ports = infiniband\ncount = 4"])
