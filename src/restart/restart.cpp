@@ -17,7 +17,7 @@ namespace {
 using Mode = RestartOptions::Mode;
 
 // Keeps out a second restart. The lock that makes `load` skip is taken later, so that a refusal costs no load.
-constexpr const char* claim_path = "/run/rdma-stack/restart-claim.lock";
+constexpr const char* one_restart_lock_path = "/run/rdma-stack/restart-claim.lock";
 
 std::vector<Obstacle> obstacles_from(const Json& list) {
     std::vector<Obstacle> obstacles;
@@ -42,11 +42,11 @@ RestartReport refusal_while_running() {
 }
 
 // A dry run only looks whether the locks are free.
-bool claim(const Root& root, bool acting, std::optional<Lock>& lock) {
+bool keep_others_out(const Root& root, bool acting, std::optional<Lock>& lock) {
     if (acting)
-        lock = Lock::take(root, claim_path, 0);
+        lock = Lock::take(root, one_restart_lock_path, 0);
     const auto is_taken = [&](const char* path) { return Lock::holder(root, path) == Lock::Holder::other_process; };
-    return acting == lock.has_value() && !is_taken(claim_path) && !is_taken(restart_lock_path);
+    return acting == lock.has_value() && !is_taken(one_restart_lock_path) && !is_taken(restart_lock_path);
 }
 
 // Nothing under --if-needed, if no module is outdated.
@@ -145,7 +145,7 @@ RestartReport discard(const Root& root, bool dry_run) {
     std::optional<Lock> lock;
     if (!root.exists(restart_journal_path))
         return {};
-    if (!claim(root, !dry_run, lock))
+    if (!keep_others_out(root, !dry_run, lock))
         return refusal_while_running();
     if (dry_run)
         return {.outcome = RestartOutcome::planned, .pending = true};
@@ -163,7 +163,7 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
     if (live)
         require_live_host_and_root(root);
     std::optional<Lock> lock;
-    if (!claim(root, acting, lock))
+    if (!keep_others_out(root, acting, lock))
         return refusal_while_running();
     if (options.mode == Mode::start && root.exists(restart_journal_path)) {
         RestartReport report =

@@ -626,7 +626,7 @@ def changed(**members):
     (lambda: "[]", "version"),
     (lambda: "[" + "{}," * 10_000_000 + "{}]", "over the limit of 64 MiB or 2000000 values"),
     (lambda: " " * (65 << 20), "over the limit of 64 MiB"),
-    (lambda: changed(version=2), "it has version 2"),
+    (lambda: changed(version=3), "it has version 3"),
     (lambda: changed(links=7), "links"),
     (lambda: changed(phase="sideways"), '"sideways" is none of'),
     (lambda: changed(modules=[{"name": "../x", "parameters": []}]), 'modules: name: "../x" is no name'),

@@ -22,7 +22,7 @@ void use(const Journal& journal) {
             link_differences(job.links, matches, link);
     for (const MissingEntry& missing : compare_entries(job, job.links, {}).missing) {
         same_details(missing.saved->entry, missing.saved->entry);
-        objects_used(missing.saved->entry);
+        next_hop_ids_used(missing.saved->entry);
         is_leased(missing.saved->entry);
         with_new_indexes(missing.saved->entry, {{1, 2}});
     }

@@ -26,7 +26,11 @@ link set ens7 down
 link set ens7 master bond0
 link set ibs8 netns pod
 neighbour add 10.4.0.9 lladdr 02:00:00:00:00:09 dev ens6
+address add 10.4.0.1/24 dev ens6
+nexthop add id 7 via 10.4.0.254 dev ens6
+route add 10.40.0.0/16 nhid 7
 END
+dcb app add dev ens6 dscp-prio 26:5 48:6
 sysctl -w net.ipv4.conf.ibs6.arp_ignore=2
 start_monitor_service
 settle

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "host/rdma/devices.h"
+#include "restart/access/units.h"
 #include "restart/assess/affected.h"
 #include "restart/capture/capture.h"
-#include "restart/reload/units.h"
 #include "restart/restore/matching.h"
 
 namespace rdma_stack {

@@ -1,7 +1,7 @@
 #include "restart/assess/connections.h"
 
 #include "host/system/processes.h"
-#include "restart/capture/routes.h"
+#include "restart/access/routes.h"
 
 #include <bit>
 #include <net/if.h>

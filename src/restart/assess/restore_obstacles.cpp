@@ -1,7 +1,7 @@
 #include "base/retry.h"
 #include "host/rdma/roles.h"
+#include "restart/access/routes.h"
 #include "restart/assess/obstacles.h"
-#include "restart/capture/routes.h"
 
 #include <linux/devlink.h>
 #include <linux/genetlink.h>

@@ -6,8 +6,8 @@
 #include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roles.h"
-#include "restart/capture/link_tuning.h"
-#include "restart/reload/units.h"
+#include "restart/access/link_tuning.h"
+#include "restart/access/units.h"
 
 #include <set>
 
@@ -46,7 +46,7 @@ void add_adapters_from_kernel(const Root& root, NamespaceId netns, std::vector<A
 }
 
 // `describe` writes our own texts again. It does not see other namespaces, nor touch unmanaged devices.
-void keep_foreign_descriptions(const Root& root, const Config& config, Job& job) {
+void keep_descriptions_to_restore(const Root& root, const Config& config, Job& job) {
     for (const Description& description : read_descriptions(root, config)) {
         for (Adapter& adapter : job.adapters) {
             if (adapter.netns != 0 || adapter.name != description.device)
@@ -152,7 +152,7 @@ std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const 
     std::set<std::pair<NamespaceId, uint32_t>> objects;
     const auto is_hit = [&](const PlacedEntry& placed) {
         const std::vector<int> indexes = links_of(placed.entry);
-        const std::vector<uint32_t> used = objects_used(placed.entry);
+        const std::vector<uint32_t> used = next_hop_ids_used(placed.entry);
         return std::any_of(indexes.begin(), indexes.end(),
                            [&](int index) {
                                return ids.contains({placed.netns, index});
@@ -172,7 +172,7 @@ std::vector<PlacedEntry> affected_entries(const std::vector<Link>& links, const 
             if (kind == NetEntry::Kind::address)
                 sources.emplace(placed.netns, local_address(placed.entry));
             else
-                objects.emplace(placed.netns, object_id(placed.entry));
+                objects.emplace(placed.netns, next_hop_id(placed.entry));
         }
     }
     std::vector<PlacedEntry> affected;
@@ -186,7 +186,7 @@ Strings capture(const Config& config, NetNamespaces& namespaces, Job& job) {
     const Root& root = namespaces.root();
     for (SavedModule& module : job.modules)
         module.parameters = read_parameters(root, module.name);
-    keep_foreign_descriptions(root, config, job);
+    keep_descriptions_to_restore(root, config, job);
     read_facts(namespaces, job.adapters);
     for (Adapter& adapter : job.adapters)
         adapter.settings = read_settings(namespaces, adapter);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "host/modules/scopes.h"
-#include "restart/capture/bus_devices.h"
-#include "restart/capture/links.h"
-#include "restart/capture/net_entries.h"
+#include "restart/access/bus_devices.h"
+#include "restart/access/links.h"
+#include "restart/access/net_entries.h"
 #include "settings/snapshot.h"
 
 namespace rdma_stack {

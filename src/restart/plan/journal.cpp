@@ -6,7 +6,8 @@
 namespace rdma_stack {
 namespace {
 
-constexpr int journal_version = 1;
+// Releases 0.1 and 0.2 wrote version 1.
+constexpr int journal_version = 2;
 constexpr std::size_t journal_limit = 64 << 20;
 // A parsed value takes far more memory than its text. A journal of the largest size has fewer than these.
 constexpr std::ptrdiff_t most_values = 2'000'000;
@@ -77,7 +78,7 @@ void members(auto& io, PlacedEntry& placed) {
     io.value("namespace", placed.netns);
     io.choice("kind", placed.entry.kind, entry_kinds);
     io.bytes("message", placed.entry.message);
-    io.optional("leads", placed.entry.leads);
+    io.optional("leads", placed.entry.is_first_in_row);
 }
 
 void members(auto& io, Journal& journal) {
@@ -94,14 +95,7 @@ void members(auto& io, Journal& journal) {
     io.value("unbound", job.unbound);
     io.value("devices", job.adapters);
     io.value("links", job.links);
-    // Next-hop objects have a member of their own, since an earlier release refuses an entry of that kind.
-    const auto is_object = [](const PlacedEntry& placed) { return placed.entry.kind == NetEntry::Kind::next_hop; };
-    std::vector<PlacedEntry> objects;
-    std::copy_if(job.entries.begin(), job.entries.end(), std::back_inserter(objects), is_object);
-    std::erase_if(job.entries, is_object);
     io.value("entries", job.entries);
-    io.optional("next_hops", objects);
-    job.entries.insert(job.entries.begin(), objects.begin(), objects.end());
     io.value("storage", job.storage);
 }
 
@@ -272,10 +266,12 @@ Journal journal_from_json(const Json& json) {
     Reader reader(json);
     int version = 0;
     reader.value("version", version);
-    if (version != journal_version)
+    if (version < 1 || version > journal_version)
         throw InputError(
-            cat("it has version ", version, ", and this release of rdma-stack reads version ", journal_version));
+            cat("it has version ", version, ", and this release of rdma-stack reads up to ", journal_version));
     Journal journal;
+    if (version == 1)
+        reader.optional("next_hops", journal.job.entries);
     members(reader, journal);
     return journal;
 }

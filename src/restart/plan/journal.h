@@ -15,7 +15,7 @@ struct Journal {
     std::string step;
 };
 
-// Version 1 of a stored format. A later release may add members, and must still read this.
+// A stored format: every later release must read what a release wrote.
 Json journal_to_json(const Journal& journal);
 // Throws InputError, which names the member that is wrong.
 Journal journal_from_json(const Json& json);

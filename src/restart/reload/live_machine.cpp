@@ -5,10 +5,10 @@
 #include "base/lock.h"
 #include "host/modules/deny_list.h"
 #include "host/rdma/rdma_netlink.h"
+#include "restart/access/units.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/assessment.h"
 #include "restart/capture/capture.h"
-#include "restart/reload/units.h"
 #include "restart/verify/verify.h"
 
 namespace rdma_stack {

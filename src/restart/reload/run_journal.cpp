@@ -16,13 +16,13 @@ public:
         machine_.save(journal_);
         const Job& job = journal_.job;
         // After a kill it is not known how far a rollback had come.
-        bool came_up = journal_.phase != Phase::teardown;
+        bool began_to_load = journal_.phase != Phase::teardown;
         if (journal_.phase == Phase::teardown && go_forward(teardown_steps(job))) {
             journal_.phase = Phase::restore;
-            came_up = true;
+            began_to_load = true;
         }
         if (journal_.phase != Phase::restore || !go_forward(restore_steps(job, false)))
-            roll_back(came_up);
+            roll_back(began_to_load);
         result_.shortfall = machine_.compare(job);
         if (keeps_new_options_ && !result_.shortfall.parameter_changes.empty())
             result_.shortfall.lost.emplace_back("the earlier module parameters");
@@ -68,13 +68,14 @@ private:
 
     // A module that is loaded with new options has to go again. sysfs does not show every option, so one may also be
     // why a device did not come back, in this run or in the one that is resumed.
-    bool must_reload(bool came_up) {
+    bool must_reload(bool began_to_load) {
         if (hung_step())
             return false;
         const Shortfall now = machine_.compare(journal_.job);
-        const bool probe_is_suspect = came_up && (result_.steps.empty() || last_step_was(Action::restore_adapters) ||
-                                                  last_step_was(Action::restore_links));
-        return !now.parameter_changes.empty() || (probe_is_suspect && now.lacks_device);
+        const bool option_may_have_failed_probe =
+            began_to_load &&
+            (result_.steps.empty() || last_step_was(Action::restore_adapters) || last_step_was(Action::restore_links));
+        return !now.parameter_changes.empty() || (option_may_have_failed_probe && now.lacks_device);
     }
 
     bool take_down_again() {
@@ -84,15 +85,15 @@ private:
     }
 
     // A rollback goes on past failures, to put back all that it can.
-    void roll_back(bool came_up) {
+    void roll_back(bool began_to_load) {
         const Job& job = journal_.job;
         const std::optional<Step> hung = hung_step();
-        const bool had_waited = last_step_was(Action::await_ports);
+        const bool waited_for_ports = last_step_was(Action::await_ports);
         journal_.phase = Phase::rollback;
         result_.rolled_back = true;
-        const bool wanted = must_reload(came_up);
+        const bool wanted = must_reload(began_to_load);
         const bool reload = wanted && take_down_again();
-        keeps_new_options_ = came_up && wanted && !reload;
+        keeps_new_options_ = began_to_load && wanted && !reload;
         for (const Step& step : restore_steps(job, true)) {
             // It would only queue up behind the call that hangs.
             if (hung && hung->target == step.target &&
@@ -100,7 +101,7 @@ private:
                 continue;
             // A signal skips a wait, but not one that it came long before.
             machine_.interrupted();
-            run(step, step.action != Action::await_ports || reload || !had_waited);
+            run(step, step.action != Action::await_ports || reload || !waited_for_ports);
         }
     }
 

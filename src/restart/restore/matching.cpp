@@ -126,7 +126,7 @@ EntryComparison compare_entries(const Job& job, const std::vector<Link>& links, 
             result.missing.push_back({&saved, text});
         else if (likeness(saved.entry, *matches[i]) == Likeness::text)
             result.missing.push_back({&saved, text + " with its tuning", *matches[i]});
-        else if (saved.entry.leads && !matches[i]->leads)
+        else if (saved.entry.is_first_in_row && !matches[i]->is_first_in_row)
             result.missing.push_back({&saved, text + " in first place", *matches[i]});
         else if (!same_details(saved.entry, *matches[i]))
             result.changed.push_back({{saved.netns, *matches[i]}, text});

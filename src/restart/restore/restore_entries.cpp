@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "restart/capture/routes.h"
+#include "restart/access/routes.h"
 #include "restart/restore/restore.h"
 #include "restart/verify/verify.h"
 
@@ -26,17 +26,17 @@ void add_entry(Recovery& host, const MissingEntry& missing, bool last_try) {
     const NetEntry entry = with_new_indexes(saved.entry, indexes);
     const auto add = [&](const NetEntry& wanted) {
         if (missing.stand_in)
-            exchange_route(Route::parse(missing.stand_in->message), missing.stand_in->leads,
-                           Route::parse(wanted.message), wanted.leads, "cannot add " + missing.text);
+            exchange_route(Route::parse(missing.stand_in->message), missing.stand_in->is_first_in_row,
+                           Route::parse(wanted.message), wanted.is_first_in_row, "cannot add " + missing.text);
         else
             add_net_entry(wanted, missing.text);
     };
     try {
         add(entry);
     } catch (const Error&) {
-        if (!last_try || entry.kind != NetEntry::Kind::route || objects_used(entry).empty())
+        if (!last_try || entry.kind != NetEntry::Kind::route || next_hop_ids_used(entry).empty())
             throw;
-        add({entry.kind, without_object(Route::parse(entry.message)).bytes(), entry.leads});
+        add({entry.kind, without_next_hop_id(Route::parse(entry.message)).bytes(), entry.is_first_in_row});
     }
 }
 

@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "host/net/netdevs.h"
 #include "host/system/udev.h"
-#include "restart/capture/link_tuning.h"
-#include "restart/capture/newer_netlink.h"
+#include "restart/access/link_tuning.h"
+#include "restart/access/newer_netlink.h"
 #include "restart/restore/restore.h"
 
 #include <linux/if_link.h>
@@ -63,8 +63,9 @@ public:
         const LinkId parent = lower_of(saved);
         const auto pkey = from_bytes<uint16_t>(Attributes::parse(saved.kind_data).raw(IFLA_IPOIB_PKEY));
         udev_has_work_ = true;
-        unless_there(parent.netns,
-                     [&] { host_.root.write(netdev_path(read_link(parent).name, "create_child"), format_pkey(pkey)); });
+        make_unless_there(parent.netns, [&] {
+            host_.root.write(netdev_path(read_link(parent).name, "create_child"), format_pkey(pkey));
+        });
     }
 
     void place_other(const Link& saved) {
@@ -81,8 +82,8 @@ public:
             throw Error(cat("the link ", saved.name, " did not come back"));
         if (link->name != saved.name || link->id.netns != saved.id.netns)
             take_name(saved);
-        if (fate_of(saved.kind) == Fate::dangles)
-            in_place(saved, [&](Link& current) { bind_tunnel(saved, current); });
+        if (when_lower_goes(saved.kind) == WhenLowerGoes::dangles)
+            with_fresh_link(saved, [&](Link& current) { bind_tunnel(saved, current); });
     }
 
     // Most options can be set only before it has members. It would take the address of the first, which may refuse
@@ -90,7 +91,7 @@ public:
     void prepare_bond(const Link& saved) {
         if (saved.kind != "bond")
             return;
-        in_place(saved, [&](Link& link) {
+        with_fresh_link(saved, [&](Link& link) {
             set_kind_data(saved, link);
             if (link.ethernet_address != saved.ethernet_address && !saved.ethernet_address.empty() &&
                 Attributes::parse(saved.kind_data).u32(IFLA_BOND_FAIL_OVER_MAC) == 0)
@@ -100,8 +101,8 @@ public:
 
     // A VXLAN keeps its MTU when the link beneath it shrinks, but cannot be given it afterwards.
     void try_mtu(const Link& saved) {
-        if (fate_of(saved.kind) == Fate::vanishes)
-            try_to([&] { in_place(saved, [&](Link& link) { set_mtu(saved, link); }); });
+        if (when_lower_goes(saved.kind) == WhenLowerGoes::vanishes)
+            try_to([&] { with_fresh_link(saved, [&](Link& link) { set_mtu(saved, link); }); });
     }
 
     // udev gives a new or renamed link names, a MAC address and sysctls, and ours must come after those.
@@ -114,7 +115,7 @@ public:
 
     // Each setting is tried by itself, so that one which is refused costs no other.
     void configure(const Link& saved) {
-        in_place(saved, [&](Link& link) {
+        with_fresh_link(saved, [&](Link& link) {
             set_kind_data(saved, link);
             write_sysctls(host_.root, link.name, saved.sysctls);
             attempt(errors_, [&] { set_master(saved, link); });
@@ -138,7 +139,7 @@ public:
 
 private:
     // Changing one link changes others: a parent brings its children up, and a bond sets its members' MTU.
-    void in_place(const Link& saved, const std::function<void(Link&)>& work) {
+    void with_fresh_link(const Link& saved, const std::function<void(Link&)>& work) {
         if (const int index = host_.index_of(saved.id); index != 0)
             host_.namespaces.visit(saved.id.netns, [&] {
                 Link link = read_link({saved.id.netns, index});
@@ -197,7 +198,7 @@ private:
     }
 
     // networkd or ifupdown may have been quicker.
-    void unless_there(NamespaceId netns, const std::function<void()>& make) {
+    void make_unless_there(NamespaceId netns, const std::function<void()>& make) {
         try {
             host_.namespaces.visit(netns, make);
         } catch (const Error& error) {
@@ -227,7 +228,7 @@ private:
         for (const uint16_t id : {IFLA_NUM_TX_QUEUES, IFLA_NUM_RX_QUEUES})
             if (attributes.has(id) && saved.kind != "ipoib")
                 more.set_raw(id, attributes.raw(id));
-        unless_there(maker, [&] { create_link(made, data, more); });
+        make_unless_there(maker, [&] { create_link(made, data, more); });
         look_up(saved, saved.id.netns, made.name);
     }
 

@@ -1,6 +1,6 @@
 #include "restart/verify/differences.h"
 
-#include "restart/capture/newer_netlink.h"
+#include "restart/access/newer_netlink.h"
 
 #include <linux/if_link.h>
 #include <net/if.h>

@@ -1,10 +1,10 @@
 #include "restart/verify/verify.h"
 
 #include "describe/describe.h"
+#include "restart/access/link_tuning.h"
+#include "restart/access/units.h"
 #include "restart/assess/remote_storage.h"
 #include "restart/capture/capture.h"
-#include "restart/capture/link_tuning.h"
-#include "restart/reload/units.h"
 #include "restart/verify/differences.h"
 
 #include <linux/if_link.h>
@@ -128,10 +128,10 @@ void compare_network(Recovery& host, Shortfall& result) {
     const EntryComparison comparison = compare_entries(host.job, host.links, entries);
     for (const MissingEntry& entry : comparison.missing) {
         const NamespaceId netns = entry.saved->netns;
-        const bool hopeless = std::ranges::any_of(links_of(entry.saved->entry), [&](int index) {
+        const bool is_given_up = std::ranges::any_of(links_of(entry.saved->entry), [&](int index) {
             return given_up.contains({netns, index});
         });
-        (hopeless ? result.lost : result.missing).push_back(entry.text + host.namespaces.suffix(netns));
+        (is_given_up ? result.lost : result.missing).push_back(entry.text + host.namespaces.suffix(netns));
     }
     for (const auto& [placed, text] : comparison.changed)
         result.changes.push_back(cat(text, host.namespaces.suffix(placed.netns), " has other attributes"));

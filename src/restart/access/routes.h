@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/net/netlink.h"
-#include "restart/capture/net_entries.h"
+#include "restart/access/net_entries.h"
 
 #include <linux/rtnetlink.h>
 
@@ -22,7 +22,7 @@ bool is_daemon_or_router(uint8_t protocol);
 // A hop on a link that is down outlives that, but cannot be added.
 bool has_dead_hop(const Route&);
 // For when its next-hop object cannot return. The kernel spells out the hops too.
-Route without_object(Route);
+Route without_next_hop_id(Route);
 
 // IPv4 routes with the same key stand in a row, and the kernel uses the first.
 std::string row_key(const Route&);
@@ -31,7 +31,7 @@ std::string row_key(const Route&);
 void add_route(const Route&, bool first_in_row, const std::string& what);
 void remove_route(const Route&, const std::string& what);
 // If `wanted` is refused, `present` stays.
-void exchange_route(const Route& present, bool present_leads, const Route& wanted, bool wanted_leads,
+void exchange_route(const Route& present, bool present_is_first, const Route& wanted, bool wanted_is_first,
                     const std::string& what);
 // The links that traffic from `source` takes to `peer`.
 std::vector<int> route_lookup(const Address& peer, const std::optional<Address>& source);

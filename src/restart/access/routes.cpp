@@ -1,8 +1,8 @@
-#include "restart/capture/routes.h"
+#include "restart/access/routes.h"
 
 #include "base/error.h"
 #include "base/retry.h"
-#include "restart/capture/newer_netlink.h"
+#include "restart/access/newer_netlink.h"
 
 #include <sys/socket.h>
 
@@ -127,7 +127,7 @@ Route as_request(Route route) {
     return route;
 }
 
-Route without_object(Route route) {
+Route without_next_hop_id(Route route) {
     route.attributes.erase(rta_nh_id);
     return route;
 }
@@ -172,7 +172,7 @@ void remove_route(const Route& route, const std::string& what) {
     Netlink(NETLINK_ROUTE).request(RTM_DELROUTE, 0, as_request(route).bytes(), what);
 }
 
-void exchange_route(const Route& present, bool present_leads, const Route& wanted, bool wanted_leads,
+void exchange_route(const Route& present, bool present_is_first, const Route& wanted, bool wanted_is_first,
                     const std::string& what) {
     // The two may not stand side by side. What makes the kernel refuse the one, such as a gateway that is out of reach
     // by now, would keep the other from returning too. So it is tried first where it takes no traffic.
@@ -182,9 +182,9 @@ void exchange_route(const Route& present, bool present_leads, const Route& wante
     remove_route(trial, what);
     remove_route(present, what);
     try {
-        add_route(wanted, wanted_leads, what);
+        add_route(wanted, wanted_is_first, what);
     } catch (const Error&) {
-        add_route(present, present_leads, what);
+        add_route(present, present_is_first, what);
         throw;
     }
 }

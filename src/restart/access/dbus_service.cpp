@@ -1,17 +1,17 @@
-#include "restart/capture/bus.h"
+#include "restart/access/dbus_service.h"
 
 namespace rdma_stack {
 
-Bus Bus::to_systemd() {
+DbusService DbusService::to_systemd() {
     // It does not answer while it reloads its units.
     return {"org.freedesktop.systemd1", "unix:path=/run/systemd/private", false, 20'000};
 }
 
-Bus Bus::to_network_manager() {
+DbusService DbusService::to_network_manager() {
     return {"org.freedesktop.NetworkManager", "unix:path=/run/dbus/system_bus_socket", true, 5'000};
 }
 
-Bus::Bus(const char* service, const char* address, bool through_daemon, Milliseconds patience)
+DbusService::DbusService(const char* service, const char* address, bool through_daemon, Milliseconds patience)
     : service_(service), patience_(patience) {
     const std::string what = cat("cannot reach ", service);
     check_result(sd_bus_new(Out(bus_)), what.c_str());
@@ -27,8 +27,8 @@ Bus::Bus(const char* service, const char* address, bool through_daemon, Millisec
     }
 }
 
-Bus::Reply Bus::send(const std::string& object, const std::string& interface, const char* method,
-                     std::string_view types, const Strings& arguments) {
+DbusService::Reply DbusService::send(const std::string& object, const std::string& interface, const char* method,
+                                     std::string_view types, const Strings& arguments) {
     const std::string what = cat(service_, " refused ", method, ' ', join(arguments, " "));
     Reply question, reply;
     check_result(
@@ -41,18 +41,18 @@ Bus::Reply Bus::send(const std::string& object, const std::string& interface, co
     return reply;
 }
 
-Bus::Reply Bus::call(const std::string& object, const char* interface, const char* method, std::string_view types,
-                     const Strings& arguments) {
+DbusService::Reply DbusService::call(const std::string& object, const char* interface, const char* method,
+                                     std::string_view types, const Strings& arguments) {
     return send(object, cat(service_, interface), method, types, arguments);
 }
 
-Bus::Reply Bus::property(const std::string& object, const char* interface, const char* name) {
+DbusService::Reply DbusService::property(const std::string& object, const char* interface, const char* name) {
     Reply reply = send(object, "org.freedesktop.DBus.Properties", "Get", "ss", {cat(service_, interface), name});
     sd_bus_message_enter_container(reply.get(), 'v', nullptr);
     return reply;
 }
 
-std::string Bus::text_in(const Reply& reply) {
+std::string DbusService::text_in(const Reply& reply) {
     char type = 0;
     const char* text = "";
     if (sd_bus_message_peek_type(reply.get(), &type, nullptr) > 0 && (type == 's' || type == 'o'))

@@ -5,7 +5,7 @@
 namespace rdma_stack {
 
 // What becomes of a link when the one beneath it goes, and so how it is put back.
-enum class Fate {
+enum class WhenLowerGoes {
     // It vanishes too, and is made anew.
     vanishes,
     // A tunnel: it stays, bound to a dead index, and is bound anew.
@@ -16,7 +16,7 @@ enum class Fate {
     unknown,
 };
 
-Fate fate_of(std::string_view kind);
+WhenLowerGoes when_lower_goes(std::string_view kind);
 // The one of a kind's settings that names the link beneath it. Zero where IFLA_LINK does.
 uint16_t lower_setting(std::string_view kind);
 

@@ -1,8 +1,8 @@
-#include "restart/capture/links.h"
+#include "restart/access/links.h"
 
 #include "base/error.h"
 #include "host/net/netdevs.h"
-#include "restart/capture/newer_netlink.h"
+#include "restart/access/newer_netlink.h"
 
 #include <linux/rtnetlink.h>
 #include <net/if.h>

@@ -1,4 +1,4 @@
-#include "restart/restore/restore.h"
+#include "restart/restore/recovery.h"
 
 #include "restart/capture/capture.h"
 

@@ -1,4 +1,4 @@
-#include "restart/capture/link_managers.h"
+#include "restart/access/link_managers.h"
 
 #include "base/retry.h"
 
@@ -20,11 +20,11 @@ std::string networkd_state(const Root& root, int index) {
 
 constexpr const char* top_object = "/org/freedesktop/NetworkManager";
 
-std::string device_object(Bus& bus, const std::string& link) {
-    return Bus::text_in(bus.call(top_object, "", "GetDeviceByIpIface", "s", {link}));
+std::string device_object(DbusService& bus, const std::string& link) {
+    return DbusService::text_in(bus.call(top_object, "", "GetDeviceByIpIface", "s", {link}));
 }
 
-uint32_t number_in(const Bus::Reply& reply) {
+uint32_t number_in(const DbusService::Reply& reply) {
     uint32_t number = 0;
     sd_bus_message_read(reply.get(), "u", &number);
     return number;
@@ -39,11 +39,11 @@ constexpr uint32_t device_activated = 100;
 
 LinkManagers::LinkManagers(const Root& root) : root_(root) {
     if (is_running(root, network_manager))
-        try_to([&] { network_manager_.emplace(Bus::to_network_manager()); });
+        try_to([&] { network_manager_.emplace(DbusService::to_network_manager()); });
 }
 
 // Whether it answered. Its usual refusal is "no such object".
-bool LinkManagers::ask(const std::function<void(Bus&)>& question) {
+bool LinkManagers::ask(const std::function<void(DbusService&)>& question) {
     try {
         if (network_manager_)
             question(*network_manager_);
@@ -59,10 +59,11 @@ LinkManager LinkManagers::of(const std::string& link, int index) {
     if (is_running(root_, networkd) && networkd_state(root_, index).starts_with("configur"))
         return {networkd};
     LinkManager manager;
-    ask([&](Bus& bus) {
-        const std::string active = Bus::text_in(bus.property(device_object(bus, link), ".Device", "ActiveConnection"));
+    ask([&](DbusService& bus) {
+        const std::string active =
+            DbusService::text_in(bus.property(device_object(bus, link), ".Device", "ActiveConnection"));
         if ((number_in(bus.property(active, ".Connection.Active", "StateFlags")) & configured_by_others) == 0)
-            manager = {network_manager, Bus::text_in(bus.property(active, ".Connection.Active", "Uuid"))};
+            manager = {network_manager, DbusService::text_in(bus.property(active, ".Connection.Active", "Uuid"))};
     });
     return manager;
 }
@@ -74,7 +75,7 @@ ManagerProgress LinkManagers::progress(const LinkManager& manager, const std::st
         return contains(words("configured failed"), networkd_state(root_, index)) ? ManagerProgress::done
                                                                                   : ManagerProgress::working;
     uint32_t state = 0;
-    ask([&](Bus& bus) { state = number_in(bus.property(device_object(bus, link), ".Device", "State")); });
+    ask([&](DbusService& bus) { state = number_in(bus.property(device_object(bus, link), ".Device", "State")); });
     if (!network_manager_ || state >= device_activated)
         return ManagerProgress::done;
     return state <= device_disconnected ? ManagerProgress::idle : ManagerProgress::working;
@@ -83,11 +84,11 @@ ManagerProgress LinkManagers::progress(const LinkManager& manager, const std::st
 bool LinkManagers::activate(const LinkManager& manager, const std::string& link) {
     // A profile may be what makes its link.
     std::string device = "/";
-    ask([&](Bus& bus) { device = device_object(bus, link); });
-    return ask([&](Bus& bus) {
-        const Bus::Reply profile =
+    ask([&](DbusService& bus) { device = device_object(bus, link); });
+    return ask([&](DbusService& bus) {
+        const DbusService::Reply profile =
             bus.call(cat(top_object, "/Settings"), ".Settings", "GetConnectionByUuid", "s", {manager.profile});
-        bus.call(top_object, "", "ActivateConnection", "ooo", {Bus::text_in(profile), device, "/"});
+        bus.call(top_object, "", "ActivateConnection", "ooo", {DbusService::text_in(profile), device, "/"});
     });
 }
 

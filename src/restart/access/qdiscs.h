@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restart/capture/links.h"
+#include "restart/access/links.h"
 
 namespace rdma_stack {
 

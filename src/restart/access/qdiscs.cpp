@@ -1,4 +1,4 @@
-#include "restart/capture/qdiscs.h"
+#include "restart/access/qdiscs.h"
 
 #include "base/retry.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restart/capture/bus.h"
+#include "restart/access/dbus_service.h"
 
 namespace rdma_stack {
 
@@ -21,7 +21,7 @@ private:
     void add_with_companions(const std::string& unit, Strings& seen, Strings& order);
     void run_job(const char* method, const std::string& unit);
 
-    Bus bus_ = Bus::to_systemd();
+    DbusService bus_ = DbusService::to_systemd();
 };
 
 } // namespace rdma_stack

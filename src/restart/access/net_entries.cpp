@@ -1,8 +1,8 @@
-#include "restart/capture/net_entries.h"
+#include "restart/access/net_entries.h"
 
 #include "base/error.h"
-#include "restart/capture/newer_netlink.h"
-#include "restart/capture/routes.h"
+#include "restart/access/newer_netlink.h"
+#include "restart/access/routes.h"
 
 #include <set>
 #include <sys/socket.h>
@@ -145,10 +145,10 @@ std::string entry_text(const NetEntry& entry, const LinkNames& names) {
         return route_text(Route::parse(entry.message), names);
     if (entry.kind == Kind::next_hop) {
         const Attributes attributes = NextHop::parse(entry.message).attributes;
-        return cat("next-hop object ", object_id(entry),
+        return cat("next-hop object ", next_hop_id(entry),
                    attributes.has(nha_gateway) ? " via " + ip_text(attributes.raw(nha_gateway)) : "",
                    attributes.has(nha_oif) ? " dev " + link_text(static_cast<int>(attributes.u32(nha_oif)), names) : "",
-                   attributes.has(nha_group) ? " group " + join(objects_used(entry), "/") : "");
+                   attributes.has(nha_group) ? " group " + join(next_hop_ids_used(entry), "/") : "");
     }
     const std::string link = link_text(links_of(entry).front(), names);
     if (entry.kind == Kind::neighbour)
@@ -195,11 +195,11 @@ bool is_learned_route(const NetEntry& entry) {
     return entry.kind == Kind::route && is_daemon_or_router(from_bytes<rtmsg>(entry.message).rtm_protocol);
 }
 
-uint32_t object_id(const NetEntry& entry) {
+uint32_t next_hop_id(const NetEntry& entry) {
     return entry.kind == Kind::next_hop ? NextHop::parse(entry.message).attributes.u32(nha_id) : 0;
 }
 
-std::vector<uint32_t> objects_used(const NetEntry& entry) {
+std::vector<uint32_t> next_hop_ids_used(const NetEntry& entry) {
     std::vector<uint32_t> ids;
     if (entry.kind == Kind::route) {
         if (const uint32_t id = Route::parse(entry.message).attributes.u32(rta_nh_id); id != 0)
@@ -247,8 +247,9 @@ std::vector<NetEntry> read_net_entries() {
             // A path MTU or a redirect that was learned is listed like a route.
             if (kind == Kind::route && (from_bytes<rtmsg>(message).rtm_flags & RTM_F_CLONED) != 0)
                 continue;
-            const bool leads = kind == Kind::route && is_ipv4 && rows.insert(row_key(Route::parse(message))).second;
-            entries.push_back({kind, std::move(message), leads});
+            const bool is_first_in_row =
+                kind == Kind::route && is_ipv4 && rows.insert(row_key(Route::parse(message))).second;
+            entries.push_back({kind, std::move(message), is_first_in_row});
         }
     };
     try {
@@ -284,7 +285,7 @@ void add_net_entry(const NetEntry& entry, const std::string& text) {
             .request(rtm_newnexthop, NLM_F_CREATE | NLM_F_REPLACE, as_request(NextHop::parse(entry.message)).bytes(),
                      what);
     } else {
-        add_route(Route::parse(entry.message), entry.leads, what);
+        add_route(Route::parse(entry.message), entry.is_first_in_row, what);
     }
 }
 

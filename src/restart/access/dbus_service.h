@@ -9,13 +9,13 @@ namespace rdma_stack {
 
 // A connection to one D-Bus service. A restart is for hosts that are unwell, so nothing here waits long.
 // Everything throws Error.
-class Bus {
+class DbusService {
 public:
     using Reply = Handle<sd_bus_message, sd_bus_message_unref>;
 
     // Through the socket that systemctl uses as root, which needs no D-Bus daemon.
-    static Bus to_systemd();
-    static Bus to_network_manager();
+    static DbusService to_systemd();
+    static DbusService to_network_manager();
 
     // `interface` is what follows the service's name, such as ".Unit". Texts and object paths are the only arguments.
     Reply call(const std::string& object, const char* interface, const char* method, std::string_view types,
@@ -26,7 +26,7 @@ public:
     static std::string text_in(const Reply& reply);
 
 private:
-    Bus(const char* service, const char* address, bool through_daemon, Milliseconds patience);
+    DbusService(const char* service, const char* address, bool through_daemon, Milliseconds patience);
     Reply send(const std::string& object, const std::string& interface, const char* method, std::string_view types,
                const Strings& arguments);
 

@@ -1,4 +1,4 @@
-#include "restart/capture/net_namespaces.h"
+#include "restart/access/net_namespaces.h"
 
 #include "base/error.h"
 #include "host/net/netlink.h"

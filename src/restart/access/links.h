@@ -1,9 +1,9 @@
 #pragma once
 
 #include "host/modules/loaded_modules.h"
-#include "restart/capture/link_kinds.h"
-#include "restart/capture/link_managers.h"
-#include "restart/capture/net_namespaces.h"
+#include "restart/access/link_kinds.h"
+#include "restart/access/link_managers.h"
+#include "restart/access/net_namespaces.h"
 
 namespace rdma_stack {
 
@@ -63,7 +63,9 @@ struct Link {
     bool is_port() const { return !bus_device.empty() && !lower; }
     bool is_saved_in_full() const { return !attributes.empty(); }
     // A copy of a host does not tell kinds.
-    bool can_be_put_back() const { return is_port() || kind.empty() || fate_of(kind) != Fate::unknown; }
+    bool can_be_put_back() const {
+        return is_port() || kind.empty() || when_lower_goes(kind) != WhenLowerGoes::unknown;
+    }
     // What it is called while its own name cannot be used.
     std::string spare_name() const { return cat("restart", id.index); }
 };

@@ -1,4 +1,4 @@
-#include "restart/reload/units.h"
+#include "restart/access/units.h"
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -8,16 +8,16 @@
 namespace rdma_stack {
 namespace {
 
-Bus::Reply property(Bus& bus, const std::string& unit, const char* name) {
+DbusService::Reply property(DbusService& bus, const std::string& unit, const char* name) {
     Handle<char, free> path;
     check_result(sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), Out(path)), "bad unit name");
     return bus.property(path.get(), ".Unit", name);
 }
 
-Strings list_property(Bus& bus, const std::string& unit, const char* name) {
+Strings list_property(DbusService& bus, const std::string& unit, const char* name) {
     Strings items;
     try {
-        const Bus::Reply reply = property(bus, unit, name);
+        const DbusService::Reply reply = property(bus, unit, name);
         sd_bus_message_enter_container(reply.get(), 'a', "s");
         for (const char* item = nullptr; sd_bus_message_read(reply.get(), "s", &item) > 0;)
             items.emplace_back(item);
@@ -29,8 +29,8 @@ Strings list_property(Bus& bus, const std::string& unit, const char* name) {
     return items;
 }
 
-std::string text_property(Bus& bus, const std::string& unit, const char* name) {
-    return Bus::text_in(property(bus, unit, name));
+std::string text_property(DbusService& bus, const std::string& unit, const char* name) {
+    return DbusService::text_in(property(bus, unit, name));
 }
 
 bool is_up(std::string_view active_state) {
@@ -46,7 +46,7 @@ std::string device_unit_of_link(std::string_view link) {
     return unit + ".device";
 }
 
-bool has_job(Bus& bus, const std::string& unit) {
+bool has_job(DbusService& bus, const std::string& unit) {
     uint32_t job = 0;
     sd_bus_message_read(property(bus, unit, "Job").get(), "(uo)", &job, nullptr);
     return job != 0;

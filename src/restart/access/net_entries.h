@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restart/capture/net_namespaces.h"
+#include "restart/access/net_namespaces.h"
 
 #include <map>
 
@@ -13,7 +13,7 @@ struct NetEntry {
     Kind kind = Kind::address;
     std::string message;
     // An IPv4 route that no other with its destination and metric stands before, as on two rails in one subnet.
-    bool leads = false;
+    bool is_first_in_row = false;
 };
 
 struct PlacedEntry {
@@ -53,8 +53,8 @@ bool is_connected_route(const NetEntry&);
 // A route from a routing daemon or a router advertisement.
 bool is_learned_route(const NetEntry&);
 // A next-hop object's own id, and those of the objects that a group or a route uses.
-uint32_t object_id(const NetEntry&);
-std::vector<uint32_t> objects_used(const NetEntry&);
+uint32_t next_hop_id(const NetEntry&);
+std::vector<uint32_t> next_hop_ids_used(const NetEntry&);
 
 // It came from DHCP or a router advertisement.
 bool is_leased(const NetEntry&);

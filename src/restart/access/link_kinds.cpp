@@ -1,6 +1,6 @@
-#include "restart/capture/link_kinds.h"
+#include "restart/access/link_kinds.h"
 
-#include "restart/capture/newer_netlink.h"
+#include "restart/access/newer_netlink.h"
 
 #include <linux/if_link.h>
 #include <linux/if_vlan.h>
@@ -21,11 +21,11 @@ Attributes without(Attributes attributes, std::initializer_list<uint16_t> ids) {
 
 } // namespace
 
-Fate fate_of(std::string_view kind) {
-    return contains(vanishing, kind) ? Fate::vanishes
-           : contains(tunnels, kind) ? Fate::dangles
-           : contains(masters, kind) ? Fate::loses_member
-                                     : Fate::unknown;
+WhenLowerGoes when_lower_goes(std::string_view kind) {
+    return contains(vanishing, kind) ? WhenLowerGoes::vanishes
+           : contains(tunnels, kind) ? WhenLowerGoes::dangles
+           : contains(masters, kind) ? WhenLowerGoes::loses_member
+                                     : WhenLowerGoes::unknown;
 }
 
 uint16_t lower_setting(std::string_view kind) {

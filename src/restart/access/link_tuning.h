@@ -1,7 +1,7 @@
 #pragma once
 
-#include "restart/capture/links.h"
-#include "restart/capture/net_entries.h"
+#include "restart/access/links.h"
+#include "restart/access/net_entries.h"
 
 namespace rdma_stack {
 

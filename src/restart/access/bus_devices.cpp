@@ -1,4 +1,4 @@
-#include "restart/capture/bus_devices.h"
+#include "restart/access/bus_devices.h"
 
 #include "base/error.h"
 #include "host/modules/modules.h"

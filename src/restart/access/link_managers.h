@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/root.h"
-#include "restart/capture/bus.h"
+#include "restart/access/dbus_service.h"
 
 #include <functional>
 
@@ -38,10 +38,10 @@ public:
     bool activate(const LinkManager& manager, const std::string& link);
 
 private:
-    bool ask(const std::function<void(Bus&)>& question);
+    bool ask(const std::function<void(DbusService&)>& question);
 
     const Root& root_;
-    std::optional<Bus> network_manager_;
+    std::optional<DbusService> network_manager_;
 };
 
 } // namespace rdma_stack

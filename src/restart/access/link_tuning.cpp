@@ -1,8 +1,8 @@
-#include "restart/capture/link_tuning.h"
+#include "restart/access/link_tuning.h"
 
 #include "base/retry.h"
 #include "host/net/dcb.h"
-#include "restart/capture/qdiscs.h"
+#include "restart/access/qdiscs.h"
 
 #include <linux/if_bridge.h>
 #include <linux/rtnetlink.h>
