@@ -1,6 +1,5 @@
 #include "restart/restart.h"
 
-#include "apply/apply.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/retry.h"
@@ -10,6 +9,8 @@
 #include "host/rdma/disturbances.h"
 #include "host/system/hostname.h"
 #include "host/system/restart_marks.h"
+#include "restart/restore/restore.h"
+#include "settings/hooks.h"
 
 namespace rdma_stack {
 namespace {
@@ -134,11 +135,11 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
 
     // A hook's `load` may have been skipped since the step that loads.
     lock.reset();
-    const auto make_good = [&] {
-        apply(root, {.duties = {caller::restart}});
+    const auto catch_up = [&] {
+        apply_without_hooks(root);
         return "";
     };
-    run_in_child(make_good, timeouts.step);
+    run_in_child(catch_up, timeouts.step);
 }
 
 RestartReport discard(const Root& root, bool dry_run) {
@@ -180,9 +181,10 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
                         "end what uses the device (see /proc/PID/stack and the kernel log), or reboot"});
 
     RestartReport report;
-    const std::optional<Journal> journal = prepare(root, config, options, report);
+    std::optional<Journal> journal = prepare(root, config, options, report);
     if (!journal)
         return report;
+    journal->job.has_hooks = !list_hooks(root).empty();
     report.job = journal->job;
     report.plan = remaining_steps(*journal);
     report.pending = options.mode != Mode::start;

@@ -80,11 +80,6 @@ RoceSetting read_traffic_class(const Root& root, const std::string& device, cons
     return setting;
 }
 
-bool is_lldpad_running(const Root& root) {
-    return std::ranges::any_of(list_processes(root),
-                               [&](int pid) { return root.value(cat("/proc/", pid, "/comm")) == "lldpad"; });
-}
-
 // Throws Error.
 RoceSetting read_dcb_setting(RoceKey key, const std::string& link) {
     const Dcb dcb = read_dcb(link);
@@ -106,7 +101,7 @@ RoceSetting read_link_setting(const Root& root, RoceKey key, const std::string& 
     try {
         RoceSetting setting = read_dcb_setting(key, link);
         if (!has_lldpad)
-            has_lldpad = is_lldpad_running(root);
+            has_lldpad = is_running(root, "lldpad");
         if (setting.obstacle.empty() && *has_lldpad)
             setting.obstacle = "lldpad runs, and owns it";
         return setting;

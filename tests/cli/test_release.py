@@ -1,6 +1,6 @@
 """What release 0.1.0 offered to scripts, and the files that it left on a host. Add to these lists; never take away.
 
-release-0.1.0/ was written by that release's package in the guest, with tests/guest/record-release.sh.
+Each release-*/ was written by that release in the guest, with tests/guest/record-release.sh.
 """
 import fcntl
 import json
@@ -307,9 +307,11 @@ def test_the_releases_state_tells_our_text_from_one_set_by_hand(upgraded):
         "node08 ibp0s6", "node08 storage", "rack 4", "node08 rxe0"]
 
 
-def test_the_releases_pending_restart_can_be_resumed_or_rolled_back(upgraded):
-    shutil.copy(WRITTEN / "restart.json", upgraded.root / "run/rdma-stack")
-    saved = json.loads((WRITTEN / "restart.json").read_text())
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_each_releases_pending_restart_can_be_resumed_or_rolled_back(upgraded, release):
+    journal = WRITTEN.with_name(f"release-{release}") / "restart.json"
+    shutil.copy(journal, upgraded.root / "run/rdma-stack")
+    saved = json.loads(journal.read_text())
     assert upgraded.json("status")["restart_pending"]
     for way, load in ("--resume", "load"), ("--rollback", "load-as-before"):
         result = upgraded.json("restart", way)

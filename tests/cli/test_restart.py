@@ -598,6 +598,22 @@ def test_options_that_need_no_restart(node, host, options, command_line):
     assert host.run("restart", "--if-needed").stdout == "No restart is needed.\n"
 
 
+def test_the_plan_has_what_the_configuration_will_change(node, host):
+    host.configure(f"[device {PCI[1]}]\nname = rail1\n")
+    host.write("etc/rdma/rdma-stack.hooks.d/10-rings", "#!/bin/sh\n")
+    (host.root / "etc/rdma/rdma-stack.hooks.d/10-rings").chmod(0o755)
+    result = node.plan()
+    assert targets(result, "restore-devices") == ["mlx5_0 mlx5_1 (to be renamed rail1)"]
+    assert result["plan"][-1]["action"] == "run-hooks"
+
+
+def test_a_device_with_a_line_break_in_its_name_is_refused(node, host):
+    host.add_device("two\nlines", pci="0000:7c:00.0", driver="mlx5_core")
+    assert node.obstacles("--force") == [
+        ("device-name", 'the device "two\\x0alines" has a line break or a slash in its name')]
+    assert node.plan("mlx5_0")["devices"] == ["mlx5_0"]
+
+
 def test_a_running_restart_keeps_out_another(node, host):
     host.write("run/rdma-stack/restart.lock", "")
     with open(host.root / "run/rdma-stack/restart.lock", "w") as lock:

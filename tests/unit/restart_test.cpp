@@ -1,6 +1,7 @@
 #include "catch.h"
 
 #include "base/error.h"
+#include "restart/access/dcb_settings.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/obstacles.h"
 #include "restart/capture/capture.h"
@@ -282,6 +283,74 @@ TEST_CASE("an attribute that we know nothing of is compared, and a counter is no
     with_other[0].sysctls = {{"ipv6/conf/stable_secret", "fd00::2"}};
     CHECK(changes(from_older_journal, with_secret).empty());
     CHECK(changes(with_secret, with_other) == Strings{"sysctl ipv6/conf/stable_secret differs"});
+}
+
+TEST_CASE("DCB and virtual functions must return, and a driver's other settings are named") {
+    const Parameters saved{{"DCB PFC", "a"},
+                           {"DCB attribute 11", "1"},
+                           {"ethtool features", "on: rx-gro tx-checksum"},
+                           {"virtual function 0 mac", "b"},
+                           {"virtual function 0 vlan", "c"}};
+    const Link now{.driver_settings = {{"DCB ETS", "new"},
+                                       {"DCB PFC", "other"},
+                                       {"DCB attribute 11", "2"},
+                                       {"ethtool features", "on: rx-lro tx-checksum"},
+                                       {"virtual function 0 mac", "b"}}};
+    const DriverDifferences differences = driver_differences(saved, true, now);
+    CHECK(differences.not_back == Strings{"DCB PFC", "virtual function 0 vlan"});
+    CHECK(differences.changed ==
+          Strings{"DCB attribute 11: 1 -> 2", "ethtool features: rx-gro off, rx-lro on", "DCB ETS is new"});
+    CHECK(driver_differences({}, false, now).changed.empty());
+    CHECK(driver_differences({}, true, {.bus_device = "/sys/devices/a"}).changed.size() == 1);
+}
+
+TEST_CASE("hooks run once, last, and neither undo a restart nor keep it pending") {
+    Job job = small_job();
+    job.has_hooks = true;
+    FakeMachine machine;
+    machine.faults[remaining_steps({job}).size() - 1] = Status::interrupted;
+    const RunResult result = run_journal({job}, machine);
+    CHECK((machine.steps.back() == "run-hooks" && machine.count("run-hooks") == 1 && !result.rolled_back));
+    CHECK(result.shortfall.missing.empty());
+    CHECK(result.shortfall.lost == Strings{"the end of the site's hooks: fault"});
+}
+
+TEST_CASE("a device is not taken for its namesake in another namespace") {
+    Stack stack{.adapters = {{.name = "mlx5_0", .bus_device = "/sys/devices/a"},
+                             {.name = "mlx5_0", .netns = 7, .bus_device = "/sys/devices/b"}}};
+    for (const Adapter& adapter : stack.adapters)
+        stack.bus.push_back({.path = adapter.bus_device, .driver = "/sys/bus/pci/drivers/mlx5_core"});
+    const Job job = rebind_job(stack, Scope::hardware, {"mlx5_0"});
+    REQUIRE((job.adapters.size() == 1 && job.unbound.size() == 1 && job.adapters[0].netns == 0));
+
+    const auto count_obstacles = [&](const Adapter& held) {
+        const ProcessUser with_file{.holds = {{"uverbs0", held.name, "ib_uverbs", held.bus_device}}};
+        const ProcessUser with_resources{.holds = {{.what = "resources", .device = held.name, .netns = held.netns}}};
+        const DeviceUsers users{{with_file, with_resources}, {{"nvme_rdma", held.name, true, held.netns}}};
+        return use_obstacles(job, stack, {users}, {}).size();
+    };
+    CHECK(count_obstacles(stack.adapters[0]) == 3);
+    CHECK(count_obstacles(stack.adapters[1]) == 0);
+}
+
+TEST_CASE("the next-hop objects and the DSCP table of a version 1 journal are read") {
+    Journal journal{small_job()};
+    journal.job.entries = {{0, route({3})}};
+    journal.job.links[0].attachments["its DSCP table"] = "\x1a\x05";
+    Json json = journal_to_json(journal);
+    json.set("version", 1).set("next_hops", Json::parse(R"([{"namespace": 0, "kind": "next-hop", "message": "00"}])"));
+    const Job job = journal_from_json(json).job;
+    REQUIRE(job.entries.size() == 2);
+    CHECK(job.entries[0].entry.kind == NetEntry::Kind::next_hop);
+    CHECK(job.links[0].attachments.empty());
+    CHECK(job.links[0].driver_settings ==
+          Parameters{{app_table_key, app_table_bytes({{IEEE_8021QAZ_APP_SEL_DSCP, 5, 26}})}});
+}
+
+TEST_CASE("the journal takes a link with two dots in its name") {
+    Journal journal{small_job()};
+    journal.job.adapters[0].settings["a..b/pfc"] = "3";
+    CHECK(journal_from_json(journal_to_json(journal)).job.adapters.at(0).settings.contains("a..b/pfc"));
 }
 
 TEST_CASE("the journal keeps texts that are not Unicode") {

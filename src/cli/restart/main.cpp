@@ -224,7 +224,7 @@ int run(const Invocation& invocation) {
     if (json)
         print_as_json(report, restart_options);
     if (chatty && !report.reasons.empty())
-        print_line("Needed, with --scope=", scope_name(report.job.scope), ": ", printable(join(report.reasons, "; ")));
+        print_line("Reason for --scope=", scope_name(report.job.scope), ": ", printable(join(report.reasons, "; ")));
     if (!json && !acted)
         print_obstacles(report);
     if (chatty && (restart_options.dry_run || !invocation.root.live()))

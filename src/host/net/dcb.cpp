@@ -94,6 +94,11 @@ void write_dcb(const std::string& link, const Attributes& settings) {
     change(DCB_CMD_IEEE_SET, link, settings);
 }
 
+// Each driver has its own codes for the answer, so that is left to reading back.
+void write_negotiator(const std::string& link, std::uint8_t negotiator) {
+    ask(RTM_SETDCB, DCB_CMD_SDCBX, link, Attributes().set_raw(DCB_ATTR_DCBX, bytes_of(negotiator)));
+}
+
 void write_pfc(const std::string& link, const ieee_pfc& pfc) {
     write_dcb(link, Attributes().set_raw(DCB_ATTR_IEEE_PFC, bytes_of(pfc)));
 }

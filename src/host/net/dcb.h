@@ -28,6 +28,7 @@ bool is_same_entry(const dcb_app& one, const dcb_app& other);
 Dcb read_dcb(const std::string& link);
 // Takes DCB_ATTR_IEEE_* attributes. A driver may accept what it does not implement, so read them back.
 void write_dcb(const std::string& link, const Attributes& settings);
+void write_negotiator(const std::string& link, std::uint8_t negotiator);
 void write_pfc(const std::string& link, const ieee_pfc& pfc);
 void write_ets(const std::string& link, const ieee_ets& ets);
 // Makes the APP table `wanted`, and reads it back. Entries that are right stay, since each change can reset the link.

@@ -64,22 +64,22 @@ void DeviceUserReader::add_device_files() {
     add("/sys/class/misc", "rdma_cm", "rdma_ucm");
 }
 
-void DeviceUserReader::add_resource_owners() {
+void DeviceUserReader::add_resource_owners(std::int64_t netns) {
     RdmaNetlink kernel;
     for (const std::string& device : kernel.devices()) {
         for (const ResourceOwner& owner : kernel.owners(device)) {
             if (owner.pid != 0)
-                add_hold(holds_by_pid_[owner.pid], {"resources", device});
+                add_hold(holds_by_pid_[owner.pid], {.what = "resources", .device = device, .netns = netns});
             else if (!owner.module.empty())
-                modules_.push_back({owner.module, device, owner.connection && !owner.listening});
+                modules_.push_back({owner.module, device, owner.connection && !owner.listening, netns});
         }
     }
 }
 
-void DeviceUserReader::add_devices() {
+void DeviceUserReader::add_devices(std::int64_t netns) {
     add_device_files();
     if (root_.live() && is_module_loaded(root_, "ib_core"))
-        add_resource_owners();
+        add_resource_owners(netns);
 }
 
 void DeviceUserReader::add_netlink_sockets() {

@@ -17,6 +17,8 @@ struct Hold {
     std::string module;
     // For a device file, the directory of its PCI function or sub-function. Unlike a name, no namespace repeats it.
     std::string function;
+    // For resources, the network namespace in which the device has that name.
+    std::optional<std::int64_t> netns;
 
     bool operator==(const Hold&) const = default;
 };
@@ -33,6 +35,8 @@ struct KernelUser {
     std::string device;
     // It has a connection, not merely a listener or a protection domain.
     bool connected = false;
+    // The network namespace in which the device has that name, if that is known.
+    std::optional<std::int64_t> netns;
 };
 
 struct DeviceUsers {
@@ -47,14 +51,14 @@ public:
 
     // These two add what the network namespace that we are in shows. The files of all namespaces' devices show in each.
     // Throws Error.
-    void add_devices();
+    void add_devices(std::int64_t netns = 0);
     void add_netlink_sockets();
     // Looks through the open files of every process.
     DeviceUsers finish();
 
 private:
     void add_device_files();
-    void add_resource_owners();
+    void add_resource_owners(std::int64_t netns);
 
     Root root_;
     // By device number, by name, and for a socket by "socket:[INODE]".

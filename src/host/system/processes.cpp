@@ -36,6 +36,11 @@ std::vector<int> list_processes(const Root& root) {
     return pids;
 }
 
+bool is_running(const Root& root, std::string_view command) {
+    return std::ranges::any_of(list_processes(root),
+                               [&](int pid) { return root.value(cat("/proc/", pid, "/comm")) == command; });
+}
+
 Process read_process(const Root& root, int pid) {
     const std::string directory = cat("/proc/", pid, '/');
     const std::string status = root.read(directory + "status").value_or("");

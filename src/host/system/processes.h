@@ -15,6 +15,7 @@ struct Process {
 };
 
 std::vector<int> list_processes(const Root& root);
+bool is_running(const Root& root, std::string_view command);
 Process read_process(const Root& root, int pid);
 // From /etc/passwd, else the number. A directory server may be behind the adapter that is stuck.
 std::string user_name(const Root& root, std::optional<uid_t> uid);

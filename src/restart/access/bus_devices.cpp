@@ -10,11 +10,11 @@ std::string follow(const Root& root, const std::string& link) {
     return root.link_target(link) ? root.resolve(link).value_or("") : "";
 }
 
+} // namespace
+
 int count_virtual_functions(const Root& root, const std::string& path) {
     return parse_number<int>(root.value(path + "/sriov_numvfs").value_or("")).value_or(0);
 }
-
-} // namespace
 
 BusDevice read_bus_device(const Root& root, const std::string& path) {
     BusDevice device{.path = path, .driver = follow(root, path + "/driver")};
@@ -29,6 +29,20 @@ BusDevice read_bus_device(const Root& root, const std::string& path) {
         if (entry.starts_with("virtfn") || glob_matches("*.sf.[0-9]*", entry))
             device.functions.push_back(root.resolve(cat(path, '/', entry)).value_or(""));
     return device;
+}
+
+void add_bus_device_facts(const Root& root, BusDevice& device) {
+    int sub_functions = 0;
+    for (const std::string& entry : root.list(device.path)) {
+        const std::string path = cat(device.path, '/', entry);
+        if (entry.starts_with("virtfn"))
+            device.facts["the driver of " + entry] = root.link_name(path + "/driver").value_or("none");
+        else if (glob_matches("mlx4_port[0-9]", entry))
+            device.facts["the type of " + entry] = root.value(path).value_or("");
+        else if (glob_matches("*.sf.[0-9]*", entry))
+            ++sub_functions;
+    }
+    device.facts["the number of sub-functions"] = cat(sub_functions);
 }
 
 Strings auxiliary_children(const Root& root, const std::string& path) {
@@ -66,9 +80,11 @@ void bind_device(const Root& root, const BusDevice& device) {
         root.write(device.driver + "/bind", device.name());
 }
 
-void create_virtual_functions(const Root& root, const BusDevice& device) {
-    if (count_virtual_functions(root, device.path) == 0)
-        root.write(device.path + "/sriov_numvfs", cat(device.virtual_functions));
+bool create_virtual_functions(const Root& root, const BusDevice& device) {
+    if (count_virtual_functions(root, device.path) > 0)
+        return false;
+    root.write(device.path + "/sriov_numvfs", cat(device.virtual_functions));
+    return true;
 }
 
 } // namespace rdma_stack

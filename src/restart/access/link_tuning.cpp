@@ -1,11 +1,15 @@
 #include "restart/access/link_tuning.h"
 
 #include "base/retry.h"
-#include "host/net/dcb.h"
+#include "host/net/netdevs.h"
+#include "restart/access/dcb_settings.h"
+#include "restart/access/ethtool.h"
 #include "restart/access/qdiscs.h"
+#include "restart/access/virtual_functions.h"
 
 #include <linux/if_bridge.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 #include <set>
 
 namespace rdma_stack {
@@ -49,26 +53,60 @@ void change_bridge_vlans(const Link& link, uint16_t type, const std::string& vla
     Netlink(NETLINK_ROUTE).request(type, 0, request.bytes(), "cannot change VLANs");
 }
 
-// The RoCE settings say only whether it has entries.
-void add_dscp_table(Link& link) {
-    std::set<std::pair<int, int>> entries;
-    try_to([&] {
-        for (const dcb_app& entry : read_dcb(link.name).entries)
-            if (entry.selector == IEEE_8021QAZ_APP_SEL_DSCP)
-                entries.emplace(entry.protocol, entry.priority);
-    });
-    for (const auto& [dscp, priority] : entries)
-        append(link.attachments["its DSCP table"], static_cast<char>(dscp), static_cast<char>(priority));
+// The files of all queues are one value for each name.
+void add_sysfs_settings(const Root& root, Link& port) {
+    for (const char* file : {"gro_flush_timeout", "napi_defer_hard_irqs", "threaded"})
+        if (const auto value = root.value(netdev_path(port.name, file)))
+            port.driver_settings[file] = *value;
+    const std::string queues = netdev_path(port.name, "queues");
+    for (const std::string& queue : root.list(queues))
+        for (const std::string_view file :
+             words(queue.starts_with("rx") ? "rps_cpus rps_flow_cnt" : "xps_cpus tx_maxrate"))
+            if (const auto value = root.value(cat(queues, '/', queue, '/', file)))
+                append(port.driver_settings[cat(file, " of its queues")], *value, '\n');
 }
 
-// What only another program can put back.
+void add_driver_settings(const Root& root, const Links& links) {
+    std::vector<Link*> all;
+    for (const auto& each : links) {
+        Link& link = *all.emplace_back(each.second);
+        link.driver_settings.clear();
+        link.has_all_driver_settings = true;
+        if (!link.is_port())
+            continue;
+        add_dcb_settings(link);
+        add_function_settings(root, link);
+        add_sysfs_settings(root, link);
+    }
+    add_ethtool_settings(root, all);
+}
+
+// The words of each line of a table in /proc/net.
+std::vector<Strings> read_table(const Root& root, const char* name, std::size_t least_words) {
+    std::vector<Strings> rows;
+    const std::string table = root.read(cat("/proc/net/", name), 64 << 20).value_or("");
+    for (const std::string_view line : words(table, "\n"))
+        if (const auto field = words(line); field.size() >= least_words)
+            rows.emplace_back(field.begin(), field.end());
+    return rows;
+}
+
+// dhclient listens through a packet socket on the link. Others have only the client's UDP port, 68 or 546.
+bool may_have_dhcp_client(const Root& root, int index) {
+    const auto is_on_link = [&](const Strings& row) { return row[4] == cat(index); };
+    const auto is_on_port = [](const Strings& row) { return row[1].ends_with(":0044") || row[1].ends_with(":0222"); };
+    return std::ranges::any_of(read_table(root, "packet", 5), is_on_link) ||
+           std::ranges::any_of(read_table(root, "udp", 2), is_on_port) ||
+           std::ranges::any_of(read_table(root, "udp6", 2), is_on_port);
+}
+
+bool uses_arp(const Link& link) {
+    return (link.kind == "ipoib" || !link.ethernet_address.empty()) &&
+           (link.flags & (IFF_NOARP | IFF_POINTOPOINT)) == 0;
+}
+
+// What only another program or a person can put back.
 void add_dependants(const Root& root, const Links& links, const std::vector<const NetEntry*>& entries) {
-    // A DHCP client listens through a packet socket, which stays bound to a link that is gone.
-    std::set<int> listened_to;
-    const std::string sockets = root.read("/proc/net/packet").value_or("");
-    for (const std::string_view line : words(sockets, "\n"))
-        if (const auto field = words(line); field.size() > 4)
-            listened_to.insert(parse_number<int>(field[4]).value_or(0));
     std::map<Link*, int> learned_routes;
     for (const NetEntry* entry : entries) {
         for (const int index : links_of(*entry)) {
@@ -77,9 +115,10 @@ void add_dependants(const Root& root, const Links& links, const std::vector<cons
             Link* link = links.at(index);
             if (is_learned_route(*entry))
                 ++learned_routes[link];
-            if (entry->kind == NetEntry::Kind::address && is_leased(*entry) && local_address(*entry).size() == 4 &&
-                link->manager.name.empty() && listened_to.contains(index))
-                link->attachments["the DHCP client that renews its address"];
+            if (is_dhcp_address(*entry) && link->manager.name.empty() && may_have_dhcp_client(root, index))
+                link->attachments[dhcp_client_key];
+            if (is_pinned_neighbour(*entry) && uses_arp(*link))
+                link->attachments[entry_text(*entry, {{index, link->name}})];
         }
     }
     for (const auto& [link, count] : learned_routes)
@@ -87,6 +126,10 @@ void add_dependants(const Root& root, const Links& links, const std::vector<cons
     for (const auto& [index, link] : links)
         if (link->kind == "macvtap" || link->kind == "ipvtap")
             link->attachments["its device file"] = cat("tap", index);
+    // The fourth word is 1 for an address from `ip maddr add`. The others belong to sockets.
+    for (const Strings& row : read_table(root, "dev_mcast", 5))
+        if (const int index = parse_number<int>(row[0]).value_or(0); links.contains(index) && row[3] != "0")
+            links.at(index)->attachments["the multicast address " + row[4]];
 }
 
 } // namespace
@@ -100,11 +143,9 @@ void read_tuning(NetNamespaces& namespaces, const std::vector<Link*>& links, con
         entries_in[placed.netns].push_back(&placed.entry);
     for (const auto& here : links_in) {
         namespaces.visit_if_there(here.first, [&] {
-            for (const auto& [index, link] : here.second) {
+            for (const auto& [index, link] : here.second)
                 link->sysctls = read_sysctls(namespaces.root(), link->name);
-                if (link->is_port())
-                    add_dscp_table(*link);
-            }
+            add_driver_settings(namespaces.root(), here.second);
             read_qdiscs(here.second);
             add_bridge_vlans(here.second);
             add_dependants(namespaces.root(), here.second, entries_in[here.first]);

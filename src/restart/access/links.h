@@ -51,6 +51,9 @@ struct Link {
     LinkManager manager;
     Parameters sysctls;
     Parameters attachments;
+    // DCB, ethtool and the virtual functions, with keys for people. A journal of version 1 has at most the APP table.
+    Parameters driver_settings;
+    bool has_all_driver_settings = false;
 
     // Not in a journal: the GUID of an IPoIB link's port, and whether it is the parent there.
     std::string port_guid;

@@ -219,6 +219,26 @@ bool is_leased(const NetEntry& entry) {
     return entry.kind == Kind::route && Route::parse(entry.message).header.rtm_protocol == RTPROT_DHCP;
 }
 
+bool is_dhcp_address(const NetEntry& entry) {
+    const auto header = from_bytes<ifaddrmsg>(entry.message);
+    // One from a router advertisement has its subnet's prefix.
+    return entry.kind == Kind::address && is_leased(entry) &&
+           (header.ifa_family == AF_INET || header.ifa_prefixlen == 128);
+}
+
+uint32_t seconds_left(const NetEntry& entry) {
+    return from_bytes<ifa_cacheinfo>(AddressMessage::parse(entry.message).attributes.raw(IFA_CACHEINFO)).ifa_valid;
+}
+
+bool is_pinned_neighbour(const NetEntry& entry) {
+    if (entry.kind != Kind::neighbour)
+        return false;
+    const auto [header, attributes] = Neighbour::parse(entry.message);
+    const bool is_noarp = header.ndm_state == NUD_NOARP && header.ndm_type == RTN_UNICAST;
+    return header.ndm_family != AF_BRIDGE && (header.ndm_flags & NTF_EXT_LEARNED) == 0 &&
+           (is_noarp || (attributes.u32(nda_flags_ext) & ntf_ext_managed) != 0);
+}
+
 bool needs_restoring(const NetEntry& entry) {
     if (entry.kind == Kind::route)
         return needs_restoring(Route::parse(entry.message));

@@ -58,6 +58,11 @@ std::vector<uint32_t> next_hop_ids_used(const NetEntry&);
 
 // It came from DHCP or a router advertisement.
 bool is_leased(const NetEntry&);
+// An address with a lifetime that the kernel does not renew by itself, and how many seconds of that are left.
+bool is_dhcp_address(const NetEntry&);
+uint32_t seconds_left(const NetEntry&);
+// A neighbour that is managed or noarp. On a link without ARP, the kernel makes the latter by itself.
+bool is_pinned_neighbour(const NetEntry&);
 
 // False for what the kernel or a routing daemon makes again by itself.
 bool needs_restoring(const NetEntry&);

@@ -8,6 +8,8 @@ namespace rdma_stack {
 
 inline constexpr uint16_t ifla_prop_list = 52, ifla_alt_ifname = 53, ifla_perm_address = 54, ifla_gro_max_size = 58,
                           ifla_allmulti = 61, ifla_dpll_pin = 65;
+inline constexpr uint16_t ifla_vf_broadcast = 13;
+inline constexpr uint16_t nda_flags_ext = 15, ntf_ext_managed = 1;
 inline constexpr uint16_t ifla_macvlan_bc_queue_len_used = 8;
 inline constexpr uint16_t ifla_vxlan_ttl_inherit = 28;
 inline constexpr uint16_t ifla_br_mcast_querier_state = 47, ifla_br_fdb_n_learned = 48;

@@ -10,6 +10,11 @@ const BusDevice* find_bus_device(const Stack& stack, std::string_view path) {
     return nullptr;
 }
 
+// Selectors see only the host's namespace.
+bool is_selected(const Strings& devices, const Adapter& adapter) {
+    return adapter.netns == 0 && contains(devices, adapter.name);
+}
+
 bool is_within(const std::string& path, const std::string& top) {
     return (path + '/').starts_with(top + '/');
 }
@@ -55,7 +60,7 @@ void add_affected_links(const Stack& stack, Job& job) {
 Job with_consequences(const Stack& stack, Job job, const Strings& devices) {
     const auto is_hit = [&](const Adapter& adapter) {
         const AdapterDriver driver = driver_of(stack, adapter);
-        return contains(devices, adapter.name) || job.reloads(driver.module) || job.reloads("ib_core") ||
+        return is_selected(devices, adapter) || job.reloads(driver.module) || job.reloads("ib_core") ||
                loses_driver(job, driver.rdma_half == nullptr ? adapter.bus_device : driver.rdma_half->path);
     };
     for (const Adapter& adapter : stack.adapters)
@@ -64,7 +69,8 @@ Job with_consequences(const Stack& stack, Job job, const Strings& devices) {
     add_affected_links(stack, job);
     for (const Adapter& adapter : stack.adapters)
         for (const Link& link : job.links)
-            if (adapter.software_link == link.name && adapter.netns == link.id.netns && !job.has_adapter(adapter.name))
+            if (adapter.software_link == link.name && adapter.netns == link.id.netns &&
+                !job.has_adapter(adapter.name, adapter.netns))
                 job.adapters.push_back(adapter);
     return job;
 }
@@ -152,7 +158,7 @@ Job rebind_job(const Stack& stack, Scope scope, const Strings& devices) {
         const AdapterDriver driver = driver_of(stack, adapter);
         const BusDevice* target = scope == Scope::hardware ? driver.function : driver.rdma_half;
         // A virtual function comes and goes with its physical one.
-        if (contains(devices, adapter.name) && target != nullptr && !target->driver.empty() &&
+        if (is_selected(devices, adapter) && target != nullptr && !target->driver.empty() &&
             !loses_driver(job, target->path))
             job.unbound.push_back(*target);
     }

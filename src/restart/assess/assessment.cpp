@@ -5,6 +5,7 @@
 #include "restart/access/units.h"
 #include "restart/assess/affected.h"
 #include "restart/capture/capture.h"
+#include "restart/plan/journal.h"
 #include "restart/restore/matching.h"
 
 namespace rdma_stack {
@@ -15,6 +16,17 @@ std::vector<Obstacle> all_obstacles(const Root& root, const Job& job, const Stac
     std::vector<Obstacle> all = use_obstacles(job, stack, uses, services);
     const auto file_of = [&](const std::string& module) -> const ModuleFile& { return files.get(module); };
     std::ranges::move(return_obstacles(job, stack, file_of, kernel_wants_signatures(root)), std::back_inserter(all));
+    return all;
+}
+
+// The kernel takes any bytes for a device's name.
+std::vector<Obstacle> name_obstacles(const Job& job) {
+    std::vector<Obstacle> all;
+    for (const Adapter& adapter : job.adapters)
+        if (!is_plain_name(adapter.name))
+            all.push_back({"device-name",
+                           cat("the device ", quote(adapter.name), " has a line break or a slash in its name"),
+                           "give it another name with rdma dev set"});
     return all;
 }
 
@@ -39,6 +51,8 @@ Assessment assess(const Root& root, const Config& config, const RestartRequest& 
     }
     if (job.empty() && stack.adapters.empty())
         return {job};
+    if (std::vector<Obstacle> names = name_obstacles(job); !names.empty())
+        return {{.scope = job.scope}, std::move(names)};
     job.force = request.force;
     std::vector<Obstacle> unrestorable;
     for (const std::string& unknown : capture(config, namespaces, job))

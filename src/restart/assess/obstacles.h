@@ -11,7 +11,7 @@ inline constexpr std::string_view forceable_ids[] = {
     "busy-module", "virtual-functions", "ssh",     "default-route", "cannot-restore"};
 inline constexpr std::string_view unforceable_ids[] = {"root-file-system", "module-file", "module-version",
                                                        "module-signature", "scope",       "running",
-                                                       "pending",          "hung-call"};
+                                                       "pending",          "hung-call",   "device-name"};
 
 struct Obstacle {
     std::string id;

@@ -1,33 +1,11 @@
-#include "base/retry.h"
+#include "host/rdma/devices.h"
 #include "host/rdma/roles.h"
+#include "restart/access/devlink.h"
 #include "restart/access/routes.h"
 #include "restart/assess/obstacles.h"
 
-#include <linux/devlink.h>
-#include <linux/genetlink.h>
-
 namespace rdma_stack {
 namespace {
-
-// False where devlink or the function's driver knows no such mode.
-bool devlink_says_switchdev(const BusDevice& function) {
-    using Request = Message<genlmsghdr>;
-    bool switchdev = false;
-    try_to([&] {
-        Netlink kernel(NETLINK_GENERIC);
-        const auto ask = [&](uint16_t family, uint8_t command, const Attributes& question) {
-            const Request request{{.cmd = command, .version = 1}, question};
-            return Request::parse(kernel.request(family, 0, request.bytes(), "cannot ask devlink").at(0)).attributes;
-        };
-        const Attributes family =
-            ask(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, Attributes().set_text(CTRL_ATTR_FAMILY_NAME, DEVLINK_GENL_NAME));
-        const Attributes eswitch = ask(
-            from_bytes<uint16_t>(family.raw(CTRL_ATTR_FAMILY_ID)), DEVLINK_CMD_ESWITCH_GET,
-            Attributes().set_text(DEVLINK_ATTR_BUS_NAME, "pci").set_text(DEVLINK_ATTR_DEV_NAME, cat(function.name())));
-        switchdev = from_bytes<uint16_t>(eswitch.raw(DEVLINK_ATTR_ESWITCH_MODE)) == DEVLINK_ESWITCH_MODE_SWITCHDEV;
-    });
-    return switchdev;
-}
 
 // A copy of a host shows the mode only by its representors: as links, or as the ports of one device.
 bool is_in_switchdev_mode(const Root& root, const Job& job, const BusDevice& function) {

@@ -14,7 +14,7 @@ std::optional<Obstacle> unreachable_adapter(const Job& job, const Stack& stack, 
         return Obstacle{
             "scope", cat("no module drives ", adapter.name, ", so there is none to reload"),
             cat("restart the device itself: rdma-stack-restart ", can_rebind ? "" : "--scope=hardware ", adapter.name)};
-    if (!job.by_device || can_rebind || !job.has_adapter(adapter.name))
+    if (!job.by_device || can_rebind || !job.has_adapter(adapter.name, adapter.netns))
         return std::nullopt;
     if (driver.function == nullptr || driver.function->driver.empty())
         return Obstacle{"scope", cat(adapter.name, " is on no bus device that could be unbound"),

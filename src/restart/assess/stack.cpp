@@ -82,7 +82,7 @@ DeviceUsers read_device_users(NetNamespaces& namespaces, const std::vector<Adapt
             if (netns == 0 || all_sockets)
                 reader.add_netlink_sockets();
             if (has_devices)
-                reader.add_devices();
+                reader.add_devices(netns);
         });
     }
     return reader.finish();

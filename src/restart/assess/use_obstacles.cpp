@@ -10,6 +10,15 @@ bool affects_all(const Job& job, const Stack& stack) {
     return job.adapters.size() >= stack.adapters.size();
 }
 
+// A device file shows in every namespace, so only its function tells which device of that name is meant.
+bool is_on_affected_device(const Job& job, const Hold& hold) {
+    if (hold.function.empty())
+        return job.has_adapter(hold.device, hold.netns);
+    return std::ranges::any_of(job.adapters, [&](const Adapter& adapter) {
+        return adapter.name == hold.device && (adapter.is_software() || adapter.bus_device == hold.function);
+    });
+}
+
 Strings holds_in_the_way(const Job& job, const Stack& stack, const ProcessUser& user) {
     return hold_texts(user, [&](const Hold& hold) {
         const bool on_any_device =
@@ -18,7 +27,7 @@ Strings holds_in_the_way(const Job& job, const Stack& stack, const ProcessUser& 
                                     : std::ranges::any_of(job.adapters, [&](const Adapter& adapter) {
                                           return driver_of(stack, adapter).module == hold.module;
                                       }));
-        return job.has_adapter(hold.device) || job.reloads(hold.module) || on_any_device;
+        return is_on_affected_device(job, hold) || job.reloads(hold.module) || on_any_device;
     });
 }
 
@@ -64,6 +73,34 @@ std::string affected_path(const Job& job, const Strings& names) {
     return "";
 }
 
+bool is_open_vswitch(const Link& link) {
+    return link.id.netns == 0 && link.kind == "openvswitch";
+}
+
+bool stands_on_open_vswitch(const Stack& stack, const Link& link, std::size_t depth = 0) {
+    return is_open_vswitch(link) || (depth < stack.links.size() && std::ranges::any_of(link.beneath, [&](LinkId id) {
+                                         const Link* lower = find_link(stack.links, id);
+                                         return lower != nullptr && stands_on_open_vswitch(stack, *lower, depth + 1);
+                                     }));
+}
+
+// The kernel has one datapath with the ports of all bridges, and flows may lead from any of them to any other. So
+// every bridge counts as running over every port. Empty if none of those is affected.
+std::string path_through_open_vswitch(const Job& job, const Stack& stack, const Strings& names) {
+    const auto datapath = std::ranges::find_if(job.links, is_open_vswitch);
+    if (datapath == job.links.end())
+        return "";
+    for (const Link& link : stack.links)
+        if (link.id.netns == 0 && contains(names, link.name) && stands_on_open_vswitch(stack, link))
+            return cat(link.name, ", which Open vSwitch may send through ", affected_path(job, {datapath->name}));
+    return "";
+}
+
+std::string possible_path(const Job& job, const Stack& stack, const Strings& names) {
+    const std::string certain = affected_path(job, names);
+    return certain.empty() ? path_through_open_vswitch(job, stack, names) : certain;
+}
+
 bool uses_affected_device(const Job& job, const Stack& stack, const Uses& uses, const StorageUse& use) {
     const std::string& module = use.storage.module;
     if (module.empty())
@@ -72,21 +109,22 @@ bool uses_affected_device(const Job& job, const Stack& stack, const Uses& uses, 
     bool seen_elsewhere = false;
     for (const KernelUser& user : uses.users.modules) {
         if (user.module == module && user.connected && use.storage.device.empty()) {
-            if (job.has_adapter(user.device) && (use.devices.empty() || use.storage.carries_system))
+            if (job.has_adapter(user.device, user.netns) && (use.devices.empty() || use.storage.carries_system))
                 return true;
             seen_elsewhere = true;
         }
     }
     return job.reloads(module) || affects_all(job, stack) || (use.devices.empty() && !seen_elsewhere) ||
-           std::ranges::any_of(use.devices, [&](const std::string& name) { return job.has_adapter(name); });
+           std::ranges::any_of(use.devices,
+                               [&](const std::string& name) { return job.has_adapter(name, std::nullopt); });
 }
 
 // Most storage over TCP waits for its link to return, but the restart itself needs the root file system.
-bool needs_affected_link(const Job& job, const StorageUse& use) {
+bool needs_affected_link(const Job& job, const Stack& stack, const StorageUse& use) {
     const RemoteStorage& storage = use.storage;
     if (storage.carries_system && storage.module.empty() && (storage.hides_peers || storage.peers.empty()))
         return !job.links.empty();
-    return (storage.carries_system || storage.gives_up) && !affected_path(job, use.links).empty();
+    return (storage.carries_system || storage.gives_up) && !possible_path(job, stack, use.links).empty();
 }
 
 // Returns the modules that it has accounted for.
@@ -111,7 +149,10 @@ Strings add_storage(const Job& job, const Stack& stack, const Uses& uses, Obstac
                      storage.hides_peers ? ", or close those connections" : "",
                      storage.module.empty() ? "" : "; every connection of " + storage.module + " counts as its own")});
         else
-            all.push_back({"storage", cat(storage.name, " runs over ", path), storage.advice});
+            all.push_back(
+                {"storage",
+                 cat(storage.name, " runs over ", path.empty() ? possible_path(job, stack, use->links) : path),
+                 storage.advice});
         modules.push_back(storage.module);
     }
     return modules;
@@ -125,7 +166,8 @@ void add_kernel_users(const Job& job, const Stack& stack, const Uses& uses, Stri
     };
     const Strings drivers = driver_modules(stack).of_devices;
     for (const KernelUser& user : uses.users.modules)
-        if (job.has_adapter(user.device) && !is_idle(user) && (user.connected || !contains(drivers, user.module)))
+        if (job.has_adapter(user.device, user.netns) && !is_idle(user) &&
+            (user.connected || !contains(drivers, user.module)))
             add(user.module, cat("the kernel module ", user.module, " is using ", user.device));
     // LNet keeps its devices with nothing mounted, and an unload then hangs.
     if (find_module(stack.modules, "ko2iblnd") != nullptr && affects_all(job, stack))
@@ -172,13 +214,13 @@ void add_functions(const Job& job, Obstacles& all) {
                                job.scope == Scope::hardware ? ", or use a narrower scope" : "")});
 }
 
-void add_links(const Job& job, const Uses& uses, Obstacles& all) {
+void add_links(const Job& job, const Stack& stack, const Uses& uses, Obstacles& all) {
     for (const SshUse& ssh : uses.ssh)
-        if (const std::string path = affected_path(job, ssh.links); !path.empty())
+        if (const std::string path = possible_path(job, stack, ssh.links); !path.empty())
             all.push_back({"ssh", cat("your SSH connection from ", ssh.peer, " runs over ", path),
                            "log in over another link or the console"});
     for (const std::string& link : uses.default_route_links)
-        if (const std::string path = affected_path(job, {link}); !path.empty())
+        if (const std::string path = possible_path(job, stack, {link}); !path.empty())
             all.push_back({"default-route", "the default route runs over " + path,
                            "move it to another link, or add --force if the host can be cut off for a moment"});
 }
@@ -197,7 +239,7 @@ Strings stoppable_units(const Job& job, const Stack& stack, const Uses& uses, co
 std::vector<const StorageUse*> affected_storage(const Job& job, const Stack& stack, const Uses& uses) {
     std::vector<const StorageUse*> affected;
     for (const StorageUse& use : uses.storage)
-        if (uses_affected_device(job, stack, uses, use) || needs_affected_link(job, use))
+        if (uses_affected_device(job, stack, uses, use) || needs_affected_link(job, stack, use))
             affected.push_back(&use);
     return affected;
 }
@@ -209,7 +251,7 @@ Obstacles use_obstacles(const Job& job, const Stack& stack, const Uses& uses, co
     add_kernel_users(job, stack, uses, accounted, all);
     add_modules(job, stack, uses, std::move(accounted), all);
     add_functions(job, all);
-    add_links(job, uses, all);
+    add_links(job, stack, uses, all);
     return all;
 }
 

@@ -1,11 +1,13 @@
 #include "restart/capture/capture.h"
 
 #include "base/retry.h"
+#include "config/devices.h"
 #include "describe/describe.h"
 #include "host/net/netdevs.h"
 #include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/rdma/roles.h"
+#include "restart/access/devlink.h"
 #include "restart/access/link_tuning.h"
 #include "restart/access/units.h"
 
@@ -58,6 +60,15 @@ void keep_descriptions_to_restore(const Root& root, const Config& config, Job& j
                 adapter.description.reset();
         }
     }
+}
+
+void note_declarations(const Root& root, const Config& config, Adapter& adapter) {
+    const DeviceSettings declared = read_declared(root, config, adapter);
+    if (declared.name != adapter.name)
+        adapter.declared_name = declared.name;
+    adapter.declared_settings = with_declared(adapter.settings, declared);
+    std::erase_if(adapter.declared_settings,
+                  [&](const auto& each) { return adapter.settings.at(each.first) == each.second; });
 }
 
 void read_bound_units(const Root& root, Job& job, Strings& unknown) {
@@ -135,8 +146,26 @@ void read_facts(NetNamespaces& namespaces, std::vector<Adapter>& adapters) {
         namespaces.visit_if_there(here.first, [&] { add_facts(namespaces.root(), here.second); });
 }
 
+void read_facts(const Root& root, std::vector<BusDevice>& devices) {
+    for (BusDevice& device : devices)
+        add_bus_device_facts(root, device);
+    add_devlink_facts(devices);
+}
+
+DeviceSettings read_declared(const Root& root, const Config& config, const Adapter& adapter) {
+    return adapter.netns == 0 && declares_settings(config)
+               ? configure_devices(root, config, {adapter.name}).devices.at(0).settings
+               : DeviceSettings();
+}
+
+bool has_namesake_in_host(const Root& root, const Adapter& adapter) {
+    return adapter.netns != 0 && root.exists(device_path(adapter.name, ""));
+}
+
 SettingsSnapshot read_settings(NetNamespaces& namespaces, const Adapter& adapter) {
-    SettingsSnapshot settings = read_snapshot(namespaces.root(), adapter.name);
+    SettingsSnapshot settings;
+    if (!has_namesake_in_host(namespaces.root(), adapter))
+        settings = read_snapshot(namespaces.root(), adapter.name);
     if (adapter.netns != 0)
         namespaces.visit_if_there(adapter.netns,
                                   [&] { settings.merge(read_snapshot(namespaces.root(), adapter.name)); });
@@ -188,11 +217,14 @@ Strings capture(const Config& config, NetNamespaces& namespaces, Job& job) {
         module.parameters = read_parameters(root, module.name);
     keep_descriptions_to_restore(root, config, job);
     read_facts(namespaces, job.adapters);
-    for (Adapter& adapter : job.adapters)
+    for (Adapter& adapter : job.adapters) {
         adapter.settings = read_settings(namespaces, adapter);
+        note_declarations(root, config, adapter);
+    }
     Strings unknown;
     if (!root.live())
         return unknown;
+    read_facts(root, job.unbound);
     std::vector<Link*> links;
     LinkManagers managers(root);
     for (Link& link : job.links) {

@@ -29,6 +29,9 @@ struct Adapter {
     // What is only compared, with keys for people, such as "its firmware".
     Parameters facts;
     SettingsSnapshot settings;
+    // For the plan: what the configuration declares otherwise. It is read anew when the device is back.
+    std::optional<std::string> declared_name;
+    SettingsSnapshot declared_settings;
 
     bool is_software() const { return !software_type.empty(); }
 };
@@ -65,9 +68,16 @@ struct Job {
     std::vector<PlacedEntry> entries;
     // Storage that --force went past. It cannot be put back, only named.
     Strings storage;
+    // Not in a journal: whether the site has hooks now.
+    bool has_hooks = false;
 
     bool reloads(std::string_view module) const { return std::ranges::count(modules, module, &SavedModule::name) > 0; }
-    bool has_adapter(std::string_view name) const { return std::ranges::count(adapters, name, &Adapter::name) > 0; }
+    // A name may repeat in another namespace. Where that is not known, any counts.
+    bool has_adapter(std::string_view name, std::optional<NamespaceId> netns) const {
+        return std::ranges::any_of(adapters, [&](const Adapter& adapter) {
+            return adapter.name == name && adapter.netns == netns.value_or(adapter.netns);
+        });
+    }
     bool empty() const { return modules.empty() && adapters.empty(); }
 };
 

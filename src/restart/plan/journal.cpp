@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "host/system/restart_marks.h"
+#include "restart/access/dcb_settings.h"
 
 namespace rdma_stack {
 namespace {
@@ -31,6 +32,7 @@ void members(auto& io, BusDevice& device) {
     io.path("path", device.path);
     io.path("driver", device.driver);
     io.value("virtual_functions", device.virtual_functions);
+    io.optional("facts", device.facts);
 }
 
 void members(auto& io, Adapter& adapter) {
@@ -46,6 +48,8 @@ void members(auto& io, Adapter& adapter) {
     io.value("roce_defaults", adapter.settings);
     io.optional("our_description", adapter.our_description);
     io.optional("facts", adapter.facts);
+    io.optional("declared_name", adapter.declared_name);
+    io.optional("declared_settings", adapter.declared_settings);
 }
 
 void members(auto& io, Link& link) {
@@ -72,6 +76,8 @@ void members(auto& io, Link& link) {
     io.optional("attributes", link.attributes);
     io.optional("member_data", link.member_data);
     io.optional("attachments", link.attachments);
+    io.optional("driver_settings", link.driver_settings);
+    io.optional("has_all_driver_settings", link.has_all_driver_settings);
 }
 
 void members(auto& io, PlacedEntry& placed) {
@@ -184,7 +190,7 @@ public:
     void name(const char* key, std::string& text) {
         member(key, [&](const Json& json) {
             read(json, text);
-            if (text.empty() || text == "." || text == ".." || text.find_first_of("/\n\0", 0, 3) != std::string::npos)
+            if (!is_plain_name(text))
                 throw InputError(quote(text) + " is no name");
         });
     }
@@ -234,7 +240,7 @@ private:
     static void read(const Json& json, Parameters& settings) {
         for (const Json& item : json.items()) {
             const std::string key = item["name"].string();
-            if (key.find("..") != std::string::npos)
+            if (contains(words(key, "/"), ".."))
                 throw InputError(quote(key) + " is no name");
             read(item["value"], settings[key]);
         }
@@ -252,7 +258,22 @@ private:
     Json object_;
 };
 
+// Release 0.2 kept the DSCP entries of the APP table, as pairs of a code point and a priority.
+void upgrade_dscp_table(Link& link) {
+    const auto table = link.attachments.extract("its DSCP table");
+    if (table.empty())
+        return;
+    AppEntries entries;
+    for (std::string_view rest = table.mapped(); rest.size() >= 2; rest.remove_prefix(2))
+        entries.push_back({IEEE_8021QAZ_APP_SEL_DSCP, static_cast<uint8_t>(rest[1]), static_cast<uint8_t>(rest[0])});
+    link.driver_settings[app_table_key] = app_table_bytes(entries);
+}
+
 } // namespace
+
+bool is_plain_name(std::string_view name) {
+    return !name.empty() && name != "." && name != ".." && name.find_first_of("/\n\0", 0, 3) == std::string::npos;
+}
 
 Json journal_to_json(const Journal& journal) {
     Writer writer;
@@ -273,6 +294,7 @@ Journal journal_from_json(const Json& json) {
     if (version == 1)
         reader.optional("next_hops", journal.job.entries);
     members(reader, journal);
+    std::ranges::for_each(journal.job.links, upgrade_dscp_table);
     return journal;
 }
 

@@ -15,6 +15,9 @@ struct Journal {
     std::string step;
 };
 
+// Whether a journal can hold it as the name of a device, a link or a module. Those end up in paths and lists.
+bool is_plain_name(std::string_view name);
+
 // A stored format: every later release must read what a release wrote.
 Json journal_to_json(const Journal& journal);
 // Throws InputError, which names the member that is wrong.

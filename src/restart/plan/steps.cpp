@@ -31,6 +31,7 @@ constexpr Wording wordings[] = {
     {Action::apply, "apply", "load what else is needed, and set descriptions"},
     {Action::await_ports, "wait-for-ports", "wait for the ports % to be active"},
     {Action::verify, "verify", "verify that all is back"},
+    {Action::run_hooks, "run-hooks", "run the site's hooks, and compare again"},
 };
 
 const Wording& wording_of(Action action) {
@@ -113,6 +114,8 @@ std::string_view stage_text(Action action) {
         return "wait for the ports";
     case Action::verify:
         return "compare with the state before";
+    case Action::run_hooks:
+        return "run the site's hooks";
     case Action::confirm_idle:
     case Action::deny_modules:
     case Action::allow_modules:
@@ -133,8 +136,9 @@ std::vector<Step> teardown_steps(const Job& job) {
         steps.push_back({Action::unload, module.name});
     if (!job.by_device)
         return steps;
+    // One in a container is only here because its link goes, and goes with that.
     for (const Adapter& adapter : job.adapters)
-        if (adapter.is_software())
+        if (adapter.is_software() && adapter.netns == 0)
             steps.push_back({Action::remove_software_device, adapter.name});
     for (const BusDevice& device : job.unbound)
         steps.push_back({Action::unbind, device.path});
@@ -144,10 +148,14 @@ std::vector<Step> teardown_steps(const Job& job) {
 std::vector<Step> restore_steps(const Job& job, bool as_before) {
     Strings hardware, software, settings, ports, links, managers;
     for (const Adapter& adapter : job.adapters) {
-        (adapter.is_software() ? software : hardware).push_back(adapter.name);
+        (adapter.is_software() ? software : hardware)
+            .push_back(adapter.declared_name ? cat(adapter.name, " (to be renamed ", *adapter.declared_name, ')')
+                                             : adapter.name);
+        SettingsSnapshot wanted = adapter.declared_settings;
+        wanted.insert(adapter.settings.begin(), adapter.settings.end());
         // A new device usually has these. Where it does not, the last step sees to it.
-        for (const auto& [key, value] : adapter.settings)
-            if (!contains(words("0,RoCE v2,pcp,none", ","), value))
+        for (const auto& [key, value] : wanted)
+            if (adapter.declared_settings.contains(key) || !contains(words("0,RoCE v2,pcp,none", ","), value))
                 settings.push_back(
                     cat(adapter.name, ':', join(words(key, "/"), ":"), '=', join(words(value, "/"), "-")));
         for (const int port : adapter.active_ports)

@@ -25,6 +25,7 @@ enum class Action {
     apply,
     await_ports,
     verify,
+    run_hooks,
 };
 
 // Doing a step that is already done changes nothing. So to resume is to begin a phase again.

@@ -1,6 +1,5 @@
 #include "restart/reload/live_machine.h"
 
-#include "apply/apply.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "host/modules/deny_list.h"
@@ -13,6 +12,9 @@
 
 namespace rdma_stack {
 namespace {
+
+// For what a working driver does at once.
+constexpr Milliseconds brief_wait = 15'000;
 
 Strings strings_from(const Json& list) {
     Strings strings;
@@ -78,8 +80,8 @@ void confirm_idle(const Root& root, const Job& job, Milliseconds patience, int c
 
 Strings restore_network(Recovery& host) {
     Strings errors = restore_links(host, 0, true);
-    for (const Strings& more :
-         {restore_entries(host, true), restore_software_devices(host, true), restore_settings(host)})
+    for (const Strings& more : {restore_driver_settings(host), restore_entries(host, true),
+                                restore_software_devices(host, true), restore_settings(host)})
         errors.insert(errors.end(), more.begin(), more.end());
     return errors;
 }
@@ -99,6 +101,19 @@ Shortfall verify(Recovery& host, Milliseconds patience) {
     });
     if (!left.missing.empty())
         throw Error(causes.empty() ? "not back: " + join(left.missing, "; ") : join(causes, "; "));
+    return left;
+}
+
+// A hook may have set what we only compare, and may have taken a link down for a moment.
+Shortfall run_hooks_and_compare(Recovery& host, Milliseconds patience) {
+    const Strings inactive_before = inactive_ports(host.job, read_adapters(host.namespaces));
+    const Strings failures = run_site_hooks(host);
+    wait_until(patience, [&] {
+        return inactive_ports(host.job, read_adapters(host.namespaces)).size() <= inactive_before.size();
+    });
+    Shortfall left;
+    wait_until(std::min(patience, brief_wait), [&] { return !(left = compare_host(host)).worth_waiting; });
+    std::ranges::copy(failures, std::back_inserter(left.lost));
     return left;
 }
 
@@ -139,15 +154,18 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
     case Action::bind:
         return bind_device(root, bus_device(job, step.target));
     case Action::create_functions:
-        return create_virtual_functions(root, bus_device(job, step.target));
+        if (const BusDevice& parent = bus_device(job, step.target); create_virtual_functions(root, parent))
+            set_up_new_functions(host(), parent);
+        return;
     case Action::apply:
         // A module that would not load before the restart is no reason to undo it.
-        return throw_if_any(apply(root, {.duties = {caller::restart}}).errors);
+        return throw_if_any(apply_without_hooks(root));
     case Action::restore_adapters:
         return throw_if_any(restore_adapters(host(), patience));
     case Action::restore_links: {
         const Strings errors = restore_links(host(), patience, false);
         // What is refused now is tried again at the end.
+        restore_driver_settings(host());
         restore_entries(host(), false);
         return throw_if_any(errors);
     }
@@ -165,12 +183,15 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
         return await_ports(host(), patience);
     case Action::verify:
         verdict = verify(host(), patience);
+        return;
+    case Action::run_hooks:
+        verdict = run_hooks_and_compare(host(), patience);
     }
 }
 
 // Whether a step does little but wait, and can be cut short without harm.
 bool is_waiting(Action action) {
-    return action == Action::await_managers || action == Action::await_ports;
+    return action == Action::await_managers || action == Action::await_ports || action == Action::run_hooks;
 }
 
 Milliseconds longest_wait(Action action, Milliseconds timeout) {
@@ -180,7 +201,7 @@ Milliseconds longest_wait(Action action, Milliseconds timeout) {
     if (action == Action::restore_adapters)
         return std::min<Milliseconds>(timeout, 30'000);
     constexpr Action briefly[] = {Action::confirm_idle, Action::unload, Action::restore_links, Action::verify};
-    return contains(briefly, action) ? std::min<Milliseconds>(timeout, 15'000) : 0;
+    return contains(briefly, action) ? std::min(timeout, brief_wait) : 0;
 }
 
 Json shortfall_to_json(const Shortfall& result) {

@@ -24,6 +24,8 @@ public:
         if (journal_.phase != Phase::restore || !go_forward(restore_steps(job, false)))
             roll_back(began_to_load);
         result_.shortfall = machine_.compare(job);
+        if (job.has_hooks && !has_hung_step())
+            run_hooks();
         if (keeps_new_options_ && !result_.shortfall.parameter_changes.empty())
             result_.shortfall.lost.emplace_back("the earlier module parameters");
         return std::move(result_);
@@ -64,6 +66,20 @@ private:
     std::optional<Step> hung_step() const {
         const bool hung = !result_.steps.empty() && result_.steps.back().status == Status::timed_out;
         return hung ? std::optional(result_.steps.back().step) : std::nullopt;
+    }
+
+    bool has_hung_step() const { return std::ranges::count(result_.steps, Status::timed_out, &StepResult::status) > 0; }
+
+    // Last, so that what a hook sets wins. It is no reason to roll back, nor to keep the restart pending.
+    void run_hooks() {
+        machine_.interrupted();
+        const bool was_whole = result_.shortfall.missing.empty();
+        const bool has_ended = run({Action::run_hooks}, true);
+        Shortfall& after = result_.shortfall = machine_.compare(journal_.job);
+        if (was_whole)
+            std::ranges::move(std::exchange(after.missing, {}), std::back_inserter(after.lost));
+        if (!has_ended)
+            after.lost.push_back("the end of the site's hooks: " + result_.steps.back().error);
     }
 
     // A module that is loaded with new options has to go again. sysfs does not show every option, so one may also be
@@ -116,6 +132,8 @@ private:
 std::vector<Step> remaining_steps(const Journal& journal) {
     std::vector<Step> steps = journal.phase == Phase::teardown ? teardown_steps(journal.job) : std::vector<Step>();
     std::ranges::move(restore_steps(journal.job, journal.phase == Phase::rollback), std::back_inserter(steps));
+    if (journal.job.has_hooks)
+        steps.push_back({Action::run_hooks});
     return steps;
 }
 

@@ -1,5 +1,6 @@
 #include "restart/restore/recovery.h"
 
+#include "restart/access/dcb_settings.h"
 #include "restart/capture/capture.h"
 
 namespace rdma_stack {
@@ -41,9 +42,28 @@ void Recovery::find_adapters(const std::function<void(const Adapter& saved, cons
 }
 
 DeviceSettings Recovery::declared_for(const Adapter& now) const {
-    return now.netns == 0 && declares_settings(config)
-               ? configure_devices(root, config, {now.name}).devices.at(0).settings
-               : DeviceSettings();
+    return read_declared(root, config, now);
+}
+
+DeclaredByPort Recovery::declared_for_ports() {
+    DeclaredByPort declared;
+    if (!declares_settings(config))
+        return declared;
+    find_adapters([&](const Adapter& saved, const Adapter* now) {
+        const DeviceSettings settings = now == nullptr ? DeviceSettings() : declared_for(*now);
+        // A soft device, or one with the uplinks of several functions, has its ports only in its settings.
+        for (const Link& link : job.links)
+            if ((settings.pfc || settings.trust) && link.is_port() && link.id.netns == 0 &&
+                (link.bus_device == saved.bus_device || saved.settings.contains(link.name + "/pfc")))
+                declared[link.id] = settings;
+    });
+    return declared;
+}
+
+Parameters wanted_driver_settings(const Link& saved, const Link& now, const DeclaredByPort& declared) {
+    const auto found = declared.find(saved.id);
+    return found == declared.end() ? saved.driver_settings
+                                   : with_declared_dcb(now, saved.driver_settings, found->second);
 }
 
 } // namespace rdma_stack

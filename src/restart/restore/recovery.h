@@ -7,6 +7,8 @@
 
 namespace rdma_stack {
 
+using DeclaredByPort = std::map<LinkId, DeviceSettings>;
+
 // A job beside the live host as it is now: what the steps that put things back, or compare them, work on.
 struct Recovery {
     Recovery(const Root& host, Job whole_job);
@@ -24,6 +26,8 @@ struct Recovery {
 
     // What the configuration says now of a device that is back. It wins over what was saved.
     DeviceSettings declared_for(const Adapter& now) const;
+    // The same for the saved ports whose `pfc` or `trust` that covers.
+    DeclaredByPort declared_for_ports();
 
     const Root& root;
     Config config;
@@ -36,5 +40,8 @@ struct Recovery {
     std::deque<Link> found_links;
     LinkMatches matches;
 };
+
+// Those that were saved, but for what is declared otherwise. Throws Error.
+Parameters wanted_driver_settings(const Link& saved, const Link& now, const DeclaredByPort& declared);
 
 } // namespace rdma_stack

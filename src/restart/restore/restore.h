@@ -12,6 +12,13 @@ Strings restore_adapters(Recovery& host, Milliseconds patience);
 // One whose link a manager has yet to make is left for later, unless `all` is set.
 Strings restore_software_devices(Recovery& host, bool all);
 Strings restore_settings(Recovery& host);
+// DCB, and the settings of virtual functions. The links must have been found.
+Strings restore_driver_settings(Recovery& host);
+// Gives functions that were just made their settings, and binds those anew whose driver has read another address.
+void set_up_new_functions(Recovery& host, const BusDevice& parent);
+// The helper's own pass, in two parts: the hooks come when all else is back. The second returns when they have ended.
+Strings apply_without_hooks(const Root& root);
+Strings run_site_hooks(Recovery& host);
 // Without `all`, these leave to NetworkManager and networkd what is theirs.
 Strings restore_links(Recovery& host, Milliseconds patience, bool all);
 Strings restore_entries(Recovery& host, bool all);

@@ -4,6 +4,7 @@
 #include "host/rdma/node_descriptions.h"
 #include "host/rdma/rdma_netlink.h"
 #include "host/system/udev.h"
+#include "restart/capture/capture.h"
 #include "restart/restore/restore.h"
 #include "settings/named_devices.h"
 
@@ -34,20 +35,33 @@ void restore_names(Recovery& host, Strings& errors) {
     for (NamedDevice& device : devices)
         device.covered = false;
     host.find_adapters([&](const Adapter& saved, const Adapter* now) {
-        const auto device = now == nullptr ? devices.end() : std::ranges::find(devices, now->name, &NamedDevice::name);
+        const auto device = now == nullptr || now->netns != 0
+                                ? devices.end()
+                                : std::ranges::find(devices, now->name, &NamedDevice::name);
         if (device == devices.end())
             return;
         device->covered = true;
         // The configuration does not reach into a container.
         if (saved.netns != 0)
             device->wanted.reset();
-        if (!device->wanted &&
+        // Where names may repeat across namespaces, a container's device gets its own once it is there.
+        const bool is_hosts_name = saved.netns != 0 && host.job.has_adapter(saved.name, 0);
+        if (!device->wanted && !is_hosts_name &&
             std::ranges::none_of(devices, [&](const NamedDevice& other) { return other.wanted == saved.name; }))
             device->wanted = saved.name;
     });
     for (const Difference& rename : rename_devices(plan_renames(std::move(devices)).steps, true))
         if (rename.outcome != Difference::Outcome::set)
             errors.push_back(difference_text(rename));
+}
+
+void rename_in_container(const Adapter& saved, const Adapter& now) {
+    if (now.netns == 0 || now.name == saved.name)
+        return;
+    RdmaNetlink kernel;
+    for (const ListedDevice& device : kernel.list())
+        if (device.name == now.name)
+            kernel.rename(device.index, saved.name);
 }
 
 void restore_identities(Recovery& host, Strings& errors) {
@@ -60,6 +74,8 @@ void restore_identities(Recovery& host, Strings& errors) {
         if (now.netns != saved.netns)
             RdmaNetlink().move(now.name, host.namespaces.open(saved.netns));
     });
+    if (std::ranges::any_of(host.job.adapters, [](const Adapter& saved) { return saved.netns != 0; }))
+        for_each_back(host, errors, rename_in_container);
     for_each_back(host, errors,
                   [&](const Adapter& saved, const Adapter& now) { restore_description(host.root, saved, now); });
 }
@@ -123,7 +139,8 @@ Strings restore_settings(Recovery& host) {
         const auto restore = [&] {
             std::ranges::move(restore_snapshot(host.root, now->name, wanted), std::back_inserter(errors));
         };
-        attempt(errors, restore);
+        if (!has_namesake_in_host(host.root, *now))
+            attempt(errors, restore);
         if (now->netns != 0)
             attempt(errors, [&] { host.namespaces.visit(now->netns, restore); });
     });

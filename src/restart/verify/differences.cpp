@@ -1,6 +1,11 @@
 #include "restart/verify/differences.h"
 
+#include "restart/access/dcb_settings.h"
+#include "restart/access/ethtool.h"
+#include "restart/access/generic_netlink.h"
+#include "restart/access/link_tuning.h"
 #include "restart/access/newer_netlink.h"
+#include "restart/access/virtual_functions.h"
 
 #include <linux/if_link.h>
 #include <net/if.h>
@@ -28,7 +33,6 @@ const char* attribute_name(unsigned id) {
     return names.contains(id) ? names.at(id) : nullptr;
 }
 
-// An attribute does not tell its type. Up to four bytes are most likely a number.
 Parameters as_facts(const Attributes& attributes, const std::string& whose) {
     Parameters facts;
     for (const Attributes::Item& item : attributes.items()) {
@@ -37,12 +41,8 @@ Parameters as_facts(const Attributes& attributes, const std::string& whose) {
             facts[name != nullptr ? name : cat(whose, whose.empty() ? "" : " ", "attribute ", item.id())];
         if (name != nullptr && item.id() == IFLA_QDISC)
             value = attributes.text(IFLA_QDISC);
-        else if (item.value.size() == 2)
-            value = cat(from_bytes<uint16_t>(item.value));
-        else if (item.value.size() == 1)
-            value = cat(int{from_bytes<uint8_t>(item.value)});
         else
-            value += item.value.size() == 4 ? cat(from_bytes<uint32_t>(item.value)) : item.value;
+            value += attribute_text(item);
     }
     return facts;
 }
@@ -54,6 +54,8 @@ Parameters settings_of(const Link& link) {
 
 Parameters facts_of(const Link& link) {
     Parameters facts = link.attachments;
+    // That it is there does not show that it works.
+    facts.erase(dhcp_client_key);
     facts.merge(as_facts(Attributes::parse(link.attributes), ""));
     facts.merge(as_facts(Attributes::parse(link.member_data), "member"));
     const Names flags{
@@ -103,7 +105,46 @@ Strings essential_differences(const std::vector<Link>& all_saved, const LinkMatc
     return differences;
 }
 
+// Such as "rx-gro off, rx-lro on".
+std::string flag_changes(std::string_view before, std::string_view now) {
+    const auto were_on = words(before), are_on = words(now);
+    Strings changes;
+    for (const std::string_view flag : were_on)
+        if (!contains(are_on, flag))
+            changes.push_back(cat(flag, " off"));
+    for (const std::string_view flag : are_on)
+        if (!contains(were_on, flag))
+            changes.push_back(cat(flag, " on"));
+    return join(changes, ", ");
+}
+
+// An attribute that we have no name for is not written.
+bool is_put_back(std::string_view key) {
+    return (key.starts_with(dcb_key_prefix) || key.starts_with(function_key_prefix)) &&
+           key.find(" attribute ") == std::string_view::npos;
+}
+
 } // namespace
+
+DriverDifferences driver_differences(const Parameters& wanted, bool wanted_is_whole, const Link& now) {
+    Parameters before = wanted, found = now.driver_settings;
+    DriverDifferences differences;
+    for (const auto& [key, value] : wanted) {
+        if (!is_put_back(key))
+            continue;
+        if (!found.contains(key) || found[key] != value)
+            differences.not_back.push_back(key);
+        before.erase(key);
+        found.erase(key);
+    }
+    if (!wanted_is_whole)
+        return differences;
+    differences.changed = fact_differences(before, found);
+    if (now.is_port() && !wanted.contains(ethtool_features_key) && !found.contains(ethtool_features_key))
+        differences.changed.emplace_back(
+            "perhaps its ethtool settings, which this kernel does not report over netlink");
+    return differences;
+}
 
 Strings fact_differences(const Parameters& before, const Parameters& now) {
     const auto can_show = [](const std::string& text) { return !text.empty() && printable(text) == text; };
@@ -112,6 +153,8 @@ Strings fact_differences(const Parameters& before, const Parameters& now) {
         const auto found = now.find(name);
         if (found == now.end())
             differences.push_back(name + " is gone");
+        else if (found->second != value && value.starts_with(flags_prefix) && name.starts_with("ethtool "))
+            differences.push_back(cat(name, ": ", flag_changes(value, found->second)));
         else if (found->second != value && can_show(value) && can_show(found->second) && !name.ends_with("secret"))
             differences.push_back(cat(name, ": ", value, " -> ", found->second));
         else if (found->second != value)

@@ -15,7 +15,7 @@ struct Shortfall {
     // Such as "mlx5_core prof_sel: 2 -> 1".
     Strings parameter_changes;
     bool lacks_device = false;
-    // A carrier, or the routes from a daemon or a router, may still come.
+    // A carrier, the routes from a daemon or a router, or negotiated DCB may still come.
     bool worth_waiting = false;
 };
 

@@ -1,6 +1,8 @@
 #include "restart/verify/verify.h"
 
 #include "describe/describe.h"
+#include "host/system/processes.h"
+#include "restart/access/dcb_settings.h"
 #include "restart/access/link_tuning.h"
 #include "restart/access/units.h"
 #include "restart/assess/remote_storage.h"
@@ -21,9 +23,22 @@ void compare_modules(const Recovery& host, Shortfall& result) {
             if (const auto old = saved.parameters.find(name); old != saved.parameters.end() && old->second != value)
                 result.parameter_changes.push_back(cat(saved.name, ' ', name, ": ", old->second, " -> ", value));
     }
-    for (const BusDevice& saved : host.job.unbound)
-        if (saved.virtual_functions > read_bus_device(host.root, saved.path).virtual_functions)
-            result.missing.push_back(cat(saved.virtual_functions, " virtual functions of ", saved.name()));
+}
+
+void compare_bus_devices(const Recovery& host, Shortfall& result) {
+    const std::vector<BusDevice>& saved = host.job.unbound;
+    std::vector<BusDevice> now;
+    now.reserve(saved.size());
+    for (const BusDevice& device : saved)
+        now.push_back(read_bus_device(host.root, device.path));
+    read_facts(host.root, now);
+    for (std::size_t i = 0; i < saved.size(); ++i) {
+        if (saved[i].virtual_functions > now[i].virtual_functions)
+            result.missing.push_back(cat(saved[i].virtual_functions, " virtual functions of ", saved[i].name()));
+        else if (!saved[i].facts.empty() && !now[i].driver.empty())
+            for (const std::string& change : fact_differences(saved[i].facts, now[i].facts))
+                result.changes.push_back(cat("function ", saved[i].name(), ": ", change));
+    }
 }
 
 // Our own text may rightly be another by now, as after a new host name.
@@ -43,6 +58,9 @@ void compare_settings(Recovery& host, const Adapter& saved, const Adapter& now, 
     for (const auto& [key, value] : with_declared(saved.settings, host.declared_for(now))) {
         if (found[key] != value)
             result.missing.push_back(cat("device ", saved.name, ": port ", key, " not ", value));
+        else if (value != saved.settings.at(key))
+            result.changes.push_back(cat("device ", saved.name, ": port ", key, ": ", saved.settings.at(key), " -> ",
+                                         value, ", as the configuration declares"));
     }
 }
 
@@ -72,6 +90,9 @@ void compare_adapters(Recovery& host, Shortfall& result) {
         else if (!is_named || now->netns != saved.netns)
             result.missing.push_back(
                 cat("device ", name, ": it is now ", now->name, host.namespaces.suffix(now->netns)));
+        else if (now->name != saved.name)
+            result.changes.push_back(
+                cat("device ", name, ": it is now ", now->name, ", as the configuration declares"));
         if (saved.description && now->description != saved.description)
             result.missing.push_back(cat("description ", quote(*saved.description), " of ", name));
         if (saved.our_description && now->description != saved.our_description)
@@ -83,6 +104,52 @@ void compare_adapters(Recovery& host, Shortfall& result) {
     compare_our_descriptions(host, our_descriptions, result);
 }
 
+void compare_driver_settings(const Recovery& host, const Parameters& wanted, const Link& saved, const std::string& name,
+                             Shortfall& result) {
+    const Link& link = *host.now(saved);
+    const DriverDifferences differences = driver_differences(wanted, saved.has_all_driver_settings, link);
+    for (const std::string& change : differences.changed)
+        result.changes.push_back(cat(name, ": ", change));
+    Strings ours;
+    std::map<std::string_view, Strings> by_owner;
+    const bool has_lldpad = !differences.not_back.empty() && is_running(host.root, "lldpad");
+    for (const std::string& key : differences.not_back) {
+        if (is_negotiated_by_firmware(link.driver_settings, key))
+            by_owner["the firmware"].push_back(key);
+        else if (has_lldpad && key.starts_with(dcb_key_prefix))
+            by_owner["lldpad"].push_back(key);
+        else
+            ours.push_back(key);
+    }
+    if (!ours.empty())
+        result.missing.push_back(cat(name, ": ", join(ours, ", ")));
+    for (const auto& [owner, keys] : by_owner)
+        result.lost.push_back(cat(name, ": ", join(keys, ", "), ", which ", owner, " has not set again"));
+    result.worth_waiting |= !by_owner.empty();
+}
+
+// We put a leased address back with the time that it had left. Only its client can make that longer, and one that
+// still listens on the old link never will.
+void compare_leases(const Recovery& host, const Link& saved, const std::string& name,
+                    const std::vector<PlacedEntry>& entries, Shortfall& result) {
+    const bool was_made_anew = saved.is_port() || when_lower_goes(saved.kind) == WhenLowerGoes::vanishes;
+    if (!saved.attachments.contains(dhcp_client_key) || !was_made_anew)
+        return;
+    const auto is_lease_of = [](const PlacedEntry& placed, LinkId id) {
+        return is_dhcp_address(placed.entry) && LinkId{placed.netns, links_of(placed.entry).front()} == id;
+    };
+    for (const PlacedEntry& before : host.job.entries) {
+        const auto is_not_renewed = [&](const PlacedEntry& now) {
+            return is_lease_of(now, host.now(saved)->id) && local_address(now.entry) == local_address(before.entry) &&
+                   seconds_left(now.entry) <= seconds_left(before.entry);
+        };
+        if (is_lease_of(before, saved.id) && std::ranges::any_of(entries, is_not_renewed))
+            result.changes.push_back(
+                cat(name, ": ", dhcp_client_key, " is gone, or has not seen the new link; restart it, or ",
+                    ip_text(local_address(before.entry)), " ends within ", seconds_left(before.entry), " s"));
+    }
+}
+
 void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, const std::set<LinkId>& given_up,
                    Shortfall& result) {
     std::vector<Link*> back;
@@ -91,6 +158,7 @@ void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, cons
             back.emplace_back(&host.links[link - host.links.data()])->manager = saved.manager;
     read_tuning(host.namespaces, back, entries);
 
+    const DeclaredByPort declared = host.declared_for_ports();
     const auto has_carrier = [](const Link& link) { return Attributes::parse(link.attributes).u32(IFLA_CARRIER) != 0; };
     for (const Link& saved : host.job.links) {
         const std::string name = "link " + saved.name + host.namespaces.suffix(saved.id.netns);
@@ -116,6 +184,8 @@ void compare_links(Recovery& host, const std::vector<PlacedEntry>& entries, cons
             if (!(unrouted && change.starts_with(learned_routes_key)) && !(no_carrier && change.starts_with("carrier")))
                 result.changes.push_back(cat(name, ": ", change));
         result.worth_waiting |= unrouted || no_carrier;
+        compare_driver_settings(host, wanted_driver_settings(saved, *link, declared), saved, name, result);
+        compare_leases(host, saved, name, entries, result);
     }
 }
 
@@ -160,6 +230,7 @@ Shortfall compare_host(Recovery& host) {
     for (const std::string& orphan : host.orphans)
         result.changes.push_back(orphan + ": its namespace is gone");
     compare_modules(host, result);
+    compare_bus_devices(host, result);
     compare_adapters(host, result);
     compare_network(host, result);
     compare_users(host, result);

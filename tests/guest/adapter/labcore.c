@@ -11,12 +11,14 @@
 #include "kernels.h"
 #include "labcore.h"
 #include "labdcb.h"
+#include "labsettings.h"
 
 #define FIRST_SLOT 6
 
 struct lab_port {
     // First, since labdcb.h finds it as the interface's private data.
     struct lab_dcb dcb;
+    struct lab_settings settings;
     struct net_device* netdev;
     struct auxiliary_device* rdma;
     struct list_head link;
@@ -46,6 +48,10 @@ static bool switchdev;
 module_param(switchdev, bool, 0444);
 MODULE_PARM_DESC(switchdev, "All ports are uplinks of one switch, and only the first function has an RDMA half");
 
+static bool sriov;
+module_param(sriov, bool, 0444);
+MODULE_PARM_DESC(sriov, "Also bind the function at 01:00.0, and its virtual functions");
+
 static int setting_writes;
 module_param(setting_writes, int, 0644);
 MODULE_PARM_DESC(setting_writes, "Writes of PFC, a DSCP entry or the traffic class so far; each could reset channels");
@@ -73,6 +79,10 @@ void labcore_wait_for_firmware(void) {
         msleep(50);
 }
 EXPORT_SYMBOL_GPL(labcore_wait_for_firmware);
+
+static struct lab_settings* settings_of(struct net_device* netdev) {
+    return &((struct lab_port*)netdev_priv(netdev))->settings;
+}
 
 static netdev_tx_t transmit(struct sk_buff* frame, struct net_device* from) {
     struct lab_port* port;
@@ -114,11 +124,10 @@ static const struct net_device_ops port_ops = {
     .ndo_change_carrier = change_carrier,
     .ndo_get_phys_port_name = get_port_name,
     .ndo_get_port_parent_id = get_switch_id,
+    LAB_FUNCTION_OPS,
 };
 
-static const struct ethtool_ops port_ethtool_ops = {
-    .get_drvinfo = labdcb_get_drvinfo,
-};
+static const struct ethtool_ops port_ethtool_ops = {.get_drvinfo = labdcb_get_drvinfo, LAB_ETHTOOL_OPS};
 
 static void free_rdma_half(struct device* device) {
     kfree(to_auxiliary_dev(device));
@@ -148,6 +157,8 @@ static struct auxiliary_device* add_rdma_half(struct pci_dev* pci, struct net_de
 static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
     const u8 address[ETH_ALEN] = {0x02, 0x00, 0xc9, 0x03, pci->bus->number, pci->devfn};
     struct net_device* netdev;
+    struct lab_port* parent =
+        pci->is_virtfn && pci->physfn->driver == pci->driver ? pci_get_drvdata(pci->physfn) : NULL;
     struct lab_port* port;
     int error;
 
@@ -164,7 +175,7 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
     port = netdev_priv(netdev);
     port->netdev = netdev;
     port->uplink = PCI_SLOT(pci->devfn) - FIRST_SLOT;
-    error = labdcb_attach(netdev) ?: devm_register_netdev(&pci->dev, netdev);
+    error = labdcb_attach(netdev) ?: labsettings_attach(pci, netdev, parent ? parent->netdev : NULL) ?: devm_register_netdev(&pci->dev, netdev);
     if (error)
         return error;
 
@@ -183,6 +194,7 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
 static void remove(struct pci_dev* pci) {
     struct lab_port* port = pci_get_drvdata(pci);
 
+    pci_disable_sriov(pci);
     mutex_lock(&wire_lock);
     list_del_rcu(&port->link);
     mutex_unlock(&wire_lock);
@@ -201,7 +213,12 @@ static struct pci_driver driver = {.name = "labcore",
                                    .remove = remove,
                                    .sriov_configure = pci_sriov_configure_simple};
 
+// QEMU's only function with SR-IOV is an NVMe disk.
+static const struct pci_device_id ids_with_disk[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {PCI_DEVICE(0x1b36, 0x0010)}, {}};
+
 static int __init start(void) {
+    if (sriov)
+        driver.id_table = ids_with_disk;
     return layered ? pci_register_driver(&driver) : 0;
 }
 

@@ -22,6 +22,10 @@ struct lab_dcb {
     u8 pfc;
     struct ieee_ets ets;
     bool has_ets;
+    struct ieee_maxrate maxrate;
+    struct dcbnl_buffer buffer;
+    // What was set for this port, in place of the parameter.
+    u8 dcbx;
     // The card trusts DSCP while any code point has an entry.
     u64 mapped;
     u8 priority_of[CODE_POINTS];
@@ -176,7 +180,33 @@ static int delete_app(struct net_device* netdev, struct dcb_app* app) {
 }
 
 static u8 get_dcbx(struct net_device* netdev) {
-    return dcbx;
+    return dcb_of(netdev)->dcbx ?: dcbx;
+}
+
+static u8 set_dcbx(struct net_device* netdev, u8 mode) {
+    dcb_of(netdev)->dcbx = mode;
+    return 0;
+}
+
+static int get_maxrate(struct net_device* netdev, struct ieee_maxrate* maxrate) {
+    *maxrate = dcb_of(netdev)->maxrate;
+    return 0;
+}
+
+static int set_maxrate(struct net_device* netdev, struct ieee_maxrate* maxrate) {
+    dcb_of(netdev)->maxrate = *maxrate;
+    return 0;
+}
+
+static int get_buffer(struct net_device* netdev, struct dcbnl_buffer* buffer) {
+    *buffer = dcb_of(netdev)->buffer;
+    buffer->total_size = 1 << 20;
+    return 0;
+}
+
+static int set_buffer(struct net_device* netdev, struct dcbnl_buffer* buffer) {
+    dcb_of(netdev)->buffer = *buffer;
+    return 0;
 }
 
 static const struct dcbnl_rtnl_ops dcb_ops = {.ieee_getets = get_ets,
@@ -185,6 +215,11 @@ static const struct dcbnl_rtnl_ops dcb_ops = {.ieee_getets = get_ets,
                                               .ieee_setpfc = set_pfc,
                                               .ieee_setapp = set_app,
                                               .ieee_delapp = delete_app,
+                                              .ieee_getmaxrate = get_maxrate,
+                                              .ieee_setmaxrate = set_maxrate,
+                                              .dcbnl_getbuffer = get_buffer,
+                                              .dcbnl_setbuffer = set_buffer,
+                                              .setdcbx = set_dcbx,
                                               .getdcbx = get_dcbx};
 
 // The kernel then stores the entries, and the card never hears of them.

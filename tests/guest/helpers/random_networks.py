@@ -1,4 +1,6 @@
-"""Builds a random network over two layered adapters, restarts, and judges the result with ip, tc, rdma and sysctl.
+"""Builds a random network over two layered adapters, restarts, and judges the result with other tools than ours.
+
+Those are ip, tc, bridge, dcb, ethtool, rdma and sysctl. An adapter with SR-IOV gets virtual functions too.
 
 Usage: random_networks.py FIRST_SEED COUNT
 """
@@ -16,7 +18,8 @@ import time
 import traceback
 
 PODS = ["red", "blue"]
-FUNCTIONS = ["0000:00:06.0", "0000:00:07.0"]
+DRIVER_OPTION = "/etc/modprobe.d/random.conf"
+LABCORE = "/sys/bus/pci/drivers/labcore"
 TUNNELS = ["gre", "gretap", "erspan", "ipip", "sit", "vti", "ip6gre", "ip6gretap", "ip6erspan", "ip6tnl", "vti6"]
 BYSTANDERS = ["dummy", "veth", "ifb", "geneve id 9 remote 192.0.2.9", "wireguard", "nlmon", "vcan", "vxcan", "vsockmon",
               "gtp role sgsn"]
@@ -26,9 +29,19 @@ SYSCTLS = {"ipv4.conf": {"arp_ignore": 2, "rp_filter": 2, "accept_local": 1, "ar
 SETTINGS = ["mtu 1300", "txqueuelen 77", "alias rail", "promisc on", "allmulticast on", "group 5", "gso_max_segs 9"]
 QDISCS = ["root fq", "root handle 5: tbf rate 1mbit burst 32k latency 50ms", "root netem delay 1ms", "clsact",
           "ingress", "root pfifo limit 7", "root prio", "root fq_codel limit 99", "root sfq", "root htb"]
+DCB_DRIVERS = ["lenient", "mlx5", "ice", "bnxt"]
+DCB = ["ets set dev {} tc-tsa all:ets tc-bw all:0 0:60 1:40 prio-tc all:0 3:1", "pfc set dev {} prio-pfc 3:on",
+       "app add dev {} dscp-prio 26:5 48:6", "app add dev {} ethtype-prio 0x8915:3",
+       "app add dev {} dgram-port-prio 4791:3", "app add dev {} default-prio 2", "maxrate set dev {} tc-maxrate 1:9Gbit",
+       "buffer set dev {} prio-buffer 3:1 buffer-size 1:65536", "dcbx set dev {} host ieee static"]
+# With a word that must be in the line which names a difference.
+ETHTOOL_VIEWS = {"-g": "ring", "-a": "pause", "-k": "features", "--show-priv-flags": "priv-flags", "-x": "rxfh"}
+ETHTOOL = ["-G {} rx 4096", "-A {} rx on", "-K {} gro off", "--set-priv-flags {} dropless_rq on", "-X {} equal 2"]
+FUNCTION_SETTINGS = ["mac 02:00:00:00:0f:0{}", "vlan 5 qos 3", "vlan 6 proto 802.1ad", "trust on",
+                     "min_tx_rate 10 max_tx_rate 100"]
 # With their weights. To load modules takes the guest several times as long as to bind them.
-SCOPES = {"--scope=driver": 2, "--scope=stack": 1, "--scope=hardware": 1, "ibp0s6": 4, "ibp0s6 ibp0s7": 6,
-          "--scope=hardware ibp0s6": 8, "--scope=hardware ibp0s6 ibp0s7": 18}
+SCOPES = {"--scope=driver": 2, "--scope=stack": 1, "--scope=hardware": 1, "{0}": 4, "{0} {1}": 6,
+          "--scope=hardware {0}": 4, "--scope=hardware {1}": 4, "--scope=hardware {0} {1}": 18}
 
 
 def run(*command, lines=(), netns=""):
@@ -46,6 +59,16 @@ def write(path, text):
         file.write(text)
 
 
+class Card:
+    """With the names that udev gives its links."""
+
+    def __init__(self, function):
+        self.function = function
+        self.path = f"/sys/bus/pci/devices/{function}"
+        self.has_sriov = os.path.exists(self.path + "/sriov_numvfs")
+        self.ethernet, self.ipoib = sorted(os.listdir(self.path + "/net"))
+
+
 @dataclasses.dataclass
 class Link:
     name: str
@@ -57,19 +80,24 @@ class Link:
 class Network:
     """The kernel refuses some of the commands, as it would an admin's. What it took is the network."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, cards):
+        self.cards = cards
         self.random = random.Random(seed)
         self.numbers = itertools.count(1)
-        self.links = [Link("ibs6", "ib"), Link("ibs7", "ib"), Link("ens6", "ethernet"), Link("ens7", "ethernet")]
+        self.links = [Link(card.ipoib, "ib") for card in cards] + [Link(card.ethernet, "ethernet") for card in cards]
         self.commands = []
-        self.legacy_children = [slot for slot in (6, 7) if self.chance(0.2)]
-        self.links += [Link(f"ibs{slot}.8001", "ip") for slot in self.legacy_children]
+        self.legacy_children = [card.ipoib for card in cards if self.chance(0.2)]
+        self.links += [Link(f"{parent}.8001", "ip") for parent in self.legacy_children]
         if self.chance(0.15):
             self.move(self.random.choice(self.links[:4]))
         for _ in range(self.random.randint(2, 7)):
             self.add_link()
         for netns in "", *PODS:
             self.configure([link for link in self.links if link.netns == netns], netns)
+        self.dcb_driver = self.random.choice(DCB_DRIVERS)
+        self.with_functions = [card for card in cards if card.has_sriov and self.chance(0.6)]
+        for card, port in zip(cards, self.links[2:4]):
+            self.configure_port(port, 2 if card in self.with_functions else 0)
 
     def chance(self, share):
         return self.random.random() < share
@@ -102,7 +130,7 @@ class Network:
                         (f"{on} {self.random.choice(['ipvlan', 'ipvlan mode l3', 'macvtap', 'ipvtap'])}", "ip")]
         if self.chance(0.04):
             stacked = [(f"{on} macsec", "ethernet"), (f"type xfrm dev {lower.name} if_id {number}", "ip"),
-                       ("type hsr slave1 ens6 slave2 ens7", "ip")]
+                       (f"type hsr slave1 {self.links[2].name} slave2 {self.links[3].name}", "ip")]
         if lower.medium != "ip" and self.chance(0.3) and not lower.name.startswith("m"):
             return self.add_master(f"m{number}", lower)
         command, medium = self.random.choice(stacked)
@@ -146,6 +174,14 @@ class Network:
                       for group, values in SYSCTLS.items() for key, value in values.items() if self.chance(0.04)]
         self.commands += sorted(later, key=lambda command: command[1])
 
+    def configure_port(self, port, functions):
+        for number, setting in itertools.product(range(functions), FUNCTION_SETTINGS):
+            if self.chance(0.4):
+                self.ip(port.netns, f"link set {port.name} vf {number} {setting.format(number)}")
+        self.commands += [(port.netns, "dcb", command.format(port.name)) for command in DCB if self.chance(0.35)]
+        # Each of these is only named, and most seeds should end in "all is back".
+        self.commands += [(port.netns, "ethtool", each.format(port.name)) for each in ETHTOOL if self.chance(0.03)]
+
     def add_addresses(self, link, number):
         net, dev = f"10.{number}.0", f"dev {link.name}"
         self.ip(link.netns, f"address add {net}.1/24 {dev}")
@@ -165,13 +201,26 @@ class Network:
                 self.ip(link.netns, command)
 
     def build(self):
-        for slot in self.legacy_children:
-            write(f"/sys/class/net/ibs{slot}/create_child", "0x8001")
+        write("/sys/module/labcore/parameters/dcb_driver", self.dcb_driver)
+        write(DRIVER_OPTION, f"options labcore dcb_driver={self.dcb_driver}\n")
+        for card in self.cards:
+            write(LABCORE + "/bind", card.function)
+        for card in self.with_functions:
+            write(card.path + "/sriov_drivers_autoprobe", "0")
+            write(card.path + "/sriov_numvfs", "2")
+        run("udevadm", "settle")
+        for parent in self.legacy_children:
+            write(f"/sys/class/net/{parent}/create_child", "0x8001")
             run("udevadm", "settle")
         for (netns, program), group in itertools.groupby(self.commands, key=lambda command: command[:2]):
             lines = [command[2] for command in group]
             if program == "sysctl":
                 run("sysctl", "-p", "-", lines=lines, netns=netns)
+            elif program == "dcb":
+                run("dcb", "--force", "--batch", "-", lines=lines, netns=netns)
+            elif program == "ethtool":
+                for line in lines:
+                    run("ethtool", *line.split(), netns=netns)
             else:
                 run(program, *inside(netns), "-force", "-batch", "-", lines=lines)
         run("udevadm", "settle")
@@ -203,6 +252,17 @@ def documents(program, netns, *commands):
         raise ValueError(f"{program} printed: {error.doc[max(error.pos - 200, 0):error.pos + 50]}") from None
 
 
+def look_at_port(name, netns):
+    parts = [f"{part} show dev {name}" for part in ("ets", "pfc", "app", "maxrate", "buffer", "dcbx")]
+    shown = run("dcb", "--batch", "-", lines=parts, netns=netns)
+    if shown.returncode != 0:
+        raise ValueError(f"dcb printed: {shown.stderr}")
+    yield (name,), "DCB", shown.stdout
+    script = "; echo @; ".join(f"ethtool {option} {name}" for option in ETHTOOL_VIEWS)
+    views = run("sh", "-ec", script, netns=netns).stdout.split("@\n")
+    yield from (((name,), word, view) for word, view in zip(ETHTOOL_VIEWS.values(), views, strict=True))
+
+
 def look_at(netns):
     """Triples of the links that a fact is about, a word that must be in the line that names it, and the fact."""
     links, routes, neighbours, proxies, objects = documents(
@@ -224,6 +284,8 @@ def look_at(netns):
             del link["qdisc"]
         for address in link.pop("addr_info"):
             yield (name,), address["local"], address
+        if link["link_type"] == "ether" and link.get("parentbus") == "pci":
+            yield from look_at_port(name, netns)
         yield (name,), "link " + name, link
     for route in routes:
         names = tuple(hop["dev"] for hop in route.get("nexthops", [route]) if "dev" in hop)
@@ -282,7 +344,8 @@ def devices():
 def judge(network):
     """The outcome. It is "wrong" with what is wrong."""
     before, identities = look(), devices()
-    arguments = network.random.choices(list(SCOPES), list(SCOPES.values()))[0].split()
+    scope = network.random.choices(list(SCOPES), list(SCOPES.values()))[0]
+    arguments = [*scope.format(*(card.function for card in network.cards)).split(), "--force=virtual-functions"]
     arguments += ["--force=cannot-restore"] if network.chance(0.5) else []
     result = run("rdma-stack-restart", "--json", "--timeout=2", *arguments)
     report = json.loads(result.stdout)
@@ -292,46 +355,49 @@ def judge(network):
     unnamed = [fact for fact in differences if not is_named(fact, lines)]
     notes = [f"restart {' '.join(arguments)}: exit {result.returncode}", *lines, *result.stderr.splitlines()]
     if result.returncode == 3:
-        ids = {obstacle["id"] for obstacle in report["obstacles"]}
+        ids = {obstacle["id"] for obstacle in report["obstacles"]} - {"virtual-functions"}
         outcome = "refused" if not differences and devices() == identities and ids == {"cannot-restore"} else "wrong"
         notes += [obstacle["message"] for obstacle in report["obstacles"]]
-    elif unnamed or devices() == identities or result.returncode != bool(report["missing"]):
+    elif unnamed or any("DCB" in line or "virtual function" in line for line in lines):
+        outcome = "wrong"  # those are to be put back, and not only named
+    elif devices() == identities or result.returncode != bool(report["missing"]):
         outcome = "wrong"
     else:
         # A false alarm is wrong too. The judge does not see that a tap's device file is another.
         outcome = "named" if differences else "equal" if all("device file" in line for line in lines) else "wrong"
     if outcome == "wrong":
         notes += [("was: " if fact in before else "now: ") + str(fact) for fact in sorted(unnamed)]
+        notes += [f"dcb_driver={network.dcb_driver}"]
         notes += [" ".join(command) for command in network.commands]
     return outcome, notes
 
 
-def clear():
+def clear(cards):
     if os.path.exists("/run/rdma-stack/restart.json"):
         run("rdma-stack-restart", "--discard")
-    for function in FUNCTIONS:
-        write("/sys/bus/pci/drivers/labcore/unbind", function)
+    for card in cards:
+        write(LABCORE + "/unbind", card.function)
     run("ip", "-force", "-batch", "-", lines=[*(f"netns delete {pod}" for pod in pods()), *(
         f"link delete {name}" for name in os.listdir("/sys/class/net") if name[0] in "rm")])
-    for function in FUNCTIONS:
-        write("/sys/bus/pci/drivers/labcore/bind", function)
-    run("udevadm", "settle")
 
 
 def main(first, count):
+    cards = [Card(name) for name in sorted(os.listdir(LABCORE)) if name.startswith("0000:")]
+    clear(cards)
     outcomes = collections.Counter()
     for seed in range(first, first + count):
         started = time.monotonic()
-        network = Network(seed)
+        network = Network(seed, cards)
         try:
             network.build()
             outcome, notes = judge(network)
         except (ValueError, LookupError):
             outcome, notes = "wrong", [traceback.format_exc()]
-        clear()
+        clear(cards)
         outcomes[outcome] += 1
         print(f"seed {seed}: {outcome} ({time.monotonic() - started:.0f} s)", *notes * (outcome != "equal"),
               sep="\n    ", flush=True)
+    os.remove(DRIVER_OPTION)
     print(dict(outcomes))
     return 1 if outcomes["wrong"] or outcomes["equal"] * 2 <= count else 0
 

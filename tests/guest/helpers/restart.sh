@@ -156,3 +156,18 @@ expect_clean_restart() {
     expect_output 'Restarted, and all is back'
     expect_same_state
 }
+
+# restart_under_random_networks SEEDS SEEDS_IN_A_SOAK: on two layered adapters. FIRST_SEED and SEEDS choose others.
+restart_under_random_networks() {
+    local seeds=$1
+    [[ ! ${SOAK-} ]] || seeds=$2
+    only_path none
+    skip_udev_rules systemd rdma-{hw-modules,ulp-modules,ndd} srp_daemon iwpmd
+    allow_tunnels
+    modprobe bonding max_bonds=0
+    # The judge lists the bridges' tables also under a VXLAN alone.
+    modprobe bridge
+    modprobe dummy numdummies=0
+    modprobe ifb numifbs=0
+    python3 /opt/tests/helpers/random_networks.py "${FIRST_SEED:-5}" "${SEEDS:-$seeds}"
+}

@@ -35,6 +35,17 @@ restart_uplink 0
 expect is_online
 expect_output 'Changed: link ens6: the DHCP client that renews its address is gone'
 stop_process /run/dhclient.pid
+
+step "A client that has only a UDP socket on the old link"
+start_job client python3 -c 'import socket, time
+client = socket.socket(type=socket.SOCK_DGRAM)
+client.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"ens6")
+client.bind(("", 68))
+time.sleep(999)'
+eventually grep :0044 /proc/net/udp
+restart_uplink 0
+expect_output 'Changed: link ens6: the DHCP client .* 192.0.2.7 ends within [0-9]+ s'
+systemctl stop client
 forget_lease
 
 step "NetworkManager"

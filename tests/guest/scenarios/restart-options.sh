@@ -36,8 +36,11 @@ done
 
 step "The configuration wins over what was saved"
 configure '[device soft0]' 'roce-tos = 40' '[device 0000:00:06.0]' 'name = rail0'
+expect_exit 0 rdma-stack-restart --dry-run
+expect_output 'restore the devices ibp0s6 \(to be renamed rail0\).*soft0:1:default_roce_tos=40'
 expect_exit 0 rdma-stack-restart
-expect_output 'Restarted, and all is back'
+expect_output 'Changed: device ibp0s6: it is now rail0, as the configuration declares'
+expect_output 'Changed: device soft0: port 1/default_roce_tos: 106 -> 40, as the configuration declares'
 expect described rail0 'node07 rail0'
 mkdir $defaults
 expect prints 40 cat $defaults/ports/1/default_roce_tos
@@ -79,7 +82,7 @@ touch /run/mover-fails
 expect_exit 1 rdma-stack-restart --timeout 1 ibp0s6
 expect_output 'mover.service did not start.*Missing: unit mover.service'
 
-step "A traffic class and PFC that were set by hand are put back, and a DSCP table of one's own is named"
+step "A traffic class, PFC and a DSCP table that were set by hand are put back"
 rdma-stack-restart --discard
 systemctl stop mover.service
 set_lab_options '' roce=1
@@ -90,6 +93,7 @@ echo 106 >$traffic_class
 dcb pfc set dev ens6 prio-pfc 3:on
 dcb app add dev ens6 dscp-prio 26:5
 expect_exit 0 rdma-stack-restart --scope=hardware rocep0s6
-expect_output 'Changed: link ens6: its DSCP table differs'
+expect_output 'Restarted, and all is back'
+expect prints 'dscp-prio 26:5' sh -c 'dcb -N app show dev ens6 | xargs'
 expect prints 'Global tclass=106' cat $traffic_class
 expect grep 3:on <(dcb pfc show dev ens6 prio-pfc)

@@ -47,7 +47,34 @@ expect grep 'rdma-stack restart --scope=hardware' /tmp/findings
 
 step "The scope that was named works"
 remember_state
-expect_exit 0 rdma-stack-restart --scope=hardware
+expect_exit 0 rdma-stack-restart --if-needed
+expect_output 'Reason for --scope=hardware: these modules were replaced'
 expect grep -q 'new!' /sys/module/labhca/notes/.note.gnu.build-id
 expect_same_state
+expect not grep restart-needed <(rdma-stack check --json)
+
+expect_no_restart() {
+    local before
+    before=$(identity_of /sys/class/infiniband/*)
+    expect_exit 0 rdma-stack-restart --if-needed
+    expect_output 'No restart is needed'
+    expect prints "$before" identity_of /sys/class/infiniband/*
+}
+expect_no_restart
+
+step "A changed option is picked up once, with the least scope"
+core=$(identity_of /sys/module/labcore)
+set_lab_options '' width=0x1
+expect grep -q 'labhca runs with width=2, and modprobe.d says width=0x1' <(rdma-stack check)
+expect jq -e '.changed and .scope == "driver"' <(rdma-stack restart --if-needed --json)
+expect prints 1 parameter labhca width
+expect prints "$core" identity_of /sys/module/labcore
+expect_no_restart
+
+step "So is one that the driver rounds"
+echo 'options ib_ipoib send_queue_size=100' >/etc/modprobe.d/ipoib.conf
+defer 'rm /etc/modprobe.d/ipoib.conf; rmmod ib_ipoib'
+expect jq -e '.changed and .scope == "stack"' <(rdma-stack restart --if-needed --json)
+expect prints 128 parameter ib_ipoib send_queue_size
+expect_no_restart
 expect not grep restart-needed <(rdma-stack check --json)

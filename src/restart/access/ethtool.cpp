@@ -1,0 +1,146 @@
+#include "restart/access/ethtool.h"
+
+#include "base/retry.h"
+#include "restart/access/generic_netlink.h"
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+
+namespace rdma_stack {
+namespace {
+
+// Of <linux/ethtool_netlink.h>, which came with Linux 5.6.
+constexpr uint16_t message_header = 1, header_link_index = 1;
+constexpr uint16_t bitset_no_mask = 1, bitset_bits = 3, bit_name = 2, bit_value = 3;
+
+struct Group {
+    uint8_t command;
+    const char* name;
+    // Its attributes from number 2 on, for the wording. "-" is a limit or is negotiated, and is left out. "=" goes by
+    // the group's name. Those past the end are compared all the same, and called by their number.
+    const char* attributes;
+};
+
+constexpr Group features{11, "features", "- - = -"};
+// Any other link has these from the port beneath it, or not at all.
+constexpr Group port_groups[] = {
+    {2, "link", "- - - mdix -"},
+    {4, "link", "autoneg advertise - speed duplex master-slave - lanes -"},
+    {7, "msglvl", "="},
+    {9, "wol", "= secret"},
+    {13, "priv-flags", "="},
+    {15, "ring", "- - - - rx rx-mini rx-jumbo tx rx-buf-len tcp-data-split cqe-size tx-push"},
+    {17, "channels", "- - - - rx tx other combined"},
+    {19, "coalesce",
+     "rx-usecs rx-frames rx-usecs-irq rx-frames-irq tx-usecs tx-frames tx-usecs-irq tx-frames-irq stats-block-usecs "
+     "adaptive-rx adaptive-tx"},
+    {21, "pause", "autoneg rx tx"},
+    {23, "eee", "advertise - - = tx-lpi tx-timer"},
+    {29, "fec", "encoding auto -"},
+    {34, "module", "power-mode-policy -"},
+};
+
+std::string value_text(const Attributes::Item& item) {
+    const Attributes bitset = Attributes::parse((item.type & NLA_F_NESTED) != 0 ? item.value : "");
+    if (!bitset.has(bitset_bits))
+        return attribute_text(item);
+    std::string text(flags_prefix);
+    const Attributes bits = bitset.nested(bitset_bits);
+    for (const Attributes::Item& each : bits.items())
+        if (const Attributes bit = Attributes::parse(each.value); bitset.has(bitset_no_mask) || bit.has(bit_value))
+            append(text, ' ', bit.text(bit_name));
+    return text;
+}
+
+// A driver refuses the groups that it does not have.
+void add_group(GenericNetlink& kernel, const Group& group, Link& link) {
+    Attributes question, reply;
+    question.set_nested(message_header, Attributes().set_u32(header_link_index, link.id.index));
+    try_to([&] { reply = kernel.ask(group.command, question).erase(message_header); });
+    const auto names = words(group.attributes);
+    for (const Attributes::Item& item : reply.items()) {
+        const std::size_t place = item.id() - 2U;
+        const std::string name = place < names.size() ? cat(names[place]) : cat("attribute ", item.id());
+        if (name != "-")
+            link.driver_settings[cat("ethtool ", group.name, name == "=" ? "" : ' ' + name)] = value_text(item);
+    }
+}
+
+// For what Linux 6.1 has not yet moved to netlink.
+class Ioctl {
+public:
+    explicit Ioctl(const std::string& link) { link.copy(request_.ifr_name, IFNAMSIZ - 1); }
+
+    // The answer, with `more` bytes after its head. Empty if the driver refuses.
+    std::string ask(const auto& head, std::size_t more = 0) {
+        std::string buffer = bytes_of(head) + std::string(more, '\0');
+        request_.ifr_data = buffer.data();
+        return ioctl(socket_.get(), SIOCETHTOOL, &request_) == 0 ? buffer : "";
+    }
+
+private:
+    Fd socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+    ifreq request_{};
+};
+
+void add_receive_scaling(const Root& root, Ioctl& driver, Parameters& settings) {
+    const auto sizes = from_bytes<ethtool_rxfh>(driver.ask(ethtool_rxfh{.cmd = ETHTOOL_GRSSH}));
+    const std::size_t table_size = sizes.indir_size * sizeof(uint32_t);
+    const std::string answer =
+        driver.ask(ethtool_rxfh{.cmd = ETHTOOL_GRSSH, .indir_size = sizes.indir_size, .key_size = sizes.key_size},
+                   table_size + sizes.key_size);
+    if (answer.empty())
+        return;
+    settings["ethtool rxfh hfunc"] = cat(int{from_bytes<ethtool_rxfh>(answer).hfunc});
+    settings["ethtool rxfh table"] = answer.substr(sizeof(ethtool_rxfh), table_size);
+    // Most drivers take the kernel's key. The others draw a new one with each probe, so only the kind can be compared.
+    Strings key;
+    for (const char byte : answer.substr(sizeof(ethtool_rxfh) + table_size))
+        key.push_back(hex(static_cast<unsigned char>(byte), 2));
+    const bool is_kernels = root.value("/proc/sys/net/core/netdev_rss_key").value_or("").starts_with(join(key, ":"));
+    settings["ethtool rxfh hkey"] = is_kernels ? "the kernel's" : "its own";
+}
+
+void add_flow_steering(Ioctl& driver, Parameters& settings) {
+    const std::map<uint32_t, const char*> flows{
+        {TCP_V4_FLOW, "tcp4"}, {UDP_V4_FLOW, "udp4"}, {TCP_V6_FLOW, "tcp6"}, {UDP_V6_FLOW, "udp6"}};
+    for (const auto& [flow, name] : flows)
+        if (const auto answer = driver.ask(ethtool_rxnfc{.cmd = ETHTOOL_GRXFH, .flow_type = flow}); !answer.empty())
+            settings[cat("ethtool rx-flow-hash ", name)] = cat(from_bytes<ethtool_rxnfc>(answer).data);
+    if (const std::string answer = driver.ask(ethtool_rxnfc{.cmd = ETHTOOL_GRXCLSRLCNT}); !answer.empty())
+        settings["ethtool ntuple rules"] = cat(from_bytes<ethtool_rxnfc>(answer).rule_cnt);
+}
+
+void add_tunables(Ioctl& driver, Parameters& settings) {
+    const auto add = [&](const char* name, uint32_t id, uint32_t type, uint32_t size) {
+        const std::string answer = driver.ask(ethtool_tunable{ETHTOOL_GTUNABLE, id, type, size}, size);
+        if (!answer.empty())
+            settings[cat("ethtool ", name)] = attribute_text({0, answer.substr(sizeof(ethtool_tunable))});
+    };
+    add("rx-copybreak", ETHTOOL_RX_COPYBREAK, ETHTOOL_TUNABLE_U32, 4);
+    add("tx-copybreak", ETHTOOL_TX_COPYBREAK, ETHTOOL_TUNABLE_U32, 4);
+    add("pfc-prevention-tout", ETHTOOL_PFC_PREVENTION_TOUT, ETHTOOL_TUNABLE_U16, 2);
+}
+
+} // namespace
+
+void add_ethtool_settings(const Root& root, const std::vector<Link*>& links) {
+    std::optional<GenericNetlink> kernel;
+    if (!try_to([&] { kernel.emplace("ethtool"); }))
+        return;
+    for (Link* link : links) {
+        add_group(*kernel, features, *link);
+        if (!link->is_port() && link->kind != "ipoib")
+            continue;
+        for (const Group& group : port_groups)
+            add_group(*kernel, group, *link);
+        Ioctl driver(link->name);
+        add_receive_scaling(root, driver, link->driver_settings);
+        add_flow_steering(driver, link->driver_settings);
+        add_tunables(driver, link->driver_settings);
+    }
+}
+
+} // namespace rdma_stack

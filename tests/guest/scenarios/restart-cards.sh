@@ -1,0 +1,152 @@
+# shellcheck shell=bash
+# guest: timeout=600
+# What a card's driver keeps is put back or named, also when a hook or lldpad sets it.
+
+hostname node07
+path_off rdma-core
+skip_udev_rules rdma-hw-modules
+plug_layered_adapters 6
+core=/sys/module/labcore/parameters
+card=0000:00:06.0
+
+restart_card() { expect_exit "$1" rdma-stack-restart --scope=hardware "${@:2}" $card; }
+show_dcb() { printf '%s show dev ens6\n' ets pfc app maxrate buffer dcbx | dcb --batch -; }
+
+# replace_port DCB_DRIVER: a new ens6, with no settings.
+replace_port() {
+    echo "$1" >$core/dcb_driver
+    echo $card >/sys/bus/pci/drivers/labcore/unbind
+    echo $card >/sys/bus/pci/drivers/labcore/bind
+    settle_settings
+}
+
+expect_dcb_to_return() {
+    local before
+    before=$(show_dcb && cat /sys/class/net/ens6/card/table)
+    restart_card 0
+    expect_output 'Restarted, and all is back'
+    expect equal "$(show_dcb && cat /sys/class/net/ens6/card/table)" "$before"
+}
+
+for driver in lenient mlx5 ice bnxt; do
+    step "All of DCB returns on $driver"
+    replace_port $driver
+    dcb --batch - <<END
+app add dev ens6 dscp-prio 26:5 48:6
+ets set dev ens6 tc-tsa all:ets tc-bw all:0 0:60 1:40 prio-tc all:0 3:1
+pfc set dev ens6 prio-pfc 3:on
+maxrate set dev ens6 tc-maxrate 1:9Gbit
+buffer set dev ens6 prio-buffer 3:1 buffer-size 1:65536
+dcbx set dev ens6 host ieee static
+END
+    [[ $driver == mlx5 || $driver == ice ]] ||
+        dcb app add dev ens6 ethtype-prio 0x8915:3 dgram-port-prio 4791:3 default-prio 2
+    expect_dcb_to_return
+done
+
+step "A declared pfc wins, and the rest of DCB returns"
+set_lab_options '' roce=1
+reload_test_adapter
+settle_settings
+dcb --batch - <<<$'app add dev ens6 dscp-prio 26:5\npfc set dev ens6 prio-pfc 3:on'
+configure "[device $card]" 'pfc = 4' 'trust = dscp'
+restart_card 0
+expect_output 'Changed: device rocep0s6: port ens6/pfc: 3 -> 4, as the configuration declares.*1 thing has changed'
+expect grep '3:off 4:on' <(dcb pfc show dev ens6 prio-pfc)
+expect prints 'dscp-prio 26:5' sh -c 'dcb -N app show dev ens6 | xargs'
+configure ''
+
+step "What the driver does not take is missing, and another try puts it back"
+echo 1 >$core/forgets_pfc
+restart_card 1 --timeout 1
+expect_output 'Missing: link ens6: DCB PFC'
+echo 0 >$core/forgets_pfc
+expect_exit 0 rdma-stack-restart --resume
+expect grep 4:on <(dcb pfc show dev ens6 prio-pfc)
+
+step "lldpad's PFC is waited for, and not written"
+cp /bin/sleep /tmp/lldpad
+start_job lldpad /tmp/lldpad 999
+eventually pgrep -x lldpad
+old=$(</sys/class/net/ens6/ifindex)
+{
+    eventually grep -q '"step": *"verify' /run/rdma-stack/restart.json
+    expect not prints "$old" cat /sys/class/net/ens6/ifindex
+    expect not grep 4:on <(dcb pfc show dev ens6 prio-pfc)
+    dcb --batch - <<<$'app add dev ens6 dscp-prio 26:5\npfc set dev ens6 prio-pfc 4:on'
+} &
+expect_dcb_to_return
+wait $!
+restart_card 1 --timeout 1
+expect_output 'Missing: link ens6: DCB APP table, DCB PFC, which lldpad has not set again'
+expect test ! -e /run/rdma-stack/restart.json
+systemctl stop lldpad
+
+step "Settings of ethtool, devlink and sysfs are named"
+ip link set ens6 up
+ethtool -G ens6 rx 4096
+ethtool -A ens6 rx on
+ethtool -K ens6 gro off
+ethtool -X ens6 equal 2 hkey 1:2:3:4:5:6:7:8
+ethtool --set-priv-flags ens6 dropless_rq on
+ethtool --set-tunable ens6 pfc-prevention-tout 100
+devlink dev param set pci/$card name steering value 7 cmode runtime
+echo 1 >/sys/class/net/ens6/queues/rx-0/rps_cpus
+ip maddr add 01:00:5e:00:00:77 dev ens6
+ip neighbour add 192.0.2.6 lladdr 02:00:00:00:00:06 nud noarp dev ens6
+restart_card 0
+for change in 'ethtool ring rx: 4096 -> 1024' 'ethtool pause rx: 1 -> 0' 'ethtool features: rx-gro on' \
+    'ethtool rxfh table differs' "ethtool rxfh hkey: its own -> the kernel's" 'ethtool priv-flags: dropless_rq off' \
+    'ethtool pfc-prevention-tout: 100 -> 0' 'rps_cpus of its queues differs' \
+    'the multicast address 01005e000077 is gone' 'neighbour 192.0.2.6 on ens6 is gone'; do
+    expect_output "Changed: link ens6: $change"
+done
+expect_output "Changed: function $card: devlink parameter steering \(runtime\): 7 -> 0"
+expect_output '11 things have changed'
+
+step "The restart waits for a hook, and compares after it"
+# shellcheck disable=SC2016 # for the hook's shell
+site_hook 10-rings 'sleep 2' 'ethtool -G "$RDMA_NETDEVS" rx 4096' 'echo >>/run/hook-runs' 'test ! -e /run/hook-fails'
+defer 'rm -f /run/hook-runs /run/hook-fails'
+rdma-stack apply
+restart_card 0
+expect_output "run the site's hooks.*Restarted, and all is back"
+expect grep 4096 <(ethtool -g ens6)
+settle_settings
+expect prints 2 wc -l </run/hook-runs
+
+step "A hook that fails is reported, and undoes nothing"
+touch /run/hook-fails
+restart_card 1
+expect_output 'Missing: the work of the hook 10-rings for rocep0s6: it exited with 1'
+expect not grep -i 'rolled back' <<<"$output"
+expect test ! -e /run/rdma-stack/restart.json
+# shellcheck disable=SC2154 # from settings.sh
+rm "$hooks/10-rings"
+
+step "A name with a line break is refused"
+rdma dev set rocep0s6 name $'two\nlines'
+expect_refusal 'the device "two\\x0alines" has a line break .*\[device-name\]' --force
+rdma dev set $'two\nlines' name rocep0s6
+
+step "Open vSwitch may send any bridge's traffic through any of its ports"
+modprobe openvswitch
+defer 'python3 /opt/tests/helpers/open_vswitch.py delete'
+python3 /opt/tests/helpers/open_vswitch.py add br0 ens6
+ip -batch - <<END
+link add link br0 name mgmt type vlan id 5
+link set br0 up
+link set mgmt up
+address add 192.0.2.7/24 dev mgmt
+route add default via 192.0.2.1
+END
+start_job peer python3 -c 'import socket, time
+server = socket.create_server(("192.0.2.7", 22))
+client = socket.create_connection(("192.0.2.7", 22), source_address=("192.0.2.7", 5000))
+time.sleep(999)'
+eventually grep ':1388 .* 01 ' /proc/net/tcp
+SSH_CONNECTION='192.0.2.7 5000 192.0.2.7 22' expect_refusal \
+    'SSH connection from 192.0.2.7 runs over mgmt, which Open vSwitch may send through ovs-system over ens6 \[ssh\]' \
+    --scope=hardware
+expect_output 'the default route runs over mgmt, which Open vSwitch .*\[default-route\]'
+expect_exit 0 rdma-stack-restart --dry-run
