@@ -289,23 +289,24 @@ bool Netdevs::has_link_elsewhere(const PortId& port) {
     return !link || (root_.live() && (read_pci_address(root_, port.device) || !root_.exists(netdev_path(*link, ""))));
 }
 
-bool Netdevs::has_address(const std::string& link, const Address& address) {
+// Each pod has its own net1, so the name of the link is not enough.
+bool Netdevs::is_in_this_namespace(const GidEntry& entry) {
     if (!addresses_)
         addresses_ = read_link_addresses(root_);
-    return std::ranges::any_of(
-        *addresses_, [&](const LinkAddress& each) { return each.link == link && each.subnet.address == address; });
+    return root_.exists(netdev_path(entry.netdev.value_or(""), "")) &&
+           std::ranges::any_of(*addresses_, [&](const LinkAddress& each) { return each.subnet.address == entry.gid; });
 }
 
 std::vector<GidEntry> Netdevs::own_gids(const PortId& port) {
     std::vector<GidEntry> gids = read_gids(root_, port);
-    // Only NVIDIA's driver hides the GIDs of other namespaces. Each pod has its own net1, so the address decides.
+    // Only NVIDIA's driver hides the GIDs of other namespaces.
     if (!root_.live() || read_protocol(root_, port.device, port.number) != Protocol::roce)
         return gids;
     // The kernel makes these of the link's MAC, whatever its addresses.
     const std::optional<std::string> with_default_gids = has_link_elsewhere(port) ? std::nullopt : named_link(port);
     std::erase_if(gids, [&](const GidEntry& entry) {
         const bool is_default = entry.gid.is_link_local() && entry.netdev == with_default_gids;
-        return entry.netdev && !is_default && !has_address(*entry.netdev, entry.gid);
+        return entry.netdev && !is_default && !is_in_this_namespace(entry);
     });
     return gids;
 }

@@ -101,7 +101,7 @@ private:
     Strings hardware_links(const PortId& port);
     Strings active_lowers(const std::string& link);
     bool has_link_elsewhere(const PortId& port);
-    bool has_address(const std::string& link, const Address& address);
+    bool is_in_this_namespace(const GidEntry& entry);
 
     Root root_;
     Roles roles_;
