@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "restart/access/dcb_settings.h"
+#include "restart/access/link_tuning.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/obstacles.h"
 #include "restart/capture/capture.h"
@@ -300,6 +301,9 @@ TEST_CASE("DCB and virtual functions must return, and a driver's other settings 
     CHECK(differences.not_back == Strings{"DCB PFC", "virtual function 0 vlan"});
     CHECK(differences.changed ==
           Strings{"DCB attribute 11: 1 -> 2", "ethtool features: rx-gro off, rx-lro on", "DCB ETS is new"});
+    const Link silent{.driver_settings = {{unread_settings_key, "I/O error"}}};
+    CHECK(driver_differences(silent.driver_settings, true, silent).changed ==
+          Strings{"not all of its settings could be read (I/O error)"});
     CHECK(driver_differences({}, false, now).changed.empty());
     CHECK(driver_differences({}, true, {.bus_device = "/sys/devices/a"}).changed.size() == 1);
 }

@@ -92,8 +92,12 @@ std::string app_table_bytes(const AppEntries& entries) {
 }
 
 void add_dcb_settings(Link& port) {
-    // Most ports have no DCB.
-    try_to([&] { port.driver_settings.merge(read_dcb_settings(port.name)); });
+    try {
+        port.driver_settings.merge(read_dcb_settings(port.name));
+    } catch (const Error& error) {
+        if (error.code() != EOPNOTSUPP)
+            throw;
+    }
 }
 
 Parameters with_declared_dcb(const Link& port, Parameters saved, const DeviceSettings& declared) {
@@ -117,8 +121,9 @@ Parameters with_declared_dcb(const Link& port, Parameters saved, const DeviceSet
         lay_over(plan_trust(dcb, *declared.trust), saved);
     if (declared.pfc && dcb.pfc && dcb.pfc->pfc_en != *declared.pfc && other_owner_of_pfc(dcb).empty()) {
         lay_over(plan_pfc(dcb, static_cast<uint8_t>(*declared.pfc)), saved);
-        // The driver sizes them anew.
-        saved.erase(buffers_key);
+        // mlx5 sizes them by PFC, and the old ones might leave a lossless priority no headroom.
+        if (dcb.all.has(DCB_ATTR_DCB_BUFFER))
+            saved[buffers_key] = lasting_bytes(from_bytes<dcbnl_buffer>(dcb.all.raw(DCB_ATTR_DCB_BUFFER)));
     }
     return saved;
 }

@@ -11,7 +11,7 @@ namespace rdma_stack {
 inline constexpr std::string_view dcb_key_prefix = "DCB ";
 inline constexpr const char* app_table_key = "DCB APP table";
 
-// Adds to its driver settings, with keys such as "DCB PFC".
+// Adds to its driver settings, with keys such as "DCB PFC". Nothing for a port without DCB. Throws Error.
 void add_dcb_settings(Link& port);
 // `saved`, with what the declared `pfc` and `trust` would make of it. Throws Error.
 Parameters with_declared_dcb(const Link& port, Parameters saved, const DeviceSettings& declared);

@@ -74,8 +74,12 @@ void add_driver_settings(const Root& root, const Links& links) {
         link.has_all_driver_settings = true;
         if (!link.is_port())
             continue;
-        add_dcb_settings(link);
-        add_function_settings(root, link);
+        // A card that does not answer is just what an admin wants to restart.
+        Strings errors;
+        attempt(errors, [&] { add_dcb_settings(link); });
+        attempt(errors, [&] { add_function_settings(root, link); });
+        if (!errors.empty())
+            link.driver_settings[unread_settings_key] = join(errors, "; ");
         add_sysfs_settings(root, link);
     }
     add_ethtool_settings(root, all);

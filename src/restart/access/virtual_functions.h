@@ -10,7 +10,7 @@ namespace rdma_stack {
 
 inline constexpr std::string_view function_key_prefix = "virtual function ";
 
-// Adds to its driver settings, with keys such as "virtual function 0 vlan".
+// Adds to its driver settings, with keys such as "virtual function 0 vlan". Throws Error.
 void add_function_settings(const Root& root, Link& port);
 // Writes those among `wanted` that differ, and adds what is refused to `errors`. Returns the numbers of the functions
 // that got another address, which a driver reads only when it is bound.

@@ -139,7 +139,12 @@ DriverDifferences driver_differences(const Parameters& wanted, bool wanted_is_wh
     }
     if (!wanted_is_whole)
         return differences;
+    Parameters unread;
+    unread.insert(before.extract(unread_settings_key));
+    unread.insert(found.extract(unread_settings_key));
     differences.changed = fact_differences(before, found);
+    for (const auto& [key, cause] : unread)
+        differences.changed.push_back(cat(key, " (", cause, ')'));
     if (now.is_port() && !wanted.contains(ethtool_features_key) && !found.contains(ethtool_features_key))
         differences.changed.emplace_back(
             "perhaps its ethtool settings, which this kernel does not report over netlink");

@@ -110,6 +110,12 @@ void compare_driver_settings(const Recovery& host, const Parameters& wanted, con
     const DriverDifferences differences = driver_differences(wanted, saved.has_all_driver_settings, link);
     for (const std::string& change : differences.changed)
         result.changes.push_back(cat(name, ": ", change));
+    Strings declared;
+    for (const auto& [key, value] : saved.driver_settings)
+        if (wanted.at(key) != value)
+            declared.push_back(key);
+    if (!declared.empty())
+        result.changes.push_back(cat(name, ": ", join(declared, ", "), ", for what the configuration declares"));
     Strings ours;
     std::map<std::string_view, Strings> by_owner;
     const bool has_lldpad = !differences.not_back.empty() && is_running(host.root, "lldpad");

@@ -32,8 +32,8 @@ QDISCS = ["root fq", "root handle 5: tbf rate 1mbit burst 32k latency 50ms", "ro
 DCB_DRIVERS = ["lenient", "mlx5", "ice", "bnxt"]
 DCB = ["ets set dev {} tc-tsa all:ets tc-bw all:0 0:60 1:40 prio-tc all:0 3:1", "pfc set dev {} prio-pfc 3:on",
        "app add dev {} dscp-prio 26:5 48:6", "app add dev {} ethtype-prio 0x8915:3",
-       "app add dev {} dgram-port-prio 4791:3", "app add dev {} default-prio 2", "maxrate set dev {} tc-maxrate 1:9Gbit",
-       "buffer set dev {} prio-buffer 3:1 buffer-size 1:65536", "dcbx set dev {} host ieee static"]
+       "app add dev {} dgram-port-prio 4791:3", "app add dev {} default-prio 2", "dcbx set dev {} host ieee static",
+       "maxrate set dev {} tc-maxrate 1:9Gbit", "buffer set dev {} prio-buffer 3:1 buffer-size 1:65536"]
 # With a word that must be in the line which names a difference.
 ETHTOOL_VIEWS = {"-g": "ring", "-a": "pause", "-k": "features", "--show-priv-flags": "priv-flags", "-x": "rxfh"}
 ETHTOOL = ["-G {} rx 4096", "-A {} rx on", "-K {} gro off", "--set-priv-flags {} dropless_rq on", "-X {} equal 2"]
@@ -216,11 +216,8 @@ class Network:
             lines = [command[2] for command in group]
             if program == "sysctl":
                 run("sysctl", "-p", "-", lines=lines, netns=netns)
-            elif program == "dcb":
-                run("dcb", "--force", "--batch", "-", lines=lines, netns=netns)
-            elif program == "ethtool":
-                for line in lines:
-                    run("ethtool", *line.split(), netns=netns)
+            elif program in ("dcb", "ethtool"):  # the batch mode of dcb 6.1 fails at its second command
+                run("sh", lines=[f"{program} {line}" for line in lines], netns=netns)
             else:
                 run(program, *inside(netns), "-force", "-batch", "-", lines=lines)
         run("udevadm", "settle")
@@ -253,14 +250,10 @@ def documents(program, netns, *commands):
 
 
 def look_at_port(name, netns):
-    parts = [f"{part} show dev {name}" for part in ("ets", "pfc", "app", "maxrate", "buffer", "dcbx")]
-    shown = run("dcb", "--batch", "-", lines=parts, netns=netns)
-    if shown.returncode != 0:
-        raise ValueError(f"dcb printed: {shown.stderr}")
-    yield (name,), "DCB", shown.stdout
-    script = "; echo @; ".join(f"ethtool {option} {name}" for option in ETHTOOL_VIEWS)
+    dcb = "; ".join(f"dcb {part} show dev {name}" for part in ("ets", "pfc", "app", "maxrate", "buffer", "dcbx"))
+    script = "; echo @; ".join([dcb, *(f"ethtool {option} {name}" for option in ETHTOOL_VIEWS)])
     views = run("sh", "-ec", script, netns=netns).stdout.split("@\n")
-    yield from (((name,), word, view) for word, view in zip(ETHTOOL_VIEWS.values(), views, strict=True))
+    yield from (((name,), word, view) for word, view in zip(["DCB", *ETHTOOL_VIEWS.values()], views, strict=True))
 
 
 def look_at(netns):

@@ -10,7 +10,13 @@ core=/sys/module/labcore/parameters
 card=0000:00:06.0
 
 restart_card() { expect_exit "$1" rdma-stack-restart --scope=hardware "${@:2}" $card; }
-show_dcb() { printf '%s show dev ens6\n' ets pfc app maxrate buffer dcbx | dcb --batch -; }
+show_dcb() { for part in ets pfc app maxrate buffer dcbx; do dcb "$part" show dev ens6; done; }
+
+# set_lossless PRIORITY
+set_lossless() {
+    dcb app add dev ens6 dscp-prio 26:5
+    dcb pfc set dev ens6 prio-pfc "$1:on"
+}
 
 # replace_port DCB_DRIVER: a new ens6, with no settings.
 replace_port() {
@@ -31,14 +37,12 @@ expect_dcb_to_return() {
 for driver in lenient mlx5 ice bnxt; do
     step "All of DCB returns on $driver"
     replace_port $driver
-    dcb --batch - <<END
-app add dev ens6 dscp-prio 26:5 48:6
-ets set dev ens6 tc-tsa all:ets tc-bw all:0 0:60 1:40 prio-tc all:0 3:1
-pfc set dev ens6 prio-pfc 3:on
-maxrate set dev ens6 tc-maxrate 1:9Gbit
-buffer set dev ens6 prio-buffer 3:1 buffer-size 1:65536
-dcbx set dev ens6 host ieee static
-END
+    dcb app add dev ens6 dscp-prio 26:5 48:6
+    dcb ets set dev ens6 tc-tsa all:ets tc-bw all:0 0:60 1:40 prio-tc all:0 3:1
+    dcb pfc set dev ens6 prio-pfc 3:on
+    dcb maxrate set dev ens6 tc-maxrate 1:9Gbit
+    dcb buffer set dev ens6 prio-buffer 3:1 buffer-size 1:65536
+    dcb dcbx set dev ens6 host ieee static
     [[ $driver == mlx5 || $driver == ice ]] ||
         dcb app add dev ens6 ethtype-prio 0x8915:3 dgram-port-prio 4791:3 default-prio 2
     expect_dcb_to_return
@@ -48,10 +52,11 @@ step "A declared pfc wins, and the rest of DCB returns"
 set_lab_options '' roce=1
 reload_test_adapter
 settle_settings
-dcb --batch - <<<$'app add dev ens6 dscp-prio 26:5\npfc set dev ens6 prio-pfc 3:on'
+set_lossless 3
 configure "[device $card]" 'pfc = 4' 'trust = dscp'
 restart_card 0
-expect_output 'Changed: device rocep0s6: port ens6/pfc: 3 -> 4, as the configuration declares.*1 thing has changed'
+expect_output 'Changed: device rocep0s6: port ens6/pfc: 3 -> 4, as the configuration declares'
+expect_output 'Changed: link ens6: DCB PFC, for what the configuration declares.*2 things have changed'
 expect grep '3:off 4:on' <(dcb pfc show dev ens6 prio-pfc)
 expect prints 'dscp-prio 26:5' sh -c 'dcb -N app show dev ens6 | xargs'
 configure ''
@@ -73,7 +78,7 @@ old=$(</sys/class/net/ens6/ifindex)
     eventually grep -q '"step": *"verify' /run/rdma-stack/restart.json
     expect not prints "$old" cat /sys/class/net/ens6/ifindex
     expect not grep 4:on <(dcb pfc show dev ens6 prio-pfc)
-    dcb --batch - <<<$'app add dev ens6 dscp-prio 26:5\npfc set dev ens6 prio-pfc 4:on'
+    set_lossless 4
 } &
 expect_dcb_to_return
 wait $!

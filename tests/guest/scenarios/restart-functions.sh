@@ -7,6 +7,7 @@ path_off rdma-core
 card=/sys/bus/pci/devices/0000:01:00.0
 udevadm settle
 unload_module_and_holders nvme
+echo 'blacklist nvme' >/etc/modprobe.d/nvme.conf
 set_lab_options sriov=1 ''
 reload_test_adapter
 udevadm settle
