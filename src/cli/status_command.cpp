@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/status_output.h"
+#include "inspect/link_details.h"
 
 namespace rdma_stack {
 namespace {
@@ -51,6 +52,11 @@ int run(const Invocation& invocation) {
     const bool shows_groups = detail != Detail::row || names_a_group(selectors);
     const auto groups = shows_groups ? reader.groups(config) : std::vector<GroupPorts>();
     add_memberships(root, devices, groups);
+    if (detail == Detail::tables)
+        add_link_details(root, devices);
+    if (invocation.has("verbose") && !invocation.has("json"))
+        for (DeviceStatus& device : devices)
+            device.settings = read_found_settings(root, device);
     const std::vector<AbsentPort> absent = absent_ports(groups, selectors);
     const bool restart_pending = is_restart_pending(root);
     const bool no_match = devices.empty() && !selectors.empty() && std::ranges::all_of(absent, &AbsentPort::is_missing);

@@ -89,6 +89,13 @@ Value rate_details(const PortStatus& port) {
     return cat(format_gbps(port.rate->gbps), " Gb/s (", trim(cat(*port.rate->lanes, "X ", port.rate->speed)), ')');
 }
 
+std::string counter_details(const Trend& trend) {
+    const bool is_known = trend.rise.certain == trend.rise.possible && trend.watched >= 60;
+    return cat(trend.counter.name, ' ', trend.counter.value.value_or(0), trend.counter.saturated ? ", saturated" : "",
+               is_known ? cat(" (+", trend.rise.certain, " in the last ", format_span(trend.watched / 60 * 60), ')')
+                        : "");
+}
+
 void print_port_details(const PortStatus& port) {
     const auto field = [](std::string_view label, const Value& value) { print_field(4, label, value); };
     print_line("  Port ", port.id.number);
@@ -102,6 +109,8 @@ void print_port_details(const PortStatus& port) {
     field("Interface", port.netdev);
     if (port.ipoib_mode)
         field("IPoIB", cat(*port.ipoib_mode, " mode, MTU ", text_of(port.ipoib_mtu).value_or("-")));
+    if (port.ethernet_mtu)
+        field("Ethernet MTU", text_of(port.ethernet_mtu));
     field("Port GUID", guid_text(port.guid));
     if (port.link_layer != "Ethernet") {
         field("LID", text_of(port.lid));
@@ -114,6 +123,9 @@ void print_port_details(const PortStatus& port) {
                   entry.gid.is_ipv4() ? "  " + format_address(entry.gid) : ""));
     for (const PkeyEntry& entry : port.pkeys)
         field(cat("P_Key ", entry.index), cat(format_pkey(entry.pkey), "  ", membership(entry), " member"));
+    for (const Trend& trend : port.counters)
+        if (trend.counter.value.value_or(0) != 0)
+            field("Counter", counter_details(trend));
 }
 
 void print_uplink_details(const PortStatus& uplink) {
@@ -133,6 +145,9 @@ Json port_json(const PortStatus& port) {
     for (const PkeyEntry& entry : port.pkeys)
         pkeys.push(Json::object(
             {{"index", entry.index}, {"pkey", format_pkey(entry.pkey)}, {"membership", membership(entry)}}));
+    Json counters = Json::object();
+    for (const Trend& trend : port.counters)
+        counters.set(trend.counter.name.c_str(), trend.counter.value);
     const Rate rate = port.rate.value_or(Rate());
     return Json::object({{"number", port.id.number},
                          {"role", role_name(port.role)},
@@ -153,7 +168,8 @@ Json port_json(const PortStatus& port) {
                          {"active_mtu", port.mtu.active},
                          {"max_mtu", port.mtu.most},
                          {"gids", gids},
-                         {"pkeys", pkeys}});
+                         {"pkeys", pkeys},
+                         {"counters", port.role == Role::data ? counters : Json()}});
 }
 
 Json device_json(const DeviceStatus& device) {
@@ -239,6 +255,8 @@ void print_status_details(const std::vector<DeviceStatus>& devices, const std::v
             field("PCIe link", cat(format_pcie(device.pcie->now), "; at most ", format_pcie(device.pcie->card)));
         if (!device.links.empty())
             field("Interfaces", join(device.links, " "));
+        for (const FoundSetting& setting : device.settings)
+            field(setting.key, cat(setting.value, " on ", setting.place));
         for (const PortStatus& port : device.ports)
             print_port_details(port);
         for (const PortStatus& uplink : device.uplinks)

@@ -61,19 +61,6 @@ std::vector<CounterLimit> parse_counter_limits(const std::string& value) {
     return limits;
 }
 
-int parse_mtu(const std::string& value) {
-    const auto mtu = parse_number<std::uint16_t>(value);
-    if (!mtu || *mtu == 0)
-        throw InputError("expected a number of bytes, such as 4200, found " + quote(value.substr(0, 60)));
-    return *mtu;
-}
-
-bool parse_acs(const std::string& value) {
-    if (parse_boolean(value, "off"))
-        throw InputError("acs can only be declared off; leave it out where ACS is needed");
-    return false;
-}
-
 std::string limit_text(const CounterLimit& limit) {
     return cat(limit.counter, ':', limit.most, limit.window ? '/' + format_span(*limit.window) : "");
 }

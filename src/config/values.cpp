@@ -9,14 +9,6 @@
 namespace rdma_stack {
 namespace {
 
-// The error counters that every InfiniBand port has, then those of mlx5 for RoCE.
-constexpr std::string_view counters =
-    "symbol_error link_downed link_error_recovery port_rcv_errors port_rcv_remote_physical_errors "
-    "port_rcv_switch_relay_errors port_rcv_constraint_errors port_xmit_constraint_errors port_xmit_discards "
-    "port_xmit_wait local_link_integrity_errors excessive_buffer_overrun_errors VL15_dropped "
-    "out_of_buffer out_of_sequence packet_seq_err implied_nak_seq_err local_ack_timeout_err rnr_nak_retry_err "
-    "duplicate_request req_cqe_error resp_cqe_error rx_icrc_encapsulated roce_adp_retrans";
-
 [[noreturn]] void refuse(std::string_view expected, std::string_view found) {
     throw InputError(cat("expected ", expected, ", found ", found.empty() ? "nothing" : quote(found.substr(0, 60))));
 }
@@ -28,17 +20,6 @@ bool has_only(std::string_view word, std::string_view punctuation) {
 void refuse_entry_code(std::string_view value) {
     if (format_uses(value, 'i'))
         throw InputError("%i is an entry's place in a group, so it can stand only in a [group] section");
-}
-
-// Also in perfquery's spelling, such as LinkDownedCounter.
-std::string counter_named(std::string_view name) {
-    const auto bare = [](std::string_view text) { return join(words(lower(text), "_-"), ""); };
-    for (const std::string_view counter : words(counters))
-        if (bare(name) == bare(counter) || bare(name) == bare(counter) + "counter")
-            return std::string(counter);
-    const std::string hint = suggestion(lower(name), words(counters));
-    throw InputError(
-        cat("unknown counter ", quote(name.substr(0, 60)), hint.empty() ? cat("; the counters are ", counters) : hint));
 }
 
 } // namespace
@@ -218,19 +199,17 @@ PcieLink parse_pcie(const std::string& value) {
     return link;
 }
 
-std::vector<CounterLimit> parse_limits(const std::string& value) {
-    constexpr std::string_view expected = "COUNTER:LIMIT, such as link_downed:2 symbol_error:100";
-    const auto parts = words(value, " \t,:=");
-    if (parts.empty() || parts.size() % 2 != 0)
-        refuse(expected, value);
-    std::vector<CounterLimit> limits;
-    for (std::size_t i = 0; i < parts.size(); i += 2) {
-        const auto most = parse_number<std::uint64_t>(parts[i + 1]);
-        if (!most)
-            refuse(expected, cat(parts[i], ':', parts[i + 1]));
-        limits.push_back({counter_named(parts[i]), *most});
-    }
-    return limits;
+int parse_mtu(const std::string& value) {
+    const auto mtu = parse_number<std::uint16_t>(value);
+    if (!mtu || *mtu == 0)
+        refuse("a number of bytes, such as 4200", value);
+    return *mtu;
+}
+
+bool parse_acs(const std::string& value) {
+    if (parse_boolean(value, "off"))
+        throw InputError("acs can only be declared off; leave it out where ACS is needed");
+    return false;
 }
 
 std::string pcie_text(const PcieLink& link) {

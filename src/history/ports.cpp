@@ -16,25 +16,32 @@ Seconds read_appearance(const Root& root, const std::string& device) {
 
 } // namespace
 
-bool limits_carrier(const Root& root, const PortId& port, const CounterLimit& limit) {
-    return limit.counter == carrier_counter ||
-           (limit.window && limit.counter == "link_downed" &&
-            root.value(port_path(port.device, port.number, "link_layer")) == "Ethernet");
-}
-
-Counters read_limited_counters(const Root& root, Netdevs& netdevs, const PortId& port, const CounterLimit& limit) {
-    if (limits_carrier(root, port, limit))
-        return read_carrier_counters(root, netdevs, port);
-    const auto counter = read_port_counter(root, port, limit.counter);
-    return counter ? Counters{*counter} : Counters();
-}
-
-PortSample identify_port(const Root& root, const DeviceEntry& device, int number, Role role) {
-    const auto function = root.link_name(device_path(device.name, "device"));
+PortSample identify_port(const Root& root, const CountedPort& port, std::uint64_t device_id) {
+    const std::string& device = port.id.device;
+    const auto function = root.link_name(device_path(device, "device"));
     // An SMI device, and on some kernels a soft one, sits on the function of another device.
-    const bool owns_function = function && role != Role::management && !root.exists(device_path(device.name, "parent"));
-    return {cat(owns_function ? printable(*function) : cat(device.id), '/', number), device.id,
-            read_appearance(root, device.name), read_last_disturbance(root, device.name)};
+    const bool owns_function = function && port.role != Role::management && !root.exists(device_path(device, "parent"));
+    const std::string key = cat(owns_function ? *function : cat(device_id), '/',
+                                port.id.number != 0 ? cat(port.id.number) : port.netdev.value_or(""));
+    return {printable(key), device_id, read_appearance(root, device), read_last_disturbance(root, device)};
+}
+
+Counters read_all_counters(const Root& root, Netdevs& netdevs, const CountedPort& port) {
+    Counters counters = read_error_counters(root, port.id);
+    if (port.is_ethernet && port.netdev)
+        std::ranges::move(read_carrier_counters(root, netdevs, *port.netdev), std::back_inserter(counters));
+    return counters;
+}
+
+bool limits_carrier(const CountedPort& port, const CounterLimit& limit) {
+    return limit.counter == carrier_counter || (limit.window && limit.counter == "link_downed" && port.is_ethernet);
+}
+
+Counters read_limited_counters(const Root& root, Netdevs& netdevs, const CountedPort& port, const CounterLimit& limit) {
+    if (limits_carrier(port, limit))
+        return port.netdev ? read_carrier_counters(root, netdevs, *port.netdev) : Counters();
+    const auto counter = read_port_counter(root, port.id, limit.counter);
+    return counter ? Counters{*counter} : Counters();
 }
 
 } // namespace rdma_stack

@@ -31,7 +31,8 @@ void update_sample_timer(const Root& root, const Config& config, TimerStart star
     if (!root.live() || !root.exists("/run/systemd/system") || foreign_environment(root))
         return;
     const bool started = root.exists(started_path);
-    if (declares_window(config)) {
+    // A file may be on a file system that is mounted later. Each sample then looks again.
+    if (declares_window(config) || !config.unread_errors.empty()) {
         if (started && start == TimerStart::once_a_boot)
             return;
         tell_timer("start");

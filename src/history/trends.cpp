@@ -1,6 +1,6 @@
 #include "history/trends.h"
 
-#include "history/ports.h"
+#include "host/rdma/node_descriptions.h"
 
 namespace rdma_stack {
 
@@ -10,17 +10,16 @@ Trends::Trends(const Root& root, const Strings* only)
         device_ids_[device.name] = device.id;
 }
 
-std::vector<Trend> Trends::of(const PortId& port, Role role, const Counters& counters, Seconds window) const {
+std::vector<Trend> Trends::of(const CountedPort& port, const Counters& counters, Seconds window) const {
     std::vector<Trend> trends;
     for (const Counter& counter : counters)
         trends.push_back({counter, {0, counter.value.value_or(0)}, 0, "/proc/uptime cannot be read"});
-    const auto id = device_ids_.find(port.device);
     if (!now_ || counters.empty())
         return trends;
 
     // The present is one more sample, which is not stored.
-    PortSample sample =
-        identify_port(root_, {port.device, id == device_ids_.end() ? 0 : id->second}, port.number, role);
+    const auto id = device_ids_.find(port.id.device);
+    PortSample sample = identify_port(root_, port, id == device_ids_.end() ? 0 : id->second);
     sample.counters = counters;
     sample.condition = "present";
     History history{stored_.history.time};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "history/history_file.h"
+#include "history/ports.h"
 
 namespace rdma_stack {
 
@@ -20,7 +21,7 @@ public:
     // With `only`, it knows just those counters.
     explicit Trends(const Root& root, const Strings* only = nullptr);
 
-    std::vector<Trend> of(const PortId& port, Role role, const Counters& counters, Seconds window) const;
+    std::vector<Trend> of(const CountedPort& port, const Counters& counters, Seconds window) const;
 
 private:
     Root root_;

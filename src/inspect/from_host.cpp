@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "config/groups.h"
 #include "config/values.h"
-#include "inspect/inventory.h"
+#include "inspect/link_drafts.h"
 #include "select/matcher.h"
 
 namespace rdma_stack {
@@ -26,12 +26,14 @@ struct Rail {
     std::string name;
     std::string entry;
     std::optional<std::string> firmware;
-    std::optional<PcieStatus> pcie;
+    // The adapter's own, and the degraded ones above it.
+    std::vector<PcieLink> pcie;
 };
 
 struct Draft {
     PortKind kind;
     std::vector<Rail> rails;
+    std::vector<LinkDraft> links;
 };
 
 // A glob that fits the text, and that no rule of the file's syntax can take for something else.
@@ -76,6 +78,16 @@ bool is_beside_gpu(PciTree& tree, const std::string& address) {
     });
 }
 
+std::vector<PcieLink> read_pcie_links(const Root& root, PciTree& tree, const DeviceStatus& device) {
+    if (!device.pcie)
+        return {};
+    std::vector<PcieLink> links{device.pcie->now};
+    if (const auto& place = tree.place(device.pci_address.value_or("")))
+        for (const UpperLink& link : read_degraded_upper_links(root, *place))
+            links.push_back(link.now);
+    return links;
+}
+
 std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
     Matcher matcher(root, list_devices(root));
     std::vector<PortId> ports = matcher.ports({});
@@ -96,10 +108,12 @@ std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
         if (draft == drafts.end())
             draft = drafts.insert(draft, {kind});
         draft->rails.push_back(rail);
+        draft->links.push_back(read_link_draft(root, netdevs, tree, device, port));
     };
     for (const PortId& id : ports) {
         const DeviceStatus device = read_device(root, netdevs, {id.device, {id.number}}, Detail::identity);
-        add(device, device.ports[0], {port_name(id), entry_for(matcher, id), device.firmware, device.pcie});
+        add(device, device.ports[0],
+            {port_name(id), entry_for(matcher, id), device.firmware, read_pcie_links(root, tree, device)});
     }
     std::vector<Uplink> uplinks = read_uplinks(root, netdevs, matcher.all_devices());
     std::ranges::stable_sort(uplinks, pci_less,
@@ -107,7 +121,7 @@ std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
     for (const Uplink& uplink : uplinks) {
         const DeviceStatus device = read_device(root, netdevs, {uplink.device}, Detail::identity);
         add(device, read_uplink(root, uplink),
-            {uplink.link, entry_for(root, matcher, uplink), device.firmware, device.pcie});
+            {uplink.link, entry_for(root, matcher, uplink), device.firmware, read_pcie_links(root, tree, device)});
     }
     return drafts;
 }
@@ -127,10 +141,10 @@ std::optional<std::string> all_firmware(const std::vector<Rail>& rails) {
 std::optional<std::string> least_pcie(const std::vector<Rail>& rails) {
     std::optional<PcieLink> least;
     for (const Rail& rail : rails) {
-        if (!rail.pcie)
+        if (rail.pcie.empty())
             return std::nullopt;
-        const PcieLink now = rail.pcie->now;
-        least = {std::min(now.lanes, least.value_or(now).lanes), std::min(now.speed, least.value_or(now).speed)};
+        for (const PcieLink& now : rail.pcie)
+            least = {std::min(now.lanes, least.value_or(now).lanes), std::min(now.speed, least.value_or(now).speed)};
     }
     return least ? std::optional(pcie_text(*least)) : std::nullopt;
 }
@@ -156,8 +170,7 @@ std::string group_text(const Draft& draft, const std::string& name, const std::o
         "At least this many Gb/s. Loosen it if some nodes have slower links by design.");
     add("firmware", all_firmware(draft.rails), "Loosen it with globs or more versions before you update the firmware.");
     add("pcie", least_pcie(draft.rails), "At least this speed and width. Loosen it if some nodes have slower slots.");
-    return text + "# The counters run from boot, so choose limits that suit your uptimes.\n"
-                  "#limits = link_downed:2 symbol_error:100\n";
+    return text + link_draft_text(draft.links);
 }
 
 std::string as_comment(const std::string& group) {

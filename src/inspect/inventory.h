@@ -1,6 +1,7 @@
 #pragma once
 
 #include "describe/describe.h"
+#include "history/trends.h"
 #include "host/net/netdevs.h"
 #include "host/pci/pci.h"
 #include "host/rdma/verbs.h"
@@ -47,10 +48,22 @@ struct PortStatus {
     std::optional<std::string> ipoib_mode;
     std::optional<int> ipoib_mtu;
 
+    // Only from add_link_details.
+    std::vector<Trend> counters;
+    std::optional<int> ethernet_mtu;
+
     // Whether a subnet manager runs the link.
     bool is_managed() const { return protocol == Protocol::infiniband || protocol == Protocol::opa; }
     // The rate of a port with no link is only a default.
     bool has_link() const { return state != PortState::unknown && state != PortState::down; }
+};
+
+// A RoCE setting, as the configuration spells it.
+struct FoundSetting {
+    std::string key;
+    std::string value;
+    // "port 1", or an interface.
+    std::string place;
 };
 
 struct DeviceStatus {
@@ -74,6 +87,9 @@ struct DeviceStatus {
     std::optional<std::string> parent;
     std::optional<int> numa_node;
     std::optional<PcieStatus> pcie;
+
+    // Only for status --verbose.
+    std::vector<FoundSetting> settings;
 };
 
 // How much to read. The tables take a thousand reads for a port, and the MTU takes libibverbs.

@@ -1,6 +1,6 @@
 #include "inspect/link_facts.h"
 
-#include "history/ports.h"
+#include "inspect/link_details.h"
 
 namespace rdma_stack {
 namespace {
@@ -35,27 +35,22 @@ std::string excuse_for_interface(const Root& root, const DeviceFacts& device, co
     return is_elsewhere ? "the port's interface cannot be seen from here" : "";
 }
 
-Reading<int> read_interface_mtu(const Root& root, const DeviceFacts& device, const PortFacts& port) {
-    const auto text = port.netdev ? root.value(netdev_path(*port.netdev, "mtu")) : std::nullopt;
-    return {parse_number<int>(text.value_or("")), excuse_for_interface(root, device, port)};
-}
-
 // Each read is a call to the firmware, so it uses what has been read already.
 Counters counters_for(const Root& root, Netdevs& netdevs, const PortFacts& port, const CounterLimit& limit) {
     const auto known = std::ranges::find(port.link_counters, limit.counter, &Counter::name);
-    if (known != port.link_counters.end() && !limits_carrier(root, port.id, limit))
+    if (known != port.link_counters.end() && !limits_carrier(counted(port), limit))
         return {*known};
-    return read_limited_counters(root, netdevs, port.id, limit);
+    return read_limited_counters(root, netdevs, counted(port), limit);
 }
 
 LimitFacts read_limit(const Root& root, Netdevs& netdevs, const std::optional<Trends>& trends,
                       const DeviceFacts& device, const PortFacts& port, const CounterLimit& limit) {
     const Counters counters = counters_for(root, netdevs, port, limit);
     LimitFacts facts;
-    if (counters.empty() && limits_carrier(root, port.id, limit))
+    if (counters.empty() && limits_carrier(counted(port), limit))
         facts.excuse = excuse_for_interface(root, device, port);
     if (limit.window && trends)
-        facts.trends = trends->of(port.id, port.role, counters, *limit.window);
+        facts.trends = trends->of(counted(port), counters, *limit.window);
     else
         for (const Counter& counter : counters)
             facts.trends.push_back({counter});
@@ -80,7 +75,7 @@ void add_link_facts(const Root& root, Netdevs& netdevs, Facts& facts) {
                 for (const CounterLimit& limit : limits_of(*group))
                     port.limits[limit_text(limit)] = read_limit(root, netdevs, trends, device, port, limit);
                 if (group->mtu)
-                    port.interface_mtu = read_interface_mtu(root, device, port);
+                    port.interface_mtu = {read_interface_mtu(root, port), excuse_for_interface(root, device, port)};
                 declares_acs = declares_acs || group->acs;
             }
         }

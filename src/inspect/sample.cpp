@@ -2,10 +2,8 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "config/groups.h"
-#include "history/history_file.h"
-#include "history/ports.h"
-#include "inspect/inventory.h"
+#include "host/rdma/node_descriptions.h"
+#include "inspect/link_details.h"
 
 #include <set>
 
@@ -15,27 +13,34 @@ namespace {
 constexpr const char* sample_lock_path = "/run/rdma-stack/sample.lock";
 constexpr Milliseconds lock_patience = 10'000;
 
-// What the groups say about a port.
-struct Declaration {
-    std::string rail;
-    std::vector<CounterLimit> windows;
-};
-
-std::map<std::string, Declaration> read_declarations(const Root& root, const Config& config) {
-    std::map<std::string, Declaration> by_port;
-    for (const GroupPorts& group : EntryReader(root).groups(config)) {
-        for (std::size_t index = 0; index < group.entries.size(); ++index) {
-            for (const PortId& port : group.entries[index].ports) {
-                Declaration& declared = by_port[port_name(port)];
-                if (declared.rail.empty())
-                    declared.rail = cat("group ", group.group->name, ", entry ", index);
-                for (const CounterLimit& limit : limits_of(*group.group))
-                    if (limit.window)
-                        declared.windows.push_back(limit);
-            }
-        }
+// With the data ports, and the other ports and uplinks that are in a group.
+std::vector<DeviceStatus> read_watched_ports(const Root& root, Netdevs& netdevs, const Config& config,
+                                             const std::vector<DeviceEntry>& entries) {
+    const std::vector<GroupPorts> groups = EntryReader(root).groups(config);
+    std::set<std::string> grouped;
+    for (const GroupPorts& group : groups)
+        for (const GroupEntry& entry : group.entries)
+            for (const PortId& port : entry.ports)
+                grouped.insert(port_name(port));
+    std::vector<DeviceStatus> devices;
+    for (const DeviceEntry& entry : entries) {
+        DeviceStatus& device = devices.emplace_back(DeviceStatus{entry.name});
+        for (const int number : list_ports(root, entry.name))
+            if (const PortId port{entry.name, number};
+                grouped.contains(port_name(port)) || netdevs.role_of(port) == Role::data)
+                device.ports.push_back(read_port(root, netdevs, port, Detail::row));
     }
-    return by_port;
+    add_memberships(root, devices, groups);
+    for (DeviceStatus& device : devices)
+        std::ranges::move(std::exchange(device.uplinks, {}), std::back_inserter(device.ports));
+    return devices;
+}
+
+std::string label_of(const Root& root, const PortStatus& port) {
+    const std::string rail =
+        port.groups.empty() ? "" : cat(", group ", port.groups[0].group, ", entry ", port.groups[0].entry);
+    return printable(cat(port.is_uplink ? port.netdev.value_or("") : port_name(port.id), " (",
+                         read_pci_address(root, port.id.device).value_or("software"), rail, ')'));
 }
 
 std::string condition_of(const PortStatus& port) {
@@ -43,37 +48,36 @@ std::string condition_of(const PortStatus& port) {
                port.rate && port.has_link() ? cat(" at ", format_gbps(port.rate->gbps), " Gb/s") : "");
 }
 
-PortSample read_sample(const Root& root, Netdevs& netdevs, const DeviceEntry& device, int number, Role role,
-                       const Declaration& declared) {
-    const PortId port{device.name, number};
-    PortSample sample = identify_port(root, device, number, role);
-    sample.label = printable(cat(port_name(port), " (", read_pci_address(root, device.name).value_or("software"),
-                                 declared.rail.empty() ? "" : ", ", declared.rail, ')'));
-    sample.condition = condition_of(read_port(root, netdevs, port, Detail::row));
+Counters read_sampled_counters(const Root& root, Netdevs& netdevs, const Config& config, const PortStatus& port) {
+    const CountedPort link = counted(port);
     // Virtual functions come by the hundred, and have their parent's link.
-    if (role == Role::data && (!declared.rail.empty() || !is_virtual_function(root, device.name)))
-        sample.counters = read_error_counters(root, netdevs, port);
-    for (const CounterLimit& limit : declared.windows) {
-        const std::string_view name = limits_carrier(root, port, limit) ? carrier_counter : limit.counter;
-        const auto is_it = [&](const Counter& counter) { return counter_base_name(counter.name) == name; };
-        if (std::ranges::none_of(sample.counters, is_it))
-            std::ranges::move(read_limited_counters(root, netdevs, port, limit), std::back_inserter(sample.counters));
+    const bool matters = !port.groups.empty() || !is_virtual_function(root, port.id.device);
+    // Reading those of an NVLink management function floods the kernel's log.
+    Counters counters = matters && port.role != Role::management ? read_all_counters(root, netdevs, link) : Counters();
+    for (const std::string& group : group_names(port)) {
+        for (const CounterLimit& limit : limits_of(*find_group(config, group))) {
+            const std::string_view name = limits_carrier(link, limit) ? carrier_counter : limit.counter;
+            const auto is_it = [&](const Counter& counter) { return counter_base_name(counter.name) == name; };
+            if (limit.window && std::ranges::none_of(counters, is_it))
+                std::ranges::move(read_limited_counters(root, netdevs, link, limit), std::back_inserter(counters));
+        }
     }
-    return sample;
+    return counters;
 }
 
 std::vector<PortSample> read_samples(const Root& root, const Config& config) {
-    std::map<std::string, Declaration> declarations = read_declarations(root, config);
     Netdevs netdevs(root);
+    const std::vector<DeviceEntry> entries = list_device_entries(root);
+    const std::vector<DeviceStatus> devices = read_watched_ports(root, netdevs, config, entries);
     std::vector<PortSample> samples;
     std::map<std::uint64_t, std::string> names;
-    for (const DeviceEntry& device : list_device_entries(root)) {
-        names[device.id] = device.name;
-        for (const int number : list_ports(root, device.name)) {
-            const Role role = netdevs.role_of({device.name, number});
-            const Declaration& declared = declarations[port_name({device.name, number})];
-            if (role == Role::data || !declared.windows.empty())
-                samples.push_back(read_sample(root, netdevs, device, number, role, declared));
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        names[entries[index].id] = entries[index].name;
+        for (const PortStatus& port : devices[index].ports) {
+            PortSample& sample = samples.emplace_back(identify_port(root, counted(port), entries[index].id));
+            sample.label = label_of(root, port);
+            sample.condition = condition_of(port);
+            sample.counters = read_sampled_counters(root, netdevs, config, port);
         }
     }
     // After a rename meanwhile, the counters that were read may be another device's.
@@ -90,19 +94,24 @@ std::vector<PortSample> read_samples(const Root& root, const Config& config) {
 } // namespace
 
 Strings limits_without_counter(const Root& root, const Config& config) {
-    Netdevs netdevs(root);
     Strings warnings;
-    for (const GroupPorts& group : EntryReader(root).groups(config)) {
-        std::vector<PortId> ports;
-        for (const GroupEntry& entry : group.entries)
-            ports.insert(ports.end(), entry.ports.begin(), entry.ports.end());
-        for (const CounterLimit& limit : limits_of(*group.group)) {
-            const auto lacks = [&](const PortId& id) {
-                return read_limited_counters(root, netdevs, id, limit).empty();
+    if (std::ranges::none_of(config.groups, [](const Group& group) { return group.limits.has_value(); }))
+        return warnings;
+    Netdevs netdevs(root);
+    std::map<std::string, std::vector<CountedPort>> by_group;
+    for (const DeviceStatus& device : read_watched_ports(root, netdevs, config, list_device_entries(root)))
+        for (const PortStatus& port : device.ports)
+            for (const std::string& group : group_names(port))
+                by_group[group].push_back(counted(port));
+    for (const auto& [name, ports] : by_group) {
+        const Group& group = *find_group(config, name);
+        for (const CounterLimit& limit : limits_of(group)) {
+            const auto lacks = [&](const CountedPort& port) {
+                return read_limited_counters(root, netdevs, port, limit).empty();
             };
-            if (!ports.empty() && std::ranges::all_of(ports, lacks))
-                warnings.push_back(cat(group.group->limits->origin, ": no port of group ", group.group->name,
-                                       " has a counter ", quote(limit.counter)));
+            if (std::ranges::all_of(ports, lacks))
+                warnings.push_back(
+                    cat(group.limits->origin, ": no port of group ", name, " has a counter ", quote(limit.counter)));
         }
     }
     return warnings;

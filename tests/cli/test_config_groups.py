@@ -330,7 +330,8 @@ def test_from_host_gives_what_it_found_in_pci_order(node):
     node.write("sys/class/dmi/id/product_name", "Box [1] #2\n")
     text = node.run("config", "--from-host").stdout
     assert "not active: mlx4_0:2 (down)" in text and text.count("Loosen it") == 8
-    common = ["machine = Box ?1? ?2", "ports = {}", "rate = {}", "firmware = 20.39.1002", "pcie = 16GT/s x16"]
+    common = ["machine = Box ?1? ?2", "ports = {}", "rate = {}", "firmware = 20.39.1002", "pcie = 16GT/s x16",
+              "mtu = 2044"]
     assert "\n".join(re.findall(r"^[a-z[].*", text, re.M)) == "\n".join(
         ["[group infiniband56]", *common, "[group infiniband100]", *common]).format(
             "0000:05:00.0,port=1", 56, " ".join(RAILS), 100)

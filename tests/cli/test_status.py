@@ -28,7 +28,7 @@ def test_json_has_every_field(host):
         "driver": "mlx5_core", "firmware": "20.39.1002", "board_id": "MT_0000000223", "pci_address": "0000:3b:00.0",
         "numa_node": 0, "pcie_speed_gts": 16, "pcie_width": 8, "pcie_max_speed_gts": 16, "pcie_max_width": 16,
         "netdevs": [], "ports": [{
-            "role": "data", "groups": [], "ipoib_mode": "datagram", "ipoib_mtu": 2044,
+            "role": "data", "groups": [], "ipoib_mode": "datagram", "ipoib_mtu": 2044, "counters": {},
             "number": 1, "state": "active", "physical_state": "link_up", "link_layer": "InfiniBand",
             "protocol": "infiniband", "rate_gbps": 100, "width": 4, "speed": "EDR", "netdev": "ib0",
             "port_guid": "0x0002c90300000011", "lid": 17, "sm_lid": 1, "active_mtu": None, "max_mtu": None,

@@ -115,24 +115,21 @@ Counters read_narrow_link_counters(const Root& root, const PortId& port) {
     return counters;
 }
 
-Counters read_carrier_counters(const Root& root, Netdevs& netdevs, const PortId& port) {
+Counters read_carrier_counters(const Root& root, Netdevs& netdevs, const std::string& link) {
     Counters counters;
-    const auto link = netdevs.main_link(port);
-    if (link && is_bond(root, *link))
-        for (const std::string& member : netdevs.lowers(*link))
+    if (!is_bond(root, link))
+        add(counters, read_counter_file(root, netdev_path(link, carrier_counter), carrier_counter));
+    else
+        for (const std::string& member : netdevs.lowers(link))
             add(counters, read_counter_file(root, netdev_path(member, carrier_counter),
                                             cat(carrier_counter, ':', printable(member))));
-    else if (link)
-        add(counters, read_counter_file(root, netdev_path(*link, carrier_counter), carrier_counter));
     return counters;
 }
 
-Counters read_error_counters(const Root& root, Netdevs& netdevs, const PortId& port) {
+Counters read_error_counters(const Root& root, const PortId& port) {
     const Strings standard = root.list(port_path(port.device, port.number, "counters"));
     const Strings of_driver = root.list(port_path(port.device, port.number, "hw_counters"));
     Counters counters;
-    if (root.value(port_path(port.device, port.number, "link_layer")) == "Ethernet")
-        counters = read_carrier_counters(root, netdevs, port);
     for (const CounterKind& kind : kinds) {
         if (kind.harmless)
             continue;

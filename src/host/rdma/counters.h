@@ -41,9 +41,9 @@ using Counters = std::vector<Counter>;
 std::optional<Counter> read_port_counter(const Root& root, const PortId& port, std::string_view name);
 // Those of the cable that can stick at their maximum.
 Counters read_narrow_link_counters(const Root& root, const PortId& port);
-// That of an Ethernet port's interface, or those of the links in its bond.
-Counters read_carrier_counters(const Root& root, Netdevs& netdevs, const PortId& port);
 // Every known one but the harmless.
-Counters read_error_counters(const Root& root, Netdevs& netdevs, const PortId& port);
+Counters read_error_counters(const Root& root, const PortId& port);
+// That of an Ethernet interface, or those of the links in a bond.
+Counters read_carrier_counters(const Root& root, Netdevs& netdevs, const std::string& link);
 
 } // namespace rdma_stack

@@ -1,0 +1,41 @@
+#include "inspect/link_details.h"
+
+#include "settings/roce.h"
+
+namespace rdma_stack {
+
+CountedPort counted(const PortStatus& port) {
+    return {port.id, port.role, port.protocol == Protocol::roce || port.protocol == Protocol::iwarp, port.netdev};
+}
+
+std::optional<int> read_interface_mtu(const Root& root, const PortStatus& port) {
+    return port.netdev ? parse_number<int>(root.value(netdev_path(*port.netdev, "mtu")).value_or("")) : std::nullopt;
+}
+
+void add_link_details(const Root& root, std::vector<DeviceStatus>& devices) {
+    const Trends trends(root);
+    Netdevs netdevs(root);
+    for (DeviceStatus& device : devices) {
+        for (PortStatus& port : device.ports) {
+            if (port.role != Role::data)
+                continue;
+            const CountedPort link = counted(port);
+            port.counters = trends.of(link, read_all_counters(root, netdevs, link), one_hour);
+            if (link.is_ethernet)
+                port.ethernet_mtu = read_interface_mtu(root, port);
+        }
+    }
+}
+
+std::vector<FoundSetting> read_found_settings(const Root& root, const DeviceStatus& device) {
+    std::vector<FoundSetting> found;
+    if (device.links.empty() && std::ranges::count(device.ports, Protocol::roce, &PortStatus::protocol) == 0)
+        return found;
+    for (const RoceSetting& setting : read_roce_settings(root, device.name, roce_keys))
+        if (setting.value)
+            found.push_back({cat(key_name(setting.key)), value_text(setting.key, *setting.value),
+                             is_of_link(setting.key) ? setting.place : "port " + setting.place});
+    return found;
+}
+
+} // namespace rdma_stack
