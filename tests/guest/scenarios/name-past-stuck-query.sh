@@ -6,7 +6,7 @@ echo 'options labhca ports=2' >$lab_options
 reload_test_adapter
 for slot in 6 7 8; do plug_adapter $slot; done
 settle_settings
-stuck() { pgrep --count --exact --runstates D rdma-stack; }
+stuck() { pgrep --count --full --runstates D 'rdma-stack (watch|apply)'; }
 
 step "The watcher names the others"
 adapter_knob stuck_slot 6
@@ -17,12 +17,13 @@ eventually journal_has 'ibp0s6: a query of its port hangs'
 
 step "So does a hook, with formats and names declared, and no second query queues up"
 configure '[device role=data]' 'format = %h data %d' "[device $(pci_address 7)]" 'name = lab_rail0'
+before=$(stuck)
 rdma-stack apply --hook test
-eventually described ibp0s8 'node07 data ibp0s8'
+expect described ibp0s8 'node07 data ibp0s8'
+expect prints "$before" stuck
 pci_address 7 >/sys/bus/pci/drivers/labhca/unbind
 pci_address 7 >/sys/bus/pci/drivers/labhca/bind
 eventually described lab_rail0 'node07 data lab_rail0'
-expect prints 1 stuck
 
 step "The answer comes after all"
 adapter_knob stuck_slot 0
