@@ -136,6 +136,16 @@ DeviceConfigs lay_sections(const Root& root, const Config& config, const Strings
     return result;
 }
 
+std::string hint_for(const Root& root, Matcher& matcher, const Selector& selector) {
+    const Condition* name = selector.find(Kind::name);
+    if (name != nullptr && !links_named_by(root, {Kind::netdev, name->text}).empty())
+        return cat(printable(name->text), " is an interface; use its device's name or PCI address");
+    // A lone GUID or address gets none, and a fleet's file may have thousands.
+    if (name == nullptr && selector.conditions.size() == 1)
+        return "";
+    return selector_hint(root, matcher, selector).value_or("");
+}
+
 } // namespace
 
 DeviceConfigs configure_among(const Root& root, const Config& config, const Strings& devices) {
@@ -180,12 +190,8 @@ std::vector<UnusedSection> unused_sections(const Root& root, const Config& confi
         // Such a list has a warning of its own.
         if (section.group || is_comma_list(section.selector) || !matcher.devices(section.selector).empty())
             continue;
-        const Condition* name = section.selector.find(Kind::name);
-        const bool is_link = name != nullptr && !links_named_by(root, {Kind::netdev, name->text}).empty();
         const auto is_meant = [&](const HiddenDevice& device) { return stands_for(section.selector, device); };
-        unused.push_back({section.origin, "device " + section.selector.text,
-                          is_link ? cat(printable(name->text), " is an interface; use its device's name or PCI address")
-                                  : selector_hint(root, matcher, section.selector).value_or(""),
+        unused.push_back({section.origin, "device " + section.selector.text, hint_for(root, matcher, section.selector),
                           std::ranges::any_of(hidden, is_meant)});
     }
     return unused;

@@ -224,6 +224,7 @@ void add_settings(const Root& root, const Config& config, bool everything, Facts
     std::erase_if(devices, [&](const DeviceEntry& device) { return !covered.contains(device.name); });
     facts.settings = read_differences(root, config, names_of(devices), everything, facts.config_errors);
     facts.hook_failures = read_hook_failures(root, devices);
+    facts.pending_hooks = read_pending_hooks(root, devices);
 }
 
 void add_verbs(const Root& root, Facts& facts) {

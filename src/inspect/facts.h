@@ -120,6 +120,7 @@ struct Facts {
     std::vector<IdleFunction> idle_functions;
     Differences settings;
     std::vector<HookResult> hook_failures;
+    std::vector<HookResult> pending_hooks;
     bool verbs_library_missing = false;
     // Nothing if unlimited.
     std::optional<Memlock> memlock;

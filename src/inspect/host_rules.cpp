@@ -27,6 +27,18 @@ Verdict section_unused(const Facts&, const UnusedSection& section) {
                    "Correct or remove it. For one image on several kinds of node, use a [group] with machine."};
 }
 
+void hooks_pending(const Facts& facts, Findings& findings) {
+    for (const HookResult& each : facts.pending_hooks) {
+        const bool is_queued = each.failure.empty();
+        add_verdict(findings,
+                    Finding{Severity::warning,
+                            cat("the hook ", each.hook, " has yet to run", is_queued ? "" : ": ", each.failure),
+                            is_queued ? "It is queued or running. If that lasts, see journalctl -t rdma-stack."
+                                      : "Run rdma-stack apply while no job uses the device."},
+                    each.device);
+    }
+}
+
 Verdict no_match(const Facts&, const Unmatched& selector) {
     return Finding{
         Severity::error, selector.message,
@@ -224,6 +236,7 @@ constexpr Rule rules[] = {
     {"config-doubtful", each<&Facts::config_warnings, doubtful_configuration>},
     {"config-ignored", each<&Facts::ignored_files, ignored_file>},
     {"section-unused", each<&Facts::unused_sections, section_unused>},
+    {"hook-pending", hooks_pending},
     {"restart-pending", once<restart_pending>},
     {"restart-needed", once<restart_needed>},
     {"module-not-loaded", each<&Facts::modules, module_not_loaded>},

@@ -2,6 +2,9 @@
 
 #include "inspect/idle_functions.h"
 #include "inspect/missed_groups.h"
+#include "settings/due_work.h"
+
+#include <cstdlib>
 
 namespace rdma_stack {
 namespace {
@@ -16,22 +19,53 @@ std::string sentence(const std::string& text) {
     return text.ends_with('?') ? text : text + '.';
 }
 
+// Settings and hooks that are on their way. What is blocked or has failed holds nothing: check reports it.
+class QueuedWork {
+public:
+    QueuedWork(const Root& root, const Config& config) : root_(root) {
+        // A site hook that calls us would wait for itself. Other scripts may well set the first of its variables.
+        if (std::getenv("RDMA_DEVICE") == nullptr || std::getenv("RDMA_GROUPS") == nullptr)
+            declared_ = read_declared_work(root, config);
+        if (declared_.any())
+            for (const DeviceEntry& device : list_device_entries(root))
+                ids_[device.name] = device.id;
+    }
+
+    // To follow the name of an active port of the device.
+    std::optional<std::string> obstacle_of(const std::string& device) const {
+        if (!declared_.any())
+            return std::nullopt;
+        const auto id = ids_.find(device);
+        if (id == ids_.end())
+            return "is active, but has only just appeared or been renamed.";
+        const Strings queued = read_queued_work(root_, declared_, {device, id->second});
+        if (queued.empty())
+            return std::nullopt;
+        return cat("is active, but still waits for ", join(queued, " and "), ". See journalctl -t rdma-stack.");
+    }
+
+private:
+    const Root& root_;
+    DeclaredWork declared_;
+    std::map<std::string, std::uint64_t> ids_;
+};
+
 // The host at one moment.
 class Look {
 public:
-    Look(const Root& root, const WaitRequest& request)
-        : root_(root), request_(request), netdevs_(root), reader_(root),
+    Look(const Root& root, const Config& config, const WaitRequest& request)
+        : root_(root), config_(config), request_(request), netdevs_(root), reader_(root), work_(root, config),
           addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
 
-    Readiness take(const Config& config) {
+    Readiness take() {
         for (const Selector& selector : request_.selectors)
             examine_selector(selector);
         const bool plain = request_.selectors.empty();
         if (!plain && !names_a_group(request_.selectors))
             return std::move(result_);
-        if (plain && config.groups.empty())
+        if (plain && config_.groups.empty())
             examine_host();
-        const std::vector<GroupPorts> groups = reader_.groups(config);
+        const std::vector<GroupPorts> groups = reader_.groups(config_);
         for (const GroupPorts& group : groups) {
             if (plain)
                 examine_entries(group);
@@ -39,7 +73,7 @@ public:
                 examine_count(group);
         }
         if (plain)
-            for (const MissedGroup& missed : find_missed_groups(root_, reader_, config, groups))
+            for (const MissedGroup& missed : find_missed_groups(root_, reader_, config_, groups))
                 result_.obstacles.push_back(printable(missed.message + ". See rdma-stack check."));
         return std::move(result_);
     }
@@ -156,6 +190,8 @@ private:
             tally.obstacles.push_back(explain_no_address(link, netdevs_.above(link), scope));
         else if (udev_is_handling_link(root_, link))
             tally.obstacles.push_back(cat("udev has not finished with ", link, '.'));
+        else if (const auto work = work_.obstacle_of(uplink.device))
+            tally.obstacles.push_back(cat(link, ' ', *work));
         else
             tally.any_ready = true;
     }
@@ -180,6 +216,8 @@ private:
         if (port.netdev ? udev_is_handling_link(root_, *port.netdev)
                         : port.is_managed() && port.role == Role::data && root_.exists("/run/udev/queue"))
             return cat("is active, but udev has not finished with ", port.netdev.value_or("its interface"), '.');
+        if (auto work = work_.obstacle_of(id.device))
+            return work;
         if (!request_.address || has_address(id, scope))
             return std::nullopt;
         if (!port.netdev)
@@ -209,9 +247,11 @@ private:
     }
 
     const Root& root_;
+    const Config& config_;
     const WaitRequest& request_;
     Netdevs netdevs_;
     EntryReader reader_;
+    QueuedWork work_;
     std::vector<LinkAddress> addresses_;
     Readiness result_;
 };
@@ -219,7 +259,7 @@ private:
 } // namespace
 
 Readiness read_readiness(const Root& root, const Config& config, const WaitRequest& request) {
-    return Look(root, request).take(config);
+    return Look(root, config, request).take();
 }
 
 } // namespace rdma_stack

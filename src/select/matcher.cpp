@@ -191,9 +191,7 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, Adm
     });
     // The uplink of a card in switchdev mode belongs to the device, but to no port that a job can use.
     const auto names_own_link = [&](const Test* test) {
-        const auto read = [&] { return netdevs_.device_links(device.name); };
-        return !test->negated && !test->links.empty() &&
-               overlap(test->links, read_once(device_links_, device.name, read));
+        return !test->negated && !test->links.empty() && overlap(test->links, own_links_of(device.name));
     };
     return !device.ports.empty() || (!open.empty() && std::all_of(open.begin(), open.end(), names_own_link));
 }
@@ -222,17 +220,14 @@ std::optional<bool> Matcher::decide_for_device(const Test& test, const std::stri
     case Kind::guid:
         return node_guid(device) == test.number ? std::optional(true) : std::nullopt;
     case Kind::netdev:
-        return test.links.empty() ? std::optional(false) : std::nullopt;
+        return test.links.empty() || !overlap(test.links, all_links_of(device)) ? std::optional(false) : std::nullopt;
     default:
         return std::nullopt;
     }
 }
 
 bool Matcher::holds(const Test& test, const PortId& port) {
-    const auto carries_link = [&] {
-        const auto read = [&] { return netdevs_.links_of(port); };
-        return !test.links.empty() && overlap(read_once(port_links_, port_name(port), read), test.links);
-    };
+    const auto carries_link = [&] { return !test.links.empty() && overlap(links_of(port), test.links); };
     switch (test.kind) {
     case Kind::group:
         return test.members->by_device.at(port.device).contains(port.number);
@@ -268,6 +263,23 @@ bool Matcher::holds(const Test& test, const PortId& port) {
     default:
         return false;
     }
+}
+
+const Strings& Matcher::links_of(const PortId& port) {
+    return read_once(port_links_, port_name(port), [&] { return netdevs_.links_of(port); });
+}
+
+const Strings& Matcher::own_links_of(const std::string& device) {
+    return read_once(own_links_, device, [&] { return netdevs_.device_links(device); });
+}
+
+const Strings& Matcher::all_links_of(const std::string& device) {
+    return read_once(all_links_, device, [&] {
+        Strings links = own_links_of(device);
+        for (const int number : read_once(ports_, device, [&] { return list_ports(root_, device); }))
+            std::ranges::copy(links_of({device, number}), std::back_inserter(links));
+        return links;
+    });
 }
 
 Protocol Matcher::protocol_of(const PortId& port) {

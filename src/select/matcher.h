@@ -53,6 +53,11 @@ private:
     const std::vector<Uplink>& all_uplinks();
     std::vector<Uplink> uplinks_of_group(const Condition& group);
     bool holds(const Test& test, const Uplink& uplink);
+    const Strings& links_of(const PortId& port);
+    // See Netdevs::device_links.
+    const Strings& own_links_of(const std::string& device);
+    // Those, and the links of its ports.
+    const Strings& all_links_of(const std::string& device);
     Protocol protocol_of(const PortId& port);
     bool has_gid_in(const PortId& port, const Subnet& subnet);
     void keep_usable(std::vector<SelectedDevice>& found);
@@ -68,7 +73,8 @@ private:
     std::map<std::string, std::string> pci_addresses_;
     std::map<std::string, std::vector<int>> ports_;
     std::map<std::string, std::optional<std::uint64_t>> node_guids_;
-    std::map<std::string, Strings> device_links_;
+    std::map<std::string, Strings> own_links_;
+    std::map<std::string, Strings> all_links_;
     std::optional<std::vector<Uplink>> uplinks_;
     // By port_name().
     std::map<std::string, Protocol> protocols_;

@@ -27,12 +27,14 @@ class GuideHost(Host):
         self.directory = directory
         for rail, pci in enumerate(RAILS):
             function = add_infiniband(self, f"mlx5_rail{rail}", f"ib{rail}", pci=pci, driver="mlx5_core")
-            set_port(self, f"mlx5_rail{rail}", rate="400 Gb/sec (4X NDR)")
+            set_port(self, f"mlx5_rail{rail}", rate="400 Gb/sec (4X NDR)",
+                     **{"counters/link_downed": 0, "counters/symbol_error": 0})
             set_link(self, f"ib{rail}", flags="0x1003")
             self.drive(function, f"mlx5_rail{rail}", rail)
         self.drive(add_roce(self, "mlx5_2", "eth0", pci="0000:29:00.0", driver="mlx5_core"), "mlx5_2", 2)
         set_gid(self, "mlx5_2", 3, "0000:0000:0000:0000:0000:ffff:c000:0207")
         set_addresses(self, ("ib0", "198.51.100.7/24"), ("eth0", "192.0.2.7/24"))
+        self.write("sys/class/dmi/id/product_name", "GPU Server\n")
         self.bind("0000:19:00.0", "nvidia")
         self.write("sys/bus/pci/devices/0000:19:00.0/class", "0x030200\n")
         self.link("sys/bus/pci/drivers/mlx5_core/module", "sys/module/mlx5_core")

@@ -1,5 +1,6 @@
 """wait, as the gate runs it: it follows the files, and says what it waits for."""
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -104,3 +105,44 @@ def test_it_tells_systemd_each_change_once(host, start):
             (host.root / "state").replace(host.root / "sys/class/infiniband/mlx5_1/ports/1/state")
         assert manager.recv(4096) == b"STATUS=The ports are ready"
         gate.opens()
+
+
+def record_work(host, **states):
+    """In place of what the helper noted for mlx5_1."""
+    pieces = [{"name": name, "state": state, "cause": "", "starts": 0} for name, state in states.items()]
+    host.write("draft", json.dumps({"last_event": 0, "awaits_config": False, "pieces": pieces}))
+    (host.root / "draft").replace(host.record)
+
+
+@pytest.fixture
+def hooked(host, start):
+    host.configure("[group a]\nports = mlx5_0 mlx5_1\ntraffic-class = 106")
+    host.run("apply", "mlx5_1")
+    host.record, = (host.root / "run/rdma-stack/devices").glob("[1-9]*.json")
+    host.configure("#!/bin/sh\n", "rdma-stack.hooks.d/10-tune")
+    (host.root / "etc/rdma/rdma-stack.hooks.d/10-tune").chmod(0o755)
+    return host
+
+
+def test_it_waits_for_queued_settings_and_hooks(hooked, start):
+    record_work(hooked, settings="queued", hooks="queued")
+    gate = start()
+    gate.says("mlx5_1:1 is active, but still waits for the site hooks and its RoCE settings")
+    hooked.run("wait", "--timeout=0", "ib0")
+    record_work(hooked, hooks="queued")
+    gate.says("still waits for the site hooks.")
+    record_work(hooked)
+    gate.opens()
+
+
+def test_blocked_work_holds_nothing_and_check_reports_it(hooked):
+    record_work(hooked, settings="blocked", hooks="blocked")
+    hooked.run("wait", "--timeout=0")
+    pending = [f for f in hooked.json("check")["findings"] if f["id"] == "hook-pending"]
+    assert [(f["device"], f["severity"], "10-tune" in f["message"]) for f in pending] == [("mlx5_1", "warning", True)]
+
+
+def test_a_hook_does_not_wait_for_itself(hooked):
+    record_work(hooked, hooks="queued")
+    hooked.run("wait", "--timeout=0", code=1, env=dict(os.environ, RDMA_DEVICE="mlx5_1"))
+    hooked.run("wait", "--timeout=0", env=dict(os.environ, RDMA_DEVICE="mlx5_1", RDMA_GROUPS="a"))

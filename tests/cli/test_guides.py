@@ -44,15 +44,17 @@ FAULTS = {
 }
 
 
-def is_run_by_test_fleets(page, block):
+def is_run_as_a_recipe(page, block):
+    """By the page's own tests, such as test_fleets.py."""
     heading = re.findall(r"^## (.*)", PAGES[page][:block.start()], re.M)[-1:]
     arguments = '", "'.join(heading + ([] if block[1] == "sh" else [block[1]]))
-    return page == "docs/fleets.md" and f'recipe("{arguments}")' in (SOURCE / "tests/cli/test_fleets.py").read_text()
+    tests = SOURCE / f"tests/cli/test_{(SOURCE / page).stem}.py"
+    return tests.exists() and f'recipe("{arguments}")' in tests.read_text()
 
 
 def blocks(*languages):
     return [(page, block[2]) for page, text in PAGES.items() for block in BLOCK.finditer(text)
-            if block[1] in languages and not is_run_by_test_fleets(page, block)]
+            if block[1] in languages and not is_run_as_a_recipe(page, block)]
 
 
 def without_comment(line):

@@ -278,6 +278,17 @@ def test_sections_for_other_hosts_cost_check_no_reads(pair):
     assert len(pair.system_calls("check", "--quiet")) < before + 300
 
 
+@pytest.mark.tools
+def test_missing_soft_devices_cost_check_a_few_reads_each(host):
+    costs = []
+    for count in [10, 100]:
+        for number in range(count):
+            put(host, f"sys/class/infiniband/other{number}", parent=f"d{number}", node_desc=f"node07 other{number}")
+        host.configure("".join(f"[soft rxe{number}]\nnetdev = eth{number}\n" for number in range(count)))
+        costs.append(len(host.system_calls("check", "--quiet")))
+    assert costs[1] < 11 * costs[0], costs
+
+
 class Pods(Host):
     """A switchdev tray in exclusive mode. Its virtual functions are mlx5_6 to mlx5_9."""
 

@@ -128,6 +128,7 @@ TEST_CASE("the watcher is missed only when it is known not to run") {
 
 TEST_CASE("a missing verbs library or provider is found") {
     Facts facts = host_with_one_port();
+    facts.modules = {{{"ib_uverbs"}, false, ModuleState::loaded}};
     facts.devices[0].has_verbs_provider = true;
     CHECK(ids_of(facts).empty());
     facts.devices[0].has_verbs_provider = false;
@@ -135,6 +136,18 @@ TEST_CASE("a missing verbs library or provider is found") {
     facts.devices[0].has_verbs_provider.reset();
     facts.verbs_library_missing = true;
     CHECK(ids_of(facts) == "verbs-library-missing");
+}
+
+TEST_CASE("a declared port that libibverbs does not list is an error, unless there is no libibverbs") {
+    Facts facts = host_with_one_port();
+    facts.devices[0].ports[0].groups = {{"compute", 0, "mlx5_0"}};
+    facts.verbs_library_missing = true;
+    CHECK(find_problems(facts).at(0).severity == Severity::info);
+    facts.verbs_library_missing = false;
+    facts.devices[0].has_verbs_provider = false;
+    const Finding finding = find_problems(facts).at(0);
+    CHECK(
+        (finding.id == "verbs-provider-missing" && finding.severity == Severity::error && finding.group == "compute"));
 }
 
 TEST_CASE("an IPoIB datagram must fit the active MTU with its header") {

@@ -56,21 +56,25 @@ look_at_findings
 expect found error verbs-provider-missing 'ibp0s6:1: group rails'
 
 step "A pod with the host's network, its own processes and a chroot finds the same"
-adapter_knob fail_probe 1
-defer 'adapter_knob fail_probe 0'
-plug_card 7
-settle
 systemctl stop rdma-stack.service
 look_at_findings
-expect found_any hardware-without-device
 expect found_any watcher-not-running
+mkdir /host
+defer 'rmdir /host'
 in_pod() {
     # shellcheck disable=SC2016 # the pod's shell expands it
-    unshare --mount --pid --fork sh -c 'mount --rbind / /mnt && mount -t proc proc /proc && exec chroot /mnt "$@"' sh "$@"
+    unshare --mount --pid --fork sh -c 'mount --rbind / /host && mount -t proc proc /proc && exec "$@"' sh "$@"
 }
-expect prints "$findings" in_pod rdma-stack check --verbose
-expect prints "$findings" in_pod setpriv --bounding-set=-sys_ptrace rdma-stack check --verbose
+expect prints "$findings" in_pod chroot /host rdma-stack check --verbose
+expect prints "$findings" in_pod setpriv --bounding-set=-sys_ptrace chroot /host rdma-stack check --verbose
 systemctl start rdma-stack.service
 look_at_findings
 expect not found_any watcher-not-running
-expect prints "$findings" in_pod rdma-stack check --verbose
+expect prints "$findings" in_pod chroot /host rdma-stack check --verbose
+
+step "The rule for node-problem-detector"
+mapfile -t rule < <(recipe kubernetes node-problem-detector json | jq -r '.rules[0] | .path, .args[]')
+expect_exit 1 in_pod "${rule[@]}"
+expect_output '^error: .*verbs-provider-missing'
+hide_libibverbs
+expect_exit 0 in_pod "${rule[@]}"
