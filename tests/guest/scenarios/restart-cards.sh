@@ -92,7 +92,7 @@ ip link set ens6 up
 ethtool -G ens6 rx 4096
 ethtool -A ens6 rx on
 ethtool -K ens6 gro off
-ethtool -X ens6 equal 2 hkey 1:2:3:4:5:6:7:8
+ethtool -X ens6 equal 2 hkey 01:02:03:04:05:06:07:08
 ethtool --set-priv-flags ens6 dropless_rq on
 ethtool --set-tunable ens6 pfc-prevention-tout 100
 devlink dev param set pci/$card name steering value 7 cmode runtime
