@@ -74,6 +74,9 @@ else()
     endforeach()
 endif()
 
+# sos runs without the admin's PATH, but has /usr/local/bin in its own.
+install(FILES data/sos-extras DESTINATION /etc/sos/extras.d RENAME rdma-stack)
+
 install_template(hooks/take-over.in PROGRAM ${libexec}/take-over)
 install_template(hooks/copy-ndd-format.in PROGRAM ${libexec}/copy-ndd-format)
 

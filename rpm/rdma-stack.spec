@@ -122,6 +122,9 @@ fi
 %dir %{_sysconfdir}/rdma/rdma-stack.hooks.d
 %config(noreplace) %{_sysconfdir}/rdma/rdma-stack.conf
 # The owners of these directories are optional, so we own them too.
+%dir %{_sysconfdir}/sos
+%dir %{_sysconfdir}/sos/extras.d
+%config(noreplace) %{_sysconfdir}/sos/extras.d/rdma-stack
 %dir %{_sysconfdir}/dhcp/dhclient.d
 %{_sysconfdir}/dhcp/dhclient.d/rdmastack.sh
 %dir %{_libexecdir}/dhcpcd-hooks

@@ -4,6 +4,7 @@
 #include "host/rdma/devices.h"
 
 #include <array>
+#include <functional>
 #include <map>
 
 namespace rdma_stack::audit {
@@ -49,9 +50,9 @@ public:
         for (const auto& [link, votes] : votes_)
             total += votes;
         std::size_t as_good = 0;
-        for (auto vote = votes_.rbegin(); vote != votes_.rend(); ++vote) {
-            const auto [gbps, width] = vote->first;
-            as_good += vote->second;
+        for (const auto& [link, votes] : votes_) {
+            const auto [gbps, width] = link;
+            as_good += votes;
             if (as_good >= quorum && 2 * as_good > total)
                 return {width, static_cast<std::uint8_t>(gbps / width)};
         }
@@ -59,7 +60,7 @@ public:
     }
 
 private:
-    std::map<std::pair<int, std::uint8_t>, std::size_t> votes_;
+    std::map<std::pair<int, std::uint8_t>, std::size_t, std::greater<>> votes_; // the fastest first
 };
 
 // The leaves on which three in four of the layout's cables are of one rail.

@@ -79,7 +79,12 @@ Fd Root::try_open(const std::string& path, int flags, mode_t mode) const {
 std::optional<std::string> Root::read(const std::string& path, std::size_t limit) const {
     const Fd file = open(path, O_RDONLY);
     try {
-        return file ? std::optional(read_all(file, limit, path)) : std::nullopt;
+        if (!file)
+            return std::nullopt;
+        std::string text = read_all(file, limit, path);
+        if (!live() && path.starts_with("/sys/"))
+            text.resize(without_padding(text).size());
+        return text;
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -90,7 +95,7 @@ std::optional<std::string> Root::value(const std::string& path) const {
     char buffer[4096];
     const Fd file = open(path, O_RDONLY);
     const ssize_t size = file ? ::read(file.get(), buffer, sizeof buffer) : 0;
-    const std::string_view text = trim({buffer, static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
+    const std::string_view text = trim(without_padding({buffer, static_cast<std::size_t>(std::max<ssize_t>(size, 0))}));
     return text.empty() ? std::nullopt : std::optional<std::string>(text);
 }
 
@@ -241,6 +246,10 @@ void write_once(const Fd& file, std::string_view text, const std::string& name) 
     const ssize_t size = pwrite(file.get(), text.data(), text.size(), 0);
     if (const int code = size < 0 ? errno : ENOSPC; size != static_cast<ssize_t>(text.size()))
         throw Error(cat("cannot write ", name), code);
+}
+
+std::string_view without_padding(std::string_view text) {
+    return text.substr(0, text.find_last_not_of('\0') + 1);
 }
 
 std::string_view base_name(std::string_view path) {

@@ -70,6 +70,9 @@ std::string read_all(const Fd& file, std::size_t limit, const std::string& name)
 // In one write(2) at the file's start. Throws Error.
 void write_once(const Fd& file, std::string_view text, const std::string& name);
 
+// tar fills a file of sysfs with NULs, up to the size that it claims to have.
+std::string_view without_padding(std::string_view text);
+
 std::string_view base_name(std::string_view path);
 
 } // namespace rdma_stack

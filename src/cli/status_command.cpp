@@ -62,7 +62,7 @@ int run(const Invocation& invocation) {
     const bool no_match = devices.empty() && !selectors.empty() && std::ranges::all_of(absent, &AbsentPort::is_missing);
 
     if (invocation.has("json"))
-        print_status_json(devices, groups, restart_pending, read_namespace_mode(root));
+        print_status_json(root, devices, groups, restart_pending);
     else if (invocation.has("verbose"))
         print_status_details(devices, absent, read_namespace_mode(root));
     else if (!(devices.empty() && absent.empty()) && !invocation.has("quiet"))

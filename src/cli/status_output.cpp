@@ -1,6 +1,8 @@
 #include "cli/status_output.h"
 
 #include "cli/output.h"
+#include "host/rdma/cards.h"
+#include "host/rdma/hidden_devices.h"
 
 namespace rdma_stack {
 namespace {
@@ -172,7 +174,7 @@ Json port_json(const PortStatus& port) {
                          {"counters", port.role == Role::data ? counters : Json()}});
 }
 
-Json device_json(const DeviceStatus& device) {
+Json device_json(const DeviceStatus& device, Cards& cards) {
     Json ports = Json::array();
     for (const PortStatus& port : device.ports)
         ports.push(port_json(port));
@@ -184,8 +186,10 @@ Json device_json(const DeviceStatus& device) {
                          {"node_guid", guid_text(device.node_guid)},
                          {"system_image_guid", guid_text(device.system_image_guid)},
                          {"driver", device.driver},
+                         {"driver_version", cards.driver_version(device.name)},
                          {"firmware", device.firmware},
                          {"board_id", device.board_id},
+                         {"serial_number", cards.serial_number(device.name)},
                          {"pci_address", device.pci_address},
                          {"parent_pci_address", device.parent},
                          {"numa_node", device.numa_node},
@@ -269,17 +273,20 @@ void print_status_details(const std::vector<DeviceStatus>& devices, const std::v
     }
 }
 
-void print_status_json(const std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups,
-                       bool restart_pending, const std::optional<std::string>& namespace_mode) {
+void print_status_json(const Root& root, const std::vector<DeviceStatus>& devices,
+                       const std::vector<GroupPorts>& groups, bool restart_pending) {
+    Cards cards(root);
     Json list = Json::array();
     for (const DeviceStatus& device : devices)
-        list.push(device_json(device));
+        list.push(device_json(device, cards));
     Json declared = Json::array();
     for (const GroupPorts& group : groups)
         declared.push(group_json(group));
     print_json(json_result()
+                   .set("hostname", root.value("/proc/sys/kernel/hostname"))
+                   .set("kernel_release", root.value("/proc/sys/kernel/osrelease"))
                    .set("restart_pending", restart_pending)
-                   .set("namespace_mode", namespace_mode)
+                   .set("namespace_mode", read_namespace_mode(root))
                    .set("devices", list)
                    .set("groups", declared));
 }

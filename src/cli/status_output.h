@@ -18,7 +18,8 @@ void print_status_table(const std::vector<DeviceStatus>& devices, const std::vec
 // These need Detail::tables.
 void print_status_details(const std::vector<DeviceStatus>& devices, const std::vector<AbsentPort>& absent,
                           const std::optional<std::string>& namespace_mode);
-void print_status_json(const std::vector<DeviceStatus>& devices, const std::vector<GroupPorts>& groups,
-                       bool restart_pending, const std::optional<std::string>& namespace_mode);
+// With what identifies the host and its cards, which it reads.
+void print_status_json(const Root& root, const std::vector<DeviceStatus>& devices,
+                       const std::vector<GroupPorts>& groups, bool restart_pending);
 
 } // namespace rdma_stack

@@ -14,8 +14,8 @@ constexpr std::size_t max_drop_ins_size = 4 << 20;
 // A link's target may be on a file system that is not mounted yet, and the defaults would rename every adapter.
 void require_truly_absent(const Root& root, std::string path) {
     for (; !path.empty() && !root.exists(path); path.resize(path.rfind('/')))
-        // A link to /dev/null masks a file, and a copy of a host has no /dev.
-        if (const auto target = root.link_target(path); target && target != "/dev/null")
+        // A link to /dev/null masks a file, and a copy of a host has no /dev. sos makes the link relative.
+        if (const auto target = root.link_target(path); target && !target->ends_with("/dev/null"))
             throw Error(cat(root.outside(path), ": a link to ", quote(*target), ", which does not exist"));
 }
 

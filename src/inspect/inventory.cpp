@@ -2,6 +2,7 @@
 
 #include "host/net/ethernet_ports.h"
 #include "host/system/restart_marks.h"
+#include "host/system/sos_report.h"
 
 namespace rdma_stack {
 namespace {
@@ -203,7 +204,9 @@ bool is_mistyped(const Root& root, const Selector& selector) {
 }
 
 bool is_restart_pending(const Root& root) {
-    return root.exists(restart_journal_path) && Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
+    // A sos report lists the journal, but leaves it out.
+    const bool has_journal = root.exists(restart_journal_path) || read_saved_inode(root, restart_journal_path);
+    return has_journal && Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
 }
 
 Explanation explain_inactive(const PortStatus& port) {

@@ -96,6 +96,11 @@ def test_the_site_has_a_place_for_hooks_and_a_dracut_module(tree):
     assert (tree / "usr/lib/dracut/modules.d/50rdma-stack/module-setup.sh").is_file()
 
 
+def test_sos_finds_our_file_in_a_directory_that_it_trusts(tree):
+    assert (tree / "etc/sos/extras.d/rdma-stack").read_text() == (SOURCE / "data/sos-extras").read_text()
+    assert (tree / "etc/sos/extras.d").stat().st_mode & 0o022 == 0
+
+
 def test_an_install_rebuilds_no_initramfs(tmp_path):
     output("dpkg-deb", "--control", built("rdma-stack_*.deb"), tmp_path / "control")
     scripts = [file.read_text() for file in (tmp_path / "control").iterdir() if file.name != "md5sums"]

@@ -25,7 +25,7 @@ bool is_openibd_enabled(const Root& root) {
     if (!is_wanted_by("sysinit") && !is_wanted_by("multi-user") && !is_started_by_init())
         return false;
     return !contains(read_switches_off(root), "ONBOOT") &&
-           root.link_target("/etc/systemd/system/openibd.service") != "/dev/null";
+           root.link_name("/etc/systemd/system/openibd.service") != "null";
 }
 
 Strings read_modules_that_openibd_skips(const Root& root) {

@@ -1,5 +1,7 @@
 #include "host/net/addresses.h"
 
+#include "host/system/sos_report.h"
+
 #include <arpa/inet.h>
 #include <bit>
 #include <cstring>
@@ -133,6 +135,8 @@ std::vector<LinkAddress> read_link_addresses(const Root& root) {
     if (root.live())
         return ask_kernel();
     if (const auto text = root.read("/sos_commands/networking/ip_-o_addr"))
+        return parse_ip_output(*text);
+    if (const auto text = read_saved_output(root, "ip_-o_addr"))
         return parse_ip_output(*text);
     return parse_if_inet6(root.read("/proc/net/if_inet6").value_or(""));
 }

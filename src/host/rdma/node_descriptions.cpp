@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "host/rdma/devices.h"
+#include "host/system/sos_report.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,8 +10,10 @@
 namespace rdma_stack {
 namespace {
 
-// Unlike sysfs, an ordinary file system soon hands out an inode number again.
 std::uint64_t id_in_copy(const Root& root, const DirectoryEntry& entry) {
+    if (const auto on_the_host = read_saved_inode(root, cat(devices_directory, '/', entry.name)))
+        return *on_the_host;
+    // Unlike sysfs, an ordinary file system soon hands out an inode number again.
     struct statx status {};
     const Fd directory = root.open(device_path(entry.name, ""), O_PATH);
     if (!directory || statx(directory.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) != 0)
@@ -60,7 +63,8 @@ std::optional<std::string> read_node_description(const Root& root, std::string_v
         throw Error("cannot read the description", code);
     if (size < 0)
         return std::nullopt;
-    return std::string(buffer, size > 0 && buffer[size - 1] == '\n' ? size - 1 : size);
+    const std::string_view text = without_padding({buffer, static_cast<std::size_t>(size)});
+    return std::string(text.substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)));
 }
 
 void write_node_description(const Root& root, std::string_view device, std::string_view text) {
