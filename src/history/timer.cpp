@@ -17,7 +17,8 @@ constexpr Milliseconds patience = 25'000;
 // Unlike D-Bus, systemctl reaches systemd early in the boot too.
 ProgramResult systemctl(const char* verb) {
     const std::string program = find_program("systemctl", {"/usr/bin", "/bin"}).value_or("/usr/bin/systemctl");
-    return run_program({program, "--no-block", "--quiet", verb, timer}, patience, [](std::string_view) {});
+    return run_program({program, "--no-block", "--no-ask-password", "--quiet", verb, timer}, patience,
+                       [](std::string_view) {});
 }
 
 void tell_timer(const char* verb) {
