@@ -20,7 +20,8 @@ def make_active(host, number):
     """As the kernel does: both ports have the bond's default GIDs, and only the active one has its address."""
     set_link(host, "bond0", **{"bonding/active_slave": f"eth{number}"})
     for each in range(2):
-        set_port(host, f"mlx5_{each}", **{"gid_attrs/ndevs/0": "bond0", "gid_attrs/ndevs/1": "bond0", "gids/3": ZERO_GID})
+        set_port(host, f"mlx5_{each}", **{f"gid_attrs/ndevs/{slot}": "bond0" for slot in range(2)},
+                 **{"gids/3": ZERO_GID})
     set_gid(host, f"mlx5_{number}", 3, V4 + "c000:0207", link="bond0")
 
 

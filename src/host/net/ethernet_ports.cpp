@@ -29,7 +29,7 @@ double read_share_of_bond(const Root& root, const std::string& bond, const Strin
 } // namespace
 
 std::optional<Rate> read_true_rate(const Root& root, Netdevs& netdevs, const PortId& port) {
-    const std::optional<Rate> claimed = read_rate(root, port);
+    std::optional<Rate> claimed = read_rate(root, port);
     const Strings links = ethernet_links(root, netdevs, port);
     if (links.empty())
         return claimed;
