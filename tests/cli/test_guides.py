@@ -45,11 +45,13 @@ FAULTS = {
 
 
 def is_run_as_a_recipe(page, block):
-    """By the page's own tests, such as test_fleets.py."""
+    """By the page's own tests, such as test_fleets.py, or by a scenario of the guest."""
     heading = re.findall(r"^## (.*)", PAGES[page][:block.start()], re.M)[-1:]
     arguments = '", "'.join(heading + ([] if block[1] == "sh" else [block[1]]))
-    tests = SOURCE / f"tests/cli/test_{(SOURCE / page).stem}.py"
-    return tests.exists() and f'recipe("{arguments}")' in tests.read_text()
+    guide = (SOURCE / page).stem
+    calls = {SOURCE / f"tests/cli/test_{guide}.py": f'recipe("{arguments}")',
+             SOURCE / f"tests/guest/scenarios/site-{guide}.sh": f"recipe {guide} '{''.join(heading)}' {block[1]}"}
+    return any(file.exists() and call in file.read_text() for file, call in calls.items())
 
 
 def blocks(*languages):

@@ -35,6 +35,8 @@ END
 
 hostname node07
 hide_libibverbs
+# An option, so that the port is active again after the restart.
+echo 'options labhca port_state=4' >/etc/modprobe.d/labhca-active.conf
 adapter_knob port_state 4
 plug_adapter 6
 

@@ -7,12 +7,13 @@ defer "rm -r $work"
 cd "$work" || exit
 secret=only-in-the-journal-$RANDOM
 
-findings_of() { jq -r '.findings[] | [.severity, .id, .device, .port, .message] | @tsv' | sort; }
+# Only the node itself can ask libibverbs.
+findings_of() {
+    jq -r '.findings[] | select(.id != "verbs-library-missing") | [.severity, .id, .device, .port, .message] | @tsv' |
+        sed -E 's|\([^ ]*/etc/rdma/|(/etc/rdma/|' | sort
+}
 
 hook_has_failed() { look_at_findings && found_any hook-failed; }
-
-# Only the node has libibverbs.
-devices_of() { jq 'del(.devices[].ports[] | .active_mtu, .max_mtu)'; }
 
 hostname node07
 hide_libibverbs
@@ -20,6 +21,7 @@ adapter_knob port_state 4
 configure '[group rails]' "ports = $(pci_address 6) $(pci_address 7)" 'rate = 100' 'limits = symbol_error:100'
 install /dev/stdin /etc/rdma/rdma-stack.hooks.d/10-tune <<<$'#!/bin/sh\nexit 7'
 plug_adapter 6
+eventually is_active rdma-stack.service
 plug_adapter 7
 add_soft_roce rxe0
 ip address add 192.0.2.7/24 dev ibs6
@@ -48,7 +50,7 @@ saved=$report/sos_commands/sos_extras/rdma-stack
 step "The report"
 expect diff on-the-node <(findings_of <"$saved/rdma-stack_check_--json")
 expect diff on-the-node <(rdma-stack --root "$report" check --json | findings_of)
-expect diff <(rdma-stack status --json | devices_of) <(rdma-stack --root "$report" status --json | devices_of)
+expect diff <(rdma-stack status --json) <(rdma-stack --root "$report" status --json)
 expect prints "node07 $(uname -r)" jq -r '"\(.hostname) \(.kernel_release)"' "$saved/rdma-stack_status_--json"
 expect_exit 1 grep -rlF --devices=skip "$secret" "$report"
 expect prints '' find "$report/sys" -name 'resource[0-9]*'
