@@ -59,7 +59,7 @@ std::map<std::string, std::string> planned_names(const Differences& differences)
     // Backwards, so that a device that goes through a free name gets its last one.
     for (auto each = differences.rbegin(); each != differences.rend(); ++each) {
         const auto later = names.find(each->wanted);
-        if (each->key == "name")
+        if (each->key == "name" && each->outcome == Difference::Outcome::planned)
             names[each->found] = later == names.end() || each->cause.empty() ? each->wanted : later->second;
     }
     return names;
@@ -97,9 +97,9 @@ public:
             attempt(result_.errors, [&] { set_descriptions(); });
         if (stages.load && !request_.dry_run)
             attempt(result_.errors, [&] { note_card_roles(root_, covered_, caller.patience); });
-        if (settings_ && settings_->acts() && settings_->declared.hooks && caller.runs_hooks &&
+        if (settings_ && root_.live() && settings_->declared.hooks && caller.runs_hooks &&
             !result_.settings.skipped_for_restart)
-            attempt(result_.errors, [&] { result_.hooks = run_hooks(*settings_, covered_); });
+            attempt(result_.errors, [&] { result_.hooks = run_hooks(*settings_, covered_, result_.settings); });
         return std::move(result_);
     }
 
@@ -119,7 +119,7 @@ private:
     void set_settings() {
         const SettingsPass& pass =
             settings_.emplace(SettingsPass{root_, view_.config, read_declared_work(root_, view_.config),
-                                           request_.duties.caller, request_.event, request_.dry_run});
+                                           request_.duties.caller, request_.event, request_.dry_run, request_.force});
         // The watcher removes it too, but may not have heard of the edit yet.
         if (pass.acts() && pass.declared.any())
             try_to([&] { root_.remove(watcher_ready_path); });
@@ -140,7 +140,7 @@ private:
 
     void set_descriptions() {
         DescribeRequest request{.lease_name = request_.lease_name,
-                                .force = request_.force,
+                                .force = request_.force && !request_.duties.stages.settings,
                                 .dry_run = request_.dry_run,
                                 .unattended = !request_.duties.caller.waits_for_end(),
                                 .awaiting_name = result_.settings.awaiting_name};
@@ -163,12 +163,13 @@ private:
     ApplyResult result_;
 };
 
-bool has_changed(const Root& root, const ApplyResult& result, bool dry_run) {
+bool has_changed(const Root& root, const ApplyResult& result, const ApplyRequest& request) {
+    const bool dry_run = request.dry_run;
     // Under --root, a real run only plans the modules and names too.
     const auto loads = [&](const ModuleResult& each) {
         return each.outcome == LoadOutcome::inserted || (each.outcome == LoadOutcome::planned && root.live());
     };
-    const auto writes = [](const Description& each) { return each.replaced.has_value(); };
+    const auto writes = [&](const Description& each) { return is_change(each, request); };
     const auto sets = [&](const Difference& each) {
         return each.outcome == Difference::Outcome::set ||
                (each.outcome == Difference::Outcome::planned && dry_run &&
@@ -181,6 +182,11 @@ bool has_changed(const Root& root, const ApplyResult& result, bool dry_run) {
 
 } // namespace
 
+bool is_change(const Description& description, const ApplyRequest& request) {
+    const bool was_asked_for = request.force && !request.duties.stages.settings;
+    return description.replaced && (description.replaced != description.text || was_asked_for);
+}
+
 ApplyResult apply(const Root& root, HostView view, ApplyRequest request) {
     if (auto place = request.dry_run ? std::nullopt : foreign_environment(root))
         return {.foreign_place = std::move(place)};
@@ -192,7 +198,7 @@ ApplyResult apply(const Root& root, HostView view, ApplyRequest request) {
         return {.described = {.deferred = true}};
     }
     ApplyResult result = Pass(root, std::move(view), request).run();
-    result.changed = has_changed(root, result, request.dry_run);
+    result.changed = has_changed(root, result, request);
     return result;
 }
 

@@ -17,6 +17,7 @@ struct ApplyRequest {
     std::optional<DeviceIds> only;
     // Already checked.
     std::optional<std::string> lease_name;
+    // With the settings stage, it goes past the users of a device. Without, it replaces overrides.
     bool force = false;
     bool dry_run = false;
 };
@@ -36,6 +37,10 @@ struct ApplyResult {
     // In a dry run, whether the real run would change anything.
     bool changed = false;
 };
+
+// A device's first description is written even if it is right already, so that the subnet manager hears of it. That is
+// a change only to someone who asks for it, with `describe --force`.
+bool is_change(const Description& description, const ApplyRequest& request);
 
 // The one pass, for the commands, the hooks, the watcher and the restart: guard, load, settings, describe, and then
 // the site's hooks. It does not throw Error.

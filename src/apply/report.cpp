@@ -37,10 +37,13 @@ void add_settings(const ApplyResult& result, Report& report) {
         const std::pair<Strings*, std::string_view> lines[] = {
             {&report.changes, "would set "},  {&report.changes, ""},
             {&report.errors, "cannot set "},  {&report.warnings, "cannot set "},
-            {&report.notes, "cannot check "}, {&report.details, "left for later: "}};
+            {&report.notes, "cannot check "}, {&report.details, "left for later: "},
+            {&report.refusals, "refused "}};
         const auto& [list, verb] = lines[static_cast<int>(each.outcome)];
         list->push_back(cat(verb, difference_text(each)));
     }
+    for (const User& user : result.settings.users)
+        report.refusals.push_back(cat("in the way: ", user.message, " [", user.id, "]; ", user.advice));
 }
 
 void add_hooks(const std::vector<HookResult>& hooks, Report& report) {
@@ -48,7 +51,7 @@ void add_hooks(const std::vector<HookResult>& hooks, Report& report) {
         (each.failure.empty() ? report.changes : report.errors).push_back(hook_text(each));
 }
 
-void add_description(const Description& d, const ApplyResult& result, bool dry_run, Report& report) {
+void add_description(const Description& d, const ApplyResult& result, const ApplyRequest& request, Report& report) {
     const std::string device = printable(d.device), text = quote(d.text.value_or(""));
     if (!d.error.empty())
         report.errors.push_back(cat(device, ": ", d.error, "; the kernel log may say why"));
@@ -56,8 +59,8 @@ void add_description(const Description& d, const ApplyResult& result, bool dry_r
         report.warnings.push_back(cat(device, ": the text is longer than ", max_description_size,
                                       " bytes and was shortened to ", text,
                                       "; to choose, set hostname in [description]"));
-    if (d.replaced)
-        report.changes.push_back(cat(dry_run ? "would set " : "", change_text(d)));
+    if (is_change(d, request))
+        report.changes.push_back(cat(request.dry_run ? "would set " : "", change_text(d)));
     else if (d.reason == Reason::overridden)
         report.notes.push_back(cat(device, ": kept the override ", text, "; describe --force replaces it",
                                    result.config_errors.empty() ? "" : ", once the configuration is correct"));
@@ -73,7 +76,7 @@ void add_descriptions(const ApplyResult& result, const ApplyRequest& request, Re
     if (described.deferred)
         report.notes.emplace_back("another rdma-stack holds the lock, and will set the descriptions when it is done");
     for (const Description& description : described.descriptions)
-        add_description(description, result, request.dry_run, report);
+        add_description(description, result, request, report);
     if (std::ranges::any_of(described.descriptions, [](const auto& d) { return d.reason == Reason::waiting_for_name; }))
         report.notes.push_back(request.lease_name
                                    ? cat("the lease's name ", quote(*request.lease_name),
@@ -101,6 +104,8 @@ void log_problems(const Report& report) {
         log_warning(warning);
     for (const std::string& error : report.errors)
         log_error(error);
+    for (const std::string& refusal : report.refusals)
+        log_error(refusal);
 }
 
 void log_report(const Report& report) {

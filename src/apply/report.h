@@ -11,6 +11,8 @@ struct Report {
     Strings warnings;
     // The pass failed if there is one.
     Strings errors;
+    // What was not done for a job's sake, and who was in the way.
+    Strings refusals;
     // Why something was left as it is, where a person would wonder.
     Strings notes;
     Strings details;
@@ -18,7 +20,7 @@ struct Report {
 
 Report report(const ApplyResult& result, const ApplyRequest& request);
 
-// The warnings and errors.
+// The warnings, errors and refusals.
 void log_problems(const Report& report);
 // Those and the changes, for a pass that no person waits for.
 void log_report(const Report& report);

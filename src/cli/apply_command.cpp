@@ -2,8 +2,10 @@
 #include "apply/background.h"
 #include "apply/report.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "history/timer.h"
 #include "host/system/hostname.h"
 
 #include <cstdlib>
@@ -71,6 +73,7 @@ void print_as_json(const ApplyResult& result, const ApplyRequest& request) {
             hooks.push(
                 Json::object({{"device", each.device}, {"name", each.hook}, {"error", text_or_null(each.failure)}}));
         json.set("settings", differences_to_json(result.settings.differences)).set("hooks", hooks);
+        json.set("obstacles", users_to_json(result.settings.users));
     }
     if (request.duties.stages.describe)
         add_describe_json(result.described, json);
@@ -109,13 +112,18 @@ int run_pass(const Invocation& invocation, Stages stages) {
     Report told = report(result, request);
     if (!result.matched && !hook)
         told.errors.push_back(no_match_message(invocation.root, request.selectors));
+    if (invocation.command == &apply_command && !request.dry_run && (!hook || hook == "package"))
+        attempt(told.errors,
+                [&] { update_sample_timer(invocation.root, read_config(invocation.root), TimerStart::always); });
     told.errors.insert(told.errors.end(), result.config_errors.begin(), result.config_errors.end());
     show(invocation, told);
     if (invocation.has("json") && !hook)
         print_as_json(result, request);
     if (!lease_accepted || !result.config_errors.empty())
         return exit_bad_input;
-    return told.errors.empty() ? exit_done : exit_failed;
+    if (!told.errors.empty())
+        return exit_failed;
+    return told.refusals.empty() ? exit_done : exit_refused;
 }
 
 int run(const Invocation& invocation, Stages stages) {
@@ -150,6 +158,7 @@ int list_modules(const Invocation& invocation) {
 constexpr Option lease_name_option{"lease-name", "NAME", "The host name from a DHCP lease, for a host that has none"};
 
 constexpr Option apply_options[] = {
+    {"force", "", "Also rename or change a device that a job is using"},
     lease_name_option,
     {"hook", "NAME", "Act as NAME's hook: log to the journal, print nothing, and exit 0"},
     dry_run_option,

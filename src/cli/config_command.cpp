@@ -6,6 +6,7 @@
 #include "config/groups.h"
 #include "config/limits.h"
 #include "config/named_files.h"
+#include "config/names.h"
 #include "config/values.h"
 #include "inspect/from_host.h"
 #include "inspect/ignored_files.h"
@@ -214,6 +215,11 @@ int print_from_host(const Invocation& invocation) {
     return exit_done;
 }
 
+void warn_of_long_names(Config& config) {
+    for (const std::string& warning : long_name_warnings(config))
+        config.add_warning(warning + " [name-too-long]");
+}
+
 int report_messages(const Config& config) {
     for (const std::string& warning : config.warnings)
         log_warning(warning);
@@ -223,7 +229,8 @@ int report_messages(const Config& config) {
 int check_files(const Invocation& invocation) {
     if (invocation.has("from-host"))
         throw InputError("--from-host reads no file; send its output to one with >");
-    const Config config = check_named_files(invocation.operands);
+    Config config = check_named_files(invocation.operands);
+    warn_of_long_names(config);
     if (invocation.has("json"))
         print_json(json_result().set("errors", config.errors).set("warnings", config.warnings));
     else if (config.errors.empty() && !invocation.has("quiet"))
@@ -250,6 +257,7 @@ int run(const Invocation& invocation) {
                                    section.hint.empty() ? "" : "; ", section.hint, " [section-unused]"));
     for (const IgnoredFile& file : read_ignored_files(invocation.root))
         config.add_warning(file.message + " [config-ignored]");
+    warn_of_long_names(config);
     for (const std::string& warning : limits_without_counter(invocation.root, config))
         config.add_warning(warning);
 

@@ -25,6 +25,8 @@ std::string_view reason_text(Reason reason) {
 }
 
 std::string change_text(const Description& description) {
+    if (description.replaced == description.text)
+        return cat(printable(description.device), ": ", quote(description.text.value_or("")), " again");
     return cat(printable(description.device), ": ", quote(description.replaced.value_or("")), " -> ",
                quote(description.text.value_or("")));
 }

@@ -11,14 +11,22 @@ std::string subject_of(const Difference& d) {
     return cat(d.key, d.place.empty() || parse_number<int>(d.place) ? "" : " on " + d.place);
 }
 
+std::string advice_on_drift(const Difference& d) {
+    if (d.outcome == Outcome::refused)
+        return cat("The last apply refused this (", d.cause,
+                   "). Run rdma-stack apply when that has ended, or add --force.");
+    const bool disturbs = d.key == "name" || d.key == "pfc" || d.key == "trust";
+    return disturbs ? "Run rdma-stack apply while no job uses the device." : "Run rdma-stack apply.";
+}
+
 Verdict drift(const Difference& d) {
-    if (d.outcome != Outcome::planned)
+    if (d.outcome != Outcome::planned && d.outcome != Outcome::refused)
         return std::nullopt;
     return Finding{Severity::error,
                    d.key == "soft"
                        ? subject_of(d) + " is missing"
                        : cat(subject_of(d), " is ", d.found.empty() ? "not set" : d.found, ", not ", d.wanted),
-                   d.key == "name" ? "Run rdma-stack apply while no job uses the device." : "Run rdma-stack apply."};
+                   advice_on_drift(d)};
 }
 
 Verdict unreadable(const Difference& d) {
@@ -28,7 +36,7 @@ Verdict unreadable(const Difference& d) {
 }
 
 Verdict unsupported(const Difference& d) {
-    if (d.outcome == Outcome::planned || d.outcome == Outcome::unknown)
+    if (!is_wrong(d))
         return std::nullopt;
     return Finding{
         Severity::warning,

@@ -3,7 +3,8 @@
 namespace rdma_stack {
 namespace {
 
-constexpr std::string_view outcome_names[] = {"planned", "set", "failed", "unsupported", "unknown", "deferred"};
+constexpr std::string_view outcome_names[] = {"planned", "set",      "failed", "unsupported",
+                                              "unknown", "deferred", "refused"};
 
 std::string or_empty(const Json& text) {
     return text.is_null() ? "" : text.string();
@@ -12,6 +13,8 @@ std::string or_empty(const Json& text) {
 } // namespace
 
 std::string difference_text(const Difference& d) {
+    if (d.key == "hook")
+        return printable(cat(d.device, ": the hook ", d.place, " (", d.cause, ')'));
     const std::string place = d.place.empty() ? "" : cat(" on ", parse_number<int>(d.place) ? "port " : "", d.place);
     return printable(cat(d.device, ": ", d.key, place, d.found.empty() ? "" : cat(": ", d.found),
                          d.wanted.empty() ? "" : " -> " + d.wanted, d.cause.empty() ? "" : cat(" (", d.cause, ')')));
@@ -38,6 +41,27 @@ Differences differences_from_json(const Json& json) {
                                or_empty(d["wanted"]), static_cast<Difference::Outcome>(outcome), or_empty(d["cause"])});
     }
     return differences;
+}
+
+Json users_to_json(const Users& users) {
+    Json list = Json::array();
+    for (const User& user : users)
+        list.push(
+            Json::object({{"id", user.id}, {"message", user.message}, {"advice", user.advice}, {"forceable", true}}));
+    return list;
+}
+
+Users users_from_json(const Json& json) {
+    Users users;
+    for (const Json& user : json.items())
+        users.push_back({user["id"].string(), user["message"].string(), user["advice"].string()});
+    return users;
+}
+
+void add_users(Users& users, const Users& more) {
+    for (const User& user : more)
+        if (!contains(users, user))
+            users.push_back(user);
 }
 
 } // namespace rdma_stack

@@ -3,6 +3,14 @@
 #include "settings/hooks.h"
 
 namespace rdma_stack {
+namespace {
+
+void queue_name_again(WorkRecord& record, std::string_view name_before) {
+    if (record.pieces.try_emplace(piece::name).second && record.given_name.empty())
+        record.given_name = name_before;
+}
+
+} // namespace
 
 DeclaredWork read_declared_work(const Root& root, const Config& config) {
     DeclaredWork declared{.names = !config.soft_devices.empty(),
@@ -45,7 +53,7 @@ void queue_for_event(WorkRecord& record, const UdevEvent& event, const std::stri
         record = new_device_record(*event.number);
     // rdma-core renames on every "add", also on one that is replayed.
     else if (event.subsystem == "infiniband")
-        record.pieces.try_emplace(piece::name);
+        queue_name_again(record, base_name(event.path));
     else if (event.subsystem == "net" && is_news)
         record.pieces[link] = {};
     else if (event.subsystem == "module" && is_news)

@@ -9,6 +9,7 @@
 #include "host/net/netdevs.h"
 #include "host/rdma/disturbances.h"
 #include "host/rdma/roles.h"
+#include "settings/users.h"
 
 namespace rdma_stack {
 namespace {
@@ -18,6 +19,7 @@ constexpr Milliseconds time_limit = 30'000;
 constexpr Milliseconds head_start = 250;
 constexpr std::size_t most_output = 1 << 20;
 constexpr std::size_t kept_output = 2048;
+constexpr std::size_t largest_hook = 256 << 20;
 constexpr int most_starts = 2;
 
 std::string path_of(const std::string& hook) {
@@ -45,20 +47,62 @@ Strings environment_for(const Root& root, const Config& config, const std::strin
             "RDMA_GROUPS=" + join(configure_among(root, config, {device}).devices[0].groups, " ")};
 }
 
+// Of its content, since a package or a playbook may write the same file again. Empty if it cannot be read.
+std::string version_of(const Root& root, const std::string& hook) {
+    const auto content = root.read(path_of(hook), largest_hook);
+    return content ? hex(std::hash<std::string>()(*content), 16) : "";
+}
+
+const Piece* ended_run(const WorkRecord& record, const std::string& hook) {
+    const auto run = record.pieces.find(piece::hook + hook);
+    return run != record.pieces.end() && run->second.state == WorkState::ended ? &run->second : nullptr;
+}
+
+bool is_edited(const Root& root, const WorkRecord& record, const std::string& hook) {
+    const Piece* run = ended_run(record, hook);
+    if (run == nullptr || run->version.empty())
+        return false;
+    const std::string version = version_of(root, hook);
+    return !version.empty() && version != run->version;
+}
+
 bool must_run(const SettingsPass& pass, const WorkRecord& record, const std::string& hook) {
     const auto waits = [](const auto& each) {
         return each.second.state == WorkState::queued && !each.first.starts_with("hook");
     };
-    if (record.awaits_config || std::ranges::any_of(record.pieces, waits))
+    if (record.awaits_config || (!pass.dry_run && std::ranges::any_of(record.pieces, waits)))
         return false;
-    const auto earlier = record.pieces.find(piece::hook + hook);
-    const bool has_ended = earlier != record.pieces.end() && earlier->second.state == WorkState::ended;
-    return pass.caller.does_everything ? !has_ended || !earlier->second.cause.empty()
-                                       : !has_ended && record.is_due(piece::hooks);
+    const Piece* run = ended_run(record, hook);
+    if (!pass.caller.does_everything)
+        return run == nullptr && record.is_due(piece::hooks);
+    return run == nullptr || !run->cause.empty() || is_edited(pass.root, record, hook);
+}
+
+// Returns those of `hooks` that may run for the device.
+Strings without_refused(const SettingsPass& pass, const DeviceEntry& device, const WorkRecord& record, Strings hooks,
+                        UserFinder& finder, StepOutcome& outcome) {
+    if (pass.force || !pass.caller.does_everything)
+        return hooks;
+    std::erase_if(hooks, [&](const std::string& hook) {
+        const bool is_added = ended_run(record, hook) == nullptr && !record.is_due(piece::hooks);
+        const Users users = is_added || is_edited(pass.root, record, hook) ? finder.of_devices({device.name}) : Users();
+        if (users.empty())
+            return false;
+        const Difference refusal{.device = device.name,
+                                 .key = "hook",
+                                 .place = hook,
+                                 .outcome = Difference::Outcome::refused,
+                                 .cause = in_use_text(users)};
+        pass.change_record(device.id, [&](WorkRecord& each) { each.note_try("hook", hook, refusal); });
+        outcome.differences.push_back(refusal);
+        add_users(outcome.users, users);
+        return true;
+    });
+    return hooks;
 }
 
 HookResult run_and_record(const SettingsPass& pass, const DeviceEntry& device, const std::string& hook) {
-    const std::string name = piece::hook + hook;
+    const std::string name = piece::hook + hook, version = version_of(pass.root, hook);
     const auto count_start = [&](WorkRecord& record) {
         Piece& started = record.pieces[name];
         started = {.starts = pass.caller.does_everything ? 1 : started.starts + 1};
@@ -71,7 +115,11 @@ HookResult run_and_record(const SettingsPass& pass, const DeviceEntry& device, c
         note_disturbance(pass.root, device.name);
         result = run_hook(path_of(hook), environment_for(pass.root, pass.config, device.name), time_limit);
     }
-    pass.change_record(device.id, [&](WorkRecord& record) { record.end(name, result.failure); });
+    pass.change_record(device.id, [&](WorkRecord& record) {
+        record.end(name, result.failure);
+        record.pieces[name].version = version;
+        record.note_try("hook", hook, std::nullopt);
+    });
     return {device.name, hook, result.failure, result.output};
 }
 
@@ -97,9 +145,7 @@ void run_for_device(const SettingsPass& pass, const DeviceEntry& device, const S
             log_message(result.failure.empty() ? Level::info : Level::error, hook_text(result));
     }
     pass.change_record(device.id, [&](WorkRecord& record) {
-        const auto has_ended = [&](const std::string& hook) {
-            return record.pieces.contains(piece::hook + hook) && !record.is_due(piece::hook + hook);
-        };
+        const auto has_ended = [&](const std::string& hook) { return ended_run(record, hook) != nullptr; };
         if (is_smi || std::ranges::all_of(hooks, has_ended))
             record.end(piece::hooks);
     });
@@ -128,6 +174,8 @@ Strings list_hooks(const Root& root) {
 }
 
 std::string hook_text(const HookResult& result) {
+    if (result.is_planned)
+        return printable(cat(result.device, ": the hook ", result.hook, " would run"));
     const std::string_view output = trim(result.output);
     return cat(
         printable(cat(result.device, ": the hook ", result.hook, ' ', result.failure.empty() ? "ran" : result.failure)),
@@ -156,15 +204,26 @@ HookResult run_hook(const std::string& path, const Strings& environment, Millise
     return result;
 }
 
-std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices) {
-    const Strings hooks = list_hooks(pass.root);
+std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices,
+                                  StepOutcome& outcome) {
+    const Strings all_hooks = list_hooks(pass.root);
+    UserFinder finder(pass.root, pass.config.restart_services.value);
     std::vector<HookResult> results;
     std::vector<Child> slow;
     for (const DeviceEntry& device : devices) {
         const WorkRecord record = pass.change_record(device.id, [](WorkRecord&) {});
-        if (record.state_of(piece::hooks) != WorkState::queued &&
-            std::ranges::none_of(hooks, [&](const std::string& hook) { return must_run(pass, record, hook); }))
+        const auto is_to_run = [&](const std::string& hook) { return must_run(pass, record, hook); };
+        if (record.state_of(piece::hooks) != WorkState::queued && std::ranges::none_of(all_hooks, is_to_run))
             continue;
+        // An SMI device runs none, so none is refused or planned for it.
+        const bool is_smi = pass.caller.does_everything && is_smi_device(pass.root, device.name);
+        const Strings hooks = is_smi ? Strings() : without_refused(pass, device, record, all_hooks, finder, outcome);
+        if (pass.dry_run) {
+            for (const std::string& hook : hooks)
+                if (is_to_run(hook))
+                    results.push_back({.device = device.name, .hook = hook, .is_planned = true});
+            continue;
+        }
         Child child([&](const Child::Send& send) { run_for_device(pass, device, hooks, send); });
         collect(child, head_start, results);
         if (!child.has_ended())
@@ -172,11 +231,17 @@ std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<De
     }
     for (Child& child : slow) {
         if (pass.caller.waits_for_end())
-            collect(child, time_limit * (std::ssize(hooks) + 1), results);
+            collect(child, time_limit * (std::ssize(all_hooks) + 1), results);
         child.stop_listening();
         collect(child, 0, results);
     }
     return results;
+}
+
+void note_unknown_hook_versions(const Root& root, WorkRecord& record) {
+    for (auto& [name, run] : record.pieces)
+        if (name.starts_with(piece::hook) && run.state == WorkState::ended && run.version.empty())
+            run.version = version_of(root, name.substr(std::strlen(piece::hook)));
 }
 
 std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<DeviceEntry>& devices) {
@@ -207,9 +272,15 @@ std::vector<HookResult> read_pending_hooks(const Root& root, const std::vector<D
             continue;
         const std::string why =
             record->is_due(piece::hooks) ? record->pieces[piece::hooks].cause : "it is newer than the device";
-        for (const std::string& hook : hooks)
-            if (record->pieces[piece::hook + hook].state != WorkState::ended)
-                pending.push_back({device.name, hook, why});
+        for (const std::string& hook : hooks) {
+            const auto refusal = std::ranges::find(record->left_undone, hook, &Difference::place);
+            const std::string since =
+                refusal == record->left_undone.end() ? "" : ", and apply found the device " + refusal->cause;
+            if (ended_run(*record, hook) == nullptr)
+                pending.push_back({device.name, hook, why + since});
+            else if (is_edited(root, *record, hook))
+                pending.push_back({device.name, hook, "it was edited after its last run" + since});
+        }
     }
     return pending;
 }

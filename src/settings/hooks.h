@@ -14,6 +14,8 @@ struct HookResult {
     std::string failure;
     // The start of its stdout and stderr. Untrusted, and not kept.
     std::string output;
+    // In a dry run.
+    bool is_planned = false;
 };
 
 // The names of the site's hooks, in order.
@@ -25,13 +27,18 @@ std::string hook_text(const HookResult& result);
 // than a MiB, it is killed with all that it started. The result names no device or hook.
 HookResult run_hook(const std::string& path, const Strings& environment, Milliseconds limit);
 
-// On the live host, runs those that are due, and by hand also those that have failed or never run. Each device's run in
-// a child of their own. A child that the caller does not wait for logs its results. Throws Error.
-std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices);
+// On the live host, runs those that are due. By hand it also runs those that have failed, and those that are new or
+// edited; but for a device in use the last two are refused, which goes to `outcome`. Each device's run in a child of
+// their own. A child that the caller does not wait for logs its results. Throws Error.
+std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices,
+                                  StepOutcome& outcome);
+// Release 0.2 did not note what it ran, so that counts as the hook as it is now.
+void note_unknown_hook_versions(const Root& root, WorkRecord& record);
 
 // Those that failed for these devices, and those that are unsafe to run.
 std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<DeviceEntry>& devices);
-// Those that have yet to run for a device that is on record. `failure` says why, if they are not queued.
+// Those that have yet to run for a device that is on record, or were edited since. `failure` says why, if they are not
+// queued.
 std::vector<HookResult> read_pending_hooks(const Root& root, const std::vector<DeviceEntry>& devices);
 
 } // namespace rdma_stack

@@ -5,6 +5,9 @@
 #include "host/rdma/rdma_netlink.h"
 #include "settings/soft.h"
 
+#include <map>
+#include <set>
+
 namespace rdma_stack {
 namespace {
 
@@ -46,6 +49,22 @@ void add_wanted_names(const Root& root, const Config& config, const DeviceIds& s
     }
 }
 
+// In exclusive mode, only the kernel's refusal shows that a device in another namespace has a name. So a step that
+// makes room goes on to the next name that is not in `taken`. Returns the name that the device got. Throws Error.
+std::string rename_device(const Rename& step, std::set<std::string>& taken) {
+    for (std::string name = step.to;;
+         name = free_name(step.from, [&](const auto& each) { return taken.contains(each); })) {
+        taken.insert(name);
+        try {
+            RdmaNetlink().rename(step.index, name);
+            return name;
+        } catch (const Error& error) {
+            if (!step.makes_room || error.code() != EEXIST)
+                throw;
+        }
+    }
+}
+
 } // namespace
 
 std::vector<NamedDevice> read_named_devices(const Root& root, const Config& config, Strings& errors,
@@ -64,14 +83,19 @@ std::vector<NamedDevice> read_named_devices(const Root& root, const Config& conf
 }
 
 Differences rename_devices(const std::vector<Rename>& steps, bool act) {
+    std::set<std::string> taken;
+    for (const Rename& step : steps)
+        taken.insert({step.from, step.to});
+    std::map<std::uint32_t, std::string> renamed;
     Differences differences;
     for (const Rename& step : steps) {
-        Difference& difference = differences.emplace_back(Difference{step.from, "name", "", step.from, step.to});
+        const std::string from = renamed.contains(step.index) ? renamed[step.index] : step.from;
+        Difference& difference = differences.emplace_back(Difference{from, "name", "", from, step.to});
         if (step.makes_room)
             difference.cause = "to make room for a declared name";
         try {
             if (act)
-                RdmaNetlink().rename(step.index, step.to);
+                difference.wanted = renamed[step.index] = rename_device(step, taken);
             difference.outcome = act ? Difference::Outcome::set : Difference::Outcome::planned;
         } catch (const Error& error) {
             difference.outcome = Difference::Outcome::failed;

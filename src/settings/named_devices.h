@@ -12,7 +12,7 @@ namespace rdma_stack {
 std::vector<NamedDevice> read_named_devices(const Root& root, const Config& config, Strings& errors,
                                             const DeviceIds& stuck = {});
 
-// One for each step. Without `act`, it only says what it would do.
+// One for each step, which may have found another free name. Without `act`, it only says what it would do.
 Differences rename_devices(const std::vector<Rename>& steps, bool act);
 
 } // namespace rdma_stack

@@ -13,6 +13,8 @@ struct SettingsPass {
     Caller caller;
     UdevEvent event;
     bool dry_run = false;
+    // Also what would disturb a job.
+    bool force = false;
 
     // Whether it may change the kernel.
     bool acts() const { return root.live() && !dry_run; }
@@ -21,11 +23,17 @@ struct SettingsPass {
     bool has_last_word() const { return caller.runs_hooks; }
     // A dry run changes it only in memory.
     WorkRecord change_record(std::uint64_t id, const std::function<void(WorkRecord&)>& change) const {
+        // An event would have seen a device that has just come. So one that `apply` is first to see may be in use.
+        const bool is_old = caller.does_everything && !read_work_record(root, id);
+        const auto whole_change = [&](WorkRecord& record) {
+            record.is_new = record.is_new && !is_old;
+            change(record);
+        };
         if (!dry_run)
-            return change_work_record(root, id, change);
+            return change_work_record(root, id, whole_change);
         WorkRecord record =
             read_work_record(root, id).value_or(id == host_record ? WorkRecord() : new_device_record(0));
-        change(record);
+        whole_change(record);
         return record;
     }
 };
@@ -37,6 +45,8 @@ struct StepOutcome {
     Strings config_errors;
     // It has left work queued.
     bool unfinished = false;
+    // Those for whom something was refused.
+    Users users;
 };
 
 // For a step that is stuck in a driver. It goes on by itself, which only a caller that waits for the end must know.

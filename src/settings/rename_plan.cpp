@@ -6,17 +6,13 @@
 #include <set>
 
 namespace rdma_stack {
-namespace {
 
-// With the prefix of the old one, by which some programs know the driver.
-std::string free_name(const std::string& old_name, const auto& is_taken) {
+std::string free_name(const std::string& old_name, const std::function<bool(const std::string&)>& is_taken) {
     const std::string stem = old_name.substr(0, old_name.find_last_not_of("0123456789") + 1);
     for (int number = 0;; ++number)
         if (std::string name = cat(stem.substr(0, max_device_name_size - cat(number).size()), number); !is_taken(name))
             return name;
 }
-
-} // namespace
 
 RenamePlan plan_renames(std::vector<NamedDevice> devices) {
     RenamePlan plan;
@@ -42,8 +38,15 @@ RenamePlan plan_renames(std::vector<NamedDevice> devices) {
         for (; holder != holders.end() && holder->second != &first && holder->second->wanted;
              holder = holders.find(*holder->second->wanted))
             chain.push_back(holder->second);
-        if ((holder != holders.end() && holder->second->held_by_udev) ||
-            std::ranges::any_of(chain, &NamedDevice::held_by_udev)) {
+        std::vector<NamedDevice*> moved = chain;
+        if (holder != holders.end())
+            moved.push_back(holder->second);
+        if (const auto busy = std::ranges::find_if(moved, &NamedDevice::in_use);
+            busy != moved.end() && !first.has_right_of_way) {
+            plan.refused.push_back({first.index, (*busy)->name});
+            continue;
+        }
+        if (std::ranges::any_of(moved, &NamedDevice::held_by_udev)) {
             plan.waits_for_udev = true;
             continue;
         }

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <functional>
+
 namespace rdma_stack {
 
 struct NamedDevice {
@@ -15,6 +17,10 @@ struct NamedDevice {
     bool held_by_udev = false;
     // DeviceEntry's.
     std::uint64_t id = 0;
+    // A job has it, so it keeps its name.
+    bool in_use = false;
+    // It gets its name even if a device in use must make room.
+    bool has_right_of_way = false;
 };
 
 struct Rename {
@@ -27,12 +33,24 @@ struct Rename {
     bool operator==(const Rename&) const = default;
 };
 
+struct RefusedRename {
+    std::uint32_t index = 0;
+    // The name of the device in use: the same one, or one that would have to make room.
+    std::string in_use;
+
+    bool operator==(const RefusedRename&) const = default;
+};
+
 struct RenamePlan {
     // No step takes a name that is in use. Planning anew after any of them leads to the same declared names.
     std::vector<Rename> steps;
     // A device that would have to be renamed is udev's.
     bool waits_for_udev = false;
+    std::vector<RefusedRename> refused;
 };
+
+// With the prefix of the old one, by which some programs know the driver.
+std::string free_name(const std::string& old_name, const std::function<bool(const std::string&)>& is_taken);
 
 // No two devices may want the same name.
 RenamePlan plan_renames(std::vector<NamedDevice> devices);

@@ -2,12 +2,12 @@
 
 #include "base/error.h"
 #include "config/devices.h"
-#include "config/format.h"
-#include "config/groups.h"
+#include "config/names.h"
 #include "host/rdma/stuck_devices.h"
 #include "host/system/udev.h"
 #include "settings/named_devices.h"
 #include "settings/soft.h"
+#include "settings/users.h"
 
 #include <set>
 
@@ -49,20 +49,76 @@ private:
         }
     }
 
+    // For the devices that `steps` would rename.
+    void mark_those_in_use(std::vector<NamedDevice>& devices, const std::vector<Rename>& steps,
+                           UserFinder& users) const {
+        for (NamedDevice& device : devices) {
+            if (std::ranges::find(steps, device.index, &Rename::index) == steps.end())
+                continue;
+            const WorkRecord record = pass_.change_record(device.id, [](WorkRecord&) {});
+            const bool is_first = record.is_new && record.is_due(piece::name);
+            device.has_right_of_way = device.wanted && (is_first || device.wanted == record.given_name);
+            device.in_use = !device.has_right_of_way && !users.of_devices({device.name}).empty();
+            // rdma-core has renamed it in this event, and the name that is declared by now is left to `apply`.
+            if (device.in_use && !pass_.caller.does_everything && device.wanted && !record.given_name.empty() &&
+                std::ranges::count(devices, record.given_name, &NamedDevice::wanted) == 0) {
+                device.wanted = record.given_name;
+                device.has_right_of_way = true;
+            }
+        }
+    }
+
+    RenamePlan plan_around_users(std::vector<NamedDevice>& devices, UserFinder& users) const {
+        RenamePlan plan = plan_renames(devices);
+        if (plan.steps.empty() || pass_.force)
+            return plan;
+        mark_those_in_use(devices, plan.steps, users);
+        return plan_renames(devices);
+    }
+
+    // The name is no longer due: it waits for the next `apply`.
+    void refuse(const RenamePlan& plan, std::vector<NamedDevice>& devices, UserFinder& users) {
+        Strings in_use;
+        for (const RefusedRename& refused : plan.refused) {
+            NamedDevice& device = *std::ranges::find(devices, refused.index, &NamedDevice::index);
+            const std::string room =
+                refused.in_use == device.name ? "" : refused.in_use + " would have to make room, and is ";
+            const Difference difference{device.name,
+                                        "name",
+                                        "",
+                                        device.name,
+                                        device.wanted.value_or(""),
+                                        Outcome::refused,
+                                        room + in_use_text(users.of_devices({refused.in_use}))};
+            pass_.change_record(device.id, [&](WorkRecord& record) {
+                record.end(piece::name);
+                record.note_try("name", "", difference);
+            });
+            device.covered = false;
+            outcome_.differences.push_back(difference);
+            in_use.push_back(refused.in_use);
+        }
+        if (!in_use.empty())
+            add_users(outcome_.users, users.of_devices(in_use));
+    }
+
     Differences carry_out(const RenamePlan& plan, std::vector<NamedDevice>& devices) const {
         std::map<std::uint32_t, NamedDevice*> by_index;
         for (NamedDevice& device : devices)
             by_index[device.index] = &device;
         // If we are killed halfway, the event of our last rename finds the rest on record.
         for (const Rename& step : plan.steps) {
-            by_index[step.index]->covered = true;
-            pass_.change_record(by_index[step.index]->id,
-                                [](WorkRecord& each) { each.pieces.try_emplace(piece::name); });
+            NamedDevice& device = *by_index[step.index];
+            device.covered = true;
+            pass_.change_record(device.id, [&](WorkRecord& record) {
+                record.pieces.try_emplace(piece::name);
+                record.given_name = device.wanted.value_or("");
+            });
         }
         Differences done = rename_devices(plan.steps, pass_.acts());
         for (std::size_t i = 0; i < done.size(); ++i)
             if (!is_wrong(done[i]))
-                by_index[plan.steps[i].index]->name = plan.steps[i].to;
+                by_index[plan.steps[i].index]->name = done[i].wanted;
         return done;
     }
 
@@ -73,6 +129,9 @@ private:
             return;
         }
         pass_.change_record(device.id, [&](WorkRecord& record) {
+            if (pass_.caller.does_everything)
+                record.note_try("name", "", std::nullopt);
+            record.given_name = has_it ? device.wanted.value_or("") : "";
             if (!has_it)
                 return record.block(piece::name, "it cannot be given its declared name yet");
             if (record.state_of(piece::name) == WorkState::blocked && device.wanted && !record.awaits_config) {
@@ -93,12 +152,14 @@ private:
             std::vector<NamedDevice> devices =
                 read_named_devices(pass_.root, pass_.config, outcome_.config_errors, stuck_);
             choose_devices(devices, spare_udevs);
-            const RenamePlan plan = plan_renames(devices);
+            UserFinder users(pass_.root, pass_.config.restart_services.value);
+            const RenamePlan plan = plan_around_users(devices, users);
             Differences done = carry_out(plan, devices);
             const bool again = tries_left > 0 && std::erase_if(done, is_wrong) > 0;
             std::ranges::move(done, std::back_inserter(outcome_.differences));
             if (again)
                 continue;
+            refuse(plan, devices, users);
             for (const NamedDevice& device : devices)
                 if (device.covered)
                     record_name(device, plan.waits_for_udev);
@@ -126,18 +187,10 @@ bool end_if_nameless(const SettingsPass& pass, const DeviceEntry& device) {
 
 bool frees_a_declared_name(const SettingsPass& pass) {
     const auto is_of_event = [&](const std::string& name) {
-        return pass.event.subsystem == "infiniband" &&
-               (name == base_name(pass.event.path) || name == base_name(pass.event.old_path));
+        return name == base_name(pass.event.path) || name == base_name(pass.event.old_path);
     };
-    for (const DeviceSection& section : pass.config.devices) {
-        const Group* group =
-            section.group ? find_group(pass.config, pass.config.group_sections[*section.group].name) : nullptr;
-        for (std::size_t entry = 0;
-             section.settings.name && entry < (group != nullptr ? group->ports->value.size() : 1); ++entry)
-            if (is_of_event(with_entry(*section.settings.name, entry)))
-                return true;
-    }
-    return std::ranges::any_of(pass.config.soft_devices, is_of_event, &SoftDevice::name);
+    return pass.event.subsystem == "infiniband" &&
+           std::ranges::any_of(declared_names(pass.config), is_of_event, &Setting<std::string>::value);
 }
 
 StepOutcome set_names(const SettingsPass& pass, const std::vector<DeviceEntry>& devices, const DeviceIds& due) try {

@@ -3,6 +3,7 @@
 #include "host/net/netdevs.h"
 #include "host/rdma/stuck_devices.h"
 #include "settings/roce.h"
+#include "settings/users.h"
 
 namespace rdma_stack {
 namespace {
@@ -31,6 +32,62 @@ void record_outcome(WorkRecord& record, const WorkRecord& begun, const std::stri
         record.block(piece::rdma_cm, rdma_cm_obstacle);
 }
 
+// Makes one device's changes, but none that would take a link down under a job.
+class GuardedChanges {
+public:
+    GuardedChanges(const SettingsPass& pass, const WorkRecord& begun, std::string device,
+                   const std::vector<RoceSetting>& found)
+        : pass_(pass), begun_(begun), device_(std::move(device)), found_(found) {}
+
+    Difference make(const RoceChange& change) {
+        Difference difference = change_roce_setting(pass_.root, device_, change, false);
+        if (difference.outcome != Outcome::planned)
+            return difference;
+        if (could_disturb(change.setting) && !users_of_card().empty()) {
+            difference.outcome = Outcome::refused;
+            difference.cause = in_use_text(users_of_card());
+        } else if (!pass_.dry_run) {
+            difference = change_roce_setting(pass_.root, device_, change, true);
+        }
+        if (difference.outcome == Outcome::refused || difference.outcome == Outcome::unsupported)
+            undone_.push_back(difference);
+        return difference;
+    }
+
+    void note_in(WorkRecord& record) const {
+        for (const RoceSetting& setting : found_)
+            record.note_try(cat(key_name(setting.key)), setting.place, std::nullopt);
+        std::ranges::copy(undone_, std::back_inserter(record.left_undone));
+    }
+
+    Users users_in_the_way() const { return users_.value_or(Users()); }
+
+private:
+    bool could_disturb(const RoceSetting& setting) const {
+        if (pass_.force || !is_of_link(setting.key))
+            return false;
+        const bool is_first = begun_.is_new && begun_.is_due(piece::settings);
+        return !is_first && !begun_.is_due(link_piece(pass_.root, setting.place));
+    }
+
+    const Users& users_of_card() {
+        if (users_)
+            return *users_;
+        Strings links;
+        for (const RoceSetting& setting : found_)
+            if (is_of_link(setting.key) && !contains(links, setting.place))
+                links.push_back(setting.place);
+        return users_.emplace(UserFinder(pass_.root, pass_.config.restart_services.value).of_card(device_, links));
+    }
+
+    const SettingsPass& pass_;
+    const WorkRecord& begun_;
+    std::string device_;
+    const std::vector<RoceSetting>& found_;
+    std::optional<Users> users_;
+    Differences undone_;
+};
+
 StepOutcome set_on_device(const SettingsPass& pass, const DeviceEntry& device, const DeviceSettings& declared) {
     const Root& root = pass.root;
     const Turn turn =
@@ -50,12 +107,13 @@ StepOutcome set_on_device(const SettingsPass& pass, const DeviceEntry& device, c
         std::erase_if(found, [&](const RoceSetting& setting) { return !is_due(root, begun, setting); });
     // The settings are found by the device's name, which udev or a person may give to another meanwhile.
     const auto has_its_name = [&] { return name_now(root, device) == device.name; };
+    GuardedChanges changes(pass, begun, device.name, found);
     Differences outcomes;
     std::string rdma_cm_obstacle;
     for (const RoceChange& change : roce_changes(found, declared)) {
         if (!has_its_name())
             break;
-        outcomes.push_back(change_roce_setting(root, device.name, change, !pass.dry_run));
+        outcomes.push_back(changes.make(change));
         if (is_of_rdma_cm(change.setting.key) && !change.setting.value && !change.setting.place.empty())
             rdma_cm_obstacle = change.setting.obstacle;
     }
@@ -68,11 +126,12 @@ StepOutcome set_on_device(const SettingsPass& pass, const DeviceEntry& device, c
     } else {
         pass.change_record(device.id, [&](WorkRecord& record) {
             record_outcome(record, begun, rdma_cm_obstacle);
+            changes.note_in(record);
             if (begun.is_due(piece::settings))
                 record.last_event = last_event;
         });
     }
-    return {outcomes};
+    return {.differences = outcomes, .users = changes.users_in_the_way()};
 }
 
 } // namespace

@@ -31,6 +31,7 @@ Due record_due_work(const SettingsPass& pass, const std::vector<DeviceEntry>& co
         const WorkRecord record = pass.change_record(device.id, [&](WorkRecord& each) {
             queue_for_event(each, event, link);
             settle_work(each, pass.declared);
+            note_unknown_hook_versions(pass.root, each);
         });
         if (record.has_due_piece() || pass.caller.does_everything)
             due.devices.push_back(device);
@@ -45,7 +46,8 @@ Due record_due_work(const SettingsPass& pass, const std::vector<DeviceEntry>& co
 std::string to_answer(const StepOutcome& outcome) {
     return Json::object({{"differences", differences_to_json(outcome.differences)},
                          {"config_errors", outcome.config_errors},
-                         {"unfinished", outcome.unfinished}})
+                         {"unfinished", outcome.unfinished},
+                         {"users", users_to_json(outcome.users)}})
         .dump(false);
 }
 
@@ -55,6 +57,7 @@ void add_answer(StepOutcome& outcome, const std::string& answer) {
     for (const Json& error : json["config_errors"].items())
         outcome.config_errors.push_back(error.string());
     outcome.unfinished = outcome.unfinished || json["unfinished"].boolean();
+    add_users(outcome.users, users_from_json(json["users"]));
 }
 
 void finish_late(const SettingsPass& pass, const Due& due, const std::string& answer) {

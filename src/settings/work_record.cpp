@@ -21,19 +21,29 @@ std::string format_record(const WorkRecord& record) {
         pieces.push(Json::object({{"name", name},
                                   {"state", state_names[static_cast<int>(piece.state)]},
                                   {"cause", piece.cause},
-                                  {"starts", piece.starts}}));
-    return Json::object(
-               {{"last_event", record.last_event}, {"awaits_config", record.awaits_config}, {"pieces", pieces}})
+                                  {"starts", piece.starts},
+                                  {"version", piece.version}}));
+    return Json::object({{"last_event", record.last_event},
+                         {"awaits_config", record.awaits_config},
+                         {"is_new", record.is_new},
+                         {"given_name", record.given_name},
+                         {"left_undone", differences_to_json(record.left_undone)},
+                         {"pieces", pieces}})
         .dump(false);
 }
 
 WorkRecord parse_record(const std::string& text) {
     const Json json = Json::parse(text);
-    WorkRecord record{{}, static_cast<std::uint64_t>(json["last_event"].integer()), json["awaits_config"].boolean()};
+    WorkRecord record{.last_event = static_cast<std::uint64_t>(json["last_event"].integer()),
+                      .awaits_config = json["awaits_config"].boolean(),
+                      .is_new = json["is_new"].boolean(),
+                      .given_name = json["given_name"].string(),
+                      .left_undone = differences_from_json(json["left_undone"])};
     for (const Json& piece : json["pieces"].items()) {
         const auto state = std::ranges::find(state_names, piece["state"].string()) - std::begin(state_names);
         record.pieces[piece["name"].string()] = {static_cast<WorkState>(state % std::ssize(state_names)),
-                                                 piece["cause"].string(), static_cast<int>(piece["starts"].integer())};
+                                                 piece["cause"].string(), static_cast<int>(piece["starts"].integer()),
+                                                 piece["version"].string()};
     }
     return record;
 }
@@ -65,6 +75,7 @@ WorkRecord changed(const Root& root, std::uint64_t id, std::optional<WorkRecord>
     if (!record)
         record = id == host_record ? WorkRecord() : new_device_record(last_kernel_event(root));
     change(*record);
+    record->is_new = record->is_new && (record->is_due(piece::name) || record->is_due(piece::settings));
     return std::move(*record);
 }
 
@@ -95,8 +106,16 @@ void WorkRecord::block(const std::string& piece, const std::string& cause) {
     pieces[piece] = {WorkState::blocked, cause};
 }
 
+void WorkRecord::note_try(const std::string& key, const std::string& place, const std::optional<Difference>& undone) {
+    std::erase_if(left_undone, [&](const Difference& each) { return each.key == key && each.place == place; });
+    if (undone)
+        left_undone.push_back(*undone);
+}
+
 WorkRecord new_device_record(std::uint64_t last_event) {
-    return {{{piece::name, {}}, {piece::rdma_cm, {}}, {piece::settings, {}}, {piece::hooks, {}}}, last_event};
+    return {.pieces = {{piece::name, {}}, {piece::rdma_cm, {}}, {piece::settings, {}}, {piece::hooks, {}}},
+            .last_event = last_event,
+            .is_new = true};
 }
 
 std::uint64_t last_kernel_event(const Root& root) {

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "host/rdma/node_descriptions.h"
+#include "settings/difference.h"
 
 #include <functional>
 #include <map>
@@ -23,6 +24,8 @@ struct Piece {
     std::string cause;
     // How often a hook has been started.
     int starts = 0;
+    // A digest of the hook's file when it ran. Empty if that is unknown.
+    std::string version;
 
     bool operator==(const Piece&) const = default;
 };
@@ -48,6 +51,12 @@ struct WorkRecord {
     std::uint64_t last_event = 0;
     // The configuration could not be read whole, so what is done now must be done again.
     bool awaits_config = false;
+    // It has yet to get its first name or settings, which no user keeps from it.
+    bool is_new = false;
+    // The name that it was last given. No user keeps that from being put back, either.
+    std::string given_name;
+    // What was refused or turned out to be unsupported when it was last tried. Reading alone would not show that.
+    Differences left_undone;
 
     bool operator==(const WorkRecord&) const = default;
     // A piece that it does not have counts as ended.
@@ -56,6 +65,8 @@ struct WorkRecord {
     bool has_due_piece() const;
     void end(const std::string& piece, const std::string& failure = "");
     void block(const std::string& piece, const std::string& cause);
+    // Replaces what is left undone for that key and place.
+    void note_try(const std::string& key, const std::string& place, const std::optional<Difference>& undone);
 };
 
 // Everything is queued.

@@ -1,5 +1,6 @@
 """Declared names, RoCE settings and soft devices, as far as files can show them. The guest shows the rest."""
 import re
+import shutil
 
 import pytest
 from adapters import add_infiniband, add_link, add_roce, set_device
@@ -163,3 +164,11 @@ def test_no_hook_runs_under_root(roce):
     hook.chmod(0o755)
     assert roce.json("apply")["hooks"] == []
     assert not (roce.root / "ran").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+def test_a_description_that_is_right_already_is_no_change(roce, options):
+    roce.set_text("mlx5_0", "node07 mlx5_0")
+    assert "node07" not in roce.run("apply", *options).stdout
+    shutil.rmtree(roce.root / "run", ignore_errors=True)
+    assert roce.json("apply", *options)["changed"] is False

@@ -68,6 +68,16 @@ TEST_CASE("no device is renamed before udev has finished with it") {
     }
 }
 
+TEST_CASE("a device in use makes room only for one that has the right of way") {
+    std::vector<NamedDevice> devices{{0, "a0", "a1"}, {1, "a1"}, {2, "a2", "b0"}};
+    devices[1].in_use = true;
+    CHECK(plan_renames(devices).refused == std::vector<RefusedRename>{{0, "a1"}});
+    CHECK(plan_renames(devices).steps == std::vector<Rename>{{2, "a2", "b0"}});
+    devices[0].has_right_of_way = true;
+    CHECK(plan_renames(devices).refused.empty());
+    CHECK(plan_renames(devices).steps.size() == 3);
+}
+
 TEST_CASE("wherever passes are killed, every device ends with its declared name") {
     std::mt19937 random(3);
     Strings names;

@@ -121,7 +121,10 @@ core_knob dscp_room 0
 declare_for 8 'trust = dscp'
 expect_exit 0 rdma-stack apply
 expect_output 'warning: cannot set .*trust on ens8.*Operation not supported'
+expect grep '^setting-unsupported: .*Operation not supported' <(setting_findings)
 core_knob dscp_room 64
+rdma-stack apply
+expect prints '' setting_findings
 
 step "mlx4 has PFC, but the kernel would only store its table"
 declare_for 9 'trust = dscp'

@@ -79,7 +79,7 @@ declare_names lab_1 lab_2 lab_0
 renames() { grep --count 'name: .* -> ' <<<"$1"; }
 expect prints 4 renames "$(rdma-stack apply --dry-run)"
 # In the child that renames, two requests list the devices, and each of the next is a rename.
-strace -f -o /run/trace -e trace=sendto -e inject=sendto:signal=KILL:when=5 rdma-stack apply || true
+strace -f -o /run/trace -e trace=sendto -e inject=sendto:signal=KILL:when=5 rdma-stack apply --force || true
 expect grep -q 'killed by SIGKILL' /run/trace
 eventually are_named lab_1 lab_2 lab_0
 eventually journal_has '^udev: lab_3: name: lab_3 -> '
