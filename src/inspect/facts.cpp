@@ -1,6 +1,7 @@
 #include "inspect/facts.h"
 
 #include "base/lock.h"
+#include "config/names.h"
 #include "describe/notes.h"
 #include "host/net/ethernet_ports.h"
 #include "host/rdma/device_files.h"
@@ -256,6 +257,7 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
     facts.config_errors = config.errors;
     facts.group_errors = config.group_errors;
     facts.config_warnings = config.warnings;
+    facts.long_names = long_name_warnings(config);
     facts.ignored_files = read_ignored_files(root);
     facts.unused_sections = unused_sections(root, config);
     facts.restart_pending = is_restart_pending(root);

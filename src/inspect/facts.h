@@ -109,6 +109,7 @@ struct Facts {
     // Those of them that hide what a group expects.
     Strings group_errors;
     Strings config_warnings;
+    Strings long_names;
     std::vector<IgnoredFile> ignored_files;
     std::vector<UnusedSection> unused_sections;
     bool hostname_visible = false;

@@ -58,7 +58,12 @@ void hooks_failed(const Facts& facts, Findings& findings) {
                     known(each.device));
 }
 
+Verdict name_too_long(const Facts&, const std::string& warning) {
+    return Finding{Severity::warning, warning, "Declare a shorter name, and run rdma-stack apply on a drained node."};
+}
+
 constexpr Rule rules[] = {
+    {"name-too-long", each<&Facts::long_names, name_too_long>},
     {"setting-drift", each_difference<drift>},
     {"setting-unsupported", each_difference<unsupported>},
     {cannot_check_id, each_difference<unreadable>},

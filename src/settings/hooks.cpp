@@ -260,6 +260,7 @@ std::vector<HookResult> read_hook_failures(const Root& root, const std::vector<D
             if (const std::string& failure = record.pieces[piece::hook + hook].cause; !failure.empty())
                 failures.push_back({device.name, hook, failure});
     }
+    std::ranges::stable_sort(failures, {}, &HookResult::hook);
     return failures;
 }
 

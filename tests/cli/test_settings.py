@@ -172,3 +172,17 @@ def test_a_description_that_is_right_already_is_no_change(roce, options):
     assert "node07" not in roce.run("apply", *options).stdout
     shutil.rmtree(roce.root / "run", ignore_errors=True)
     assert roce.json("apply", *options)["changed"] is False
+
+
+@pytest.mark.parametrize("declared, name", [
+    ("[group rails]\nports = 0000:3b:00.0\nname = mlx5_compute_rail%i", "mlx5_compute_rail0"),
+    ("[group rails]\nports = " + " ".join(f"0000:{bus}:00.0" for bus in range(10, 21)) + "\nname = mlx5_long_rail%i",
+     "mlx5_long_rail10"),
+    ("[device 0000:3b:00.0]\nname = sixteen_letters0", "sixteen_letters0"),
+    ("[soft sixteen_letters0]\nnetdev = eth0", "sixteen_letters0"),
+    ("[device 0000:3b:00.0]\nname = fifteen_letters", None)])
+def test_a_name_that_ucx_would_cut_is_a_warning(roce, declared, name):
+    roce.configure(declared)
+    found = [f for f in roce.json("check", code=None)["findings"] if f["id"] == "name-too-long"]
+    assert [(f["severity"], name in f["message"]) for f in found] == ([("warning", True)] if name else [])
+    assert roce.run("config").stderr.count("[name-too-long]") == len(found)

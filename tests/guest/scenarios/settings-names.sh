@@ -52,7 +52,7 @@ eventually test -e /run/late-net-done
 expect prints lab_0 name_in_slot 8
 rdma-stack apply &
 by_hand=$!
-waits_or_is_done() { pgrep --parent $by_hand udevadm || ! kill -0 $by_hand; }
+waits_or_is_done() { pgrep --parent "$(pgrep -d, --parent $by_hand)" udevadm || ! kill -0 $by_hand; }
 eventually waits_or_is_done
 expect prints lab_0 name_in_slot 8
 rm /run/late-infiniband /run/udev/rules.d/*-late.rules
