@@ -197,14 +197,17 @@ private:
         std::map<std::pair<std::string_view, std::uint8_t>, LinkPoll> polls;
         for (const Host& host : layout.hosts)
             for (const Cable& cable : host.cables)
-                polls[{cable.rail, cable.port.number}].add(cable.port.link);
+                if (complete && cable.port.link.width != 0)
+                    polls[{cable.rail, cable.port.number}].add(cable.port.link);
         for (const Host& host : layout.hosts) {
             std::size_t judged = 0;
             for (const Cable& cable : host.cables) {
-                Link usual = complete ? polls[{cable.rail, cable.port.number}].usual() : Link{};
+                if (cable.port.link.width == 0)
+                    continue;
+                Link usual = polls[{cable.rail, cable.port.number}].usual();
                 if (usual.width == 0 && host.cables.size() == layout.rails.size())
                     usual = slowest;
-                if (usual.width == 0 || cable.port.link.width == 0)
+                if (usual.width == 0)
                     continue;
                 ++judged;
                 if (is_slower(cable.port.link, usual))

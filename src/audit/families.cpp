@@ -13,7 +13,7 @@ bool are_planes(const NodePort& one, const NodePort& other) {
 }
 
 void add_cables(Host& host, const Node& adapter, const Fabric& fabric) {
-    const std::string_view rail = rail_word(adapter.newest_description());
+    const std::string_view rail = rail_word(adapter.newest_description(), host.name);
     if (adapter.ports.empty())
         host.cables.push_back({rail, &adapter, {}});
     for (NodePort port : adapter.ports) {

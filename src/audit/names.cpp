@@ -100,14 +100,12 @@ std::string_view host_word(std::string_view description) {
     return is_device_name(first) && !is_device_name(second) ? second : first;
 }
 
-std::string_view rail_word(std::string_view description) {
+std::string_view rail_word(std::string_view description, std::string_view host) {
     const std::size_t gap = description.find_last_of(" \t");
     if (gap == std::string_view::npos)
         return {};
     const std::string_view last = description.substr(gap + 1);
-    // Only a device name can stand before the host's.
-    const std::string_view first = Cursor(description).take_word();
-    return is_device_name(first) && host_word(description) == last ? first : last;
+    return last == host ? Cursor(description).take_word() : last;
 }
 
 bool is_aggregation_node(std::string_view description) {

@@ -14,7 +14,7 @@ bool is_factory_text(std::string_view description);
 std::string_view host_word(std::string_view description);
 
 // The last word, or the first if the host's name is last. Empty if there is only that name.
-std::string_view rail_word(std::string_view description);
+std::string_view rail_word(std::string_view description, std::string_view host);
 
 // The part of a switch that does SHARP reductions, and joins the fabric as a channel adapter.
 bool is_aggregation_node(std::string_view description);

@@ -19,9 +19,8 @@ def test_json_has_every_field(host):
     set_port(host, "mlx5_0", **{"pkeys/2": "0x8000", "pkeys/10": "0x0005"})
     set_function(host, "mlx5_0", current_link_width=8)
     before = host.snapshot()
-    assert host.json("status") == {"version": 1, "hostname": "node07", "kernel_release": None,
-                                   "restart_pending": False, "namespace_mode": None, "groups": [],
-                                   "devices": [{
+    of_the_host = {"hostname": "node07", "kernel_release": None, "restart_pending": False, "namespace_mode": None}
+    assert host.json("status") == {"version": 1, **of_the_host, "groups": [], "devices": [{
         "parent_pci_address": None, "driver_version": None, "serial_number": None,
         "name": "mlx5_0", "description": "node07 mlx5_0", "description_reason": "ours",
         "wanted_description": "node07 mlx5_0", "node_guid": "0x0002c90300000010",
