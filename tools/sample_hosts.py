@@ -139,7 +139,7 @@ class Sample:
         for number in range(1, ports + 1):
             self.port(device, number, rate, number <= len(links), link_layer="Ethernet", cap_mask="0x00000000")
         for link, port_name in links.items():
-            self.interface(parent, link, type=1, mtu=9000, phys_port_name=port_name)
+            self.interface(parent, link, type=1, mtu=9000, phys_port_name=port_name, speed=rate.split()[0] + "000")
 
     def front_end(self, domain: int, bus: int, numa: int, first: int) -> None:
         """The two RoCE ports of a BlueField, as its host sees them."""

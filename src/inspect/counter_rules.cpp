@@ -48,6 +48,9 @@ Verdict judge_counter(const std::string& subject, const CounterLimit& limit, con
 Findings counters_too_high(const Group& group, const DeviceFacts&, const PortFacts& port) {
     Findings findings;
     for (const CounterLimit& limit : limits_of(group)) {
+        // An uplink may leave it to the ports of its entry.
+        if (!port.limits.contains(limit_text(limit)))
+            continue;
         const LimitFacts& facts = port.limits.at(limit_text(limit));
         if (!facts.excuse.empty())
             findings.push_back(cannot_check(cat(limit.counter, " is unknown: ", facts.excuse)));

@@ -14,6 +14,17 @@ std::vector<const Group*> groups_of(const Facts& facts, const PortFacts& port) {
     return groups;
 }
 
+// Its entries also find ports, such as a BlueField's sub-functions. Those answer for the counters that it lacks.
+bool is_uplink_beside_ports(const Facts& facts, const PortFacts& port) {
+    if (!port.is_uplink)
+        return false;
+    for (const Membership& member : port.groups)
+        for (const GroupFacts& group : facts.groups)
+            if (group.declared.name == member.group && group.entries[member.entry].ports.empty())
+                return false;
+    return true;
+}
+
 // Nothing if no window is declared, so that other hosts never read the history.
 std::optional<Trends> read_trends(const Root& root, const Facts& facts) {
     Strings counters;
@@ -73,7 +84,9 @@ void add_link_facts(const Root& root, Netdevs& netdevs, Facts& facts) {
                 port.link_counters = read_narrow_link_counters(root, port.id);
             for (const Group* group : groups_of(facts, port)) {
                 for (const CounterLimit& limit : limits_of(*group))
-                    port.limits[limit_text(limit)] = read_limit(root, netdevs, trends, device, port, limit);
+                    if (LimitFacts found = read_limit(root, netdevs, trends, device, port, limit);
+                        !found.trends.empty() || !is_uplink_beside_ports(facts, port))
+                        port.limits[limit_text(limit)] = std::move(found);
                 if (group->mtu)
                     port.interface_mtu = {read_interface_mtu(root, port), excuse_for_interface(root, device, port)};
                 declares_acs = declares_acs || group->acs;

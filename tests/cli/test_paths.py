@@ -150,6 +150,16 @@ def test_a_healthy_host_passes_its_draft_before_and_after_a_sample(host, shape):
     host.run("check", "--strict")
 
 
+def test_a_draft_of_0_2_0_passes_where_its_entries_now_find_uplinks_too(host):
+    make_sample("bluefield", host.root)
+    declare(host, "rate = 200\npcie = 32GT/s x16\nlimits = link_downed:2 symbol_error:100", "0000:03:00.0 0000:03:00.1")
+    assert found(host) == []
+    set_port(host, "mlx5_2", **{"counters/link_downed": 3})
+    assert found(host) == [("counter-limit", "error", "link_downed is 3; expected at most 2")]
+    declare(host, "limits = symbol_error:100", "p0")
+    assert [finding[:2] for finding in found(host)] == [("counter-limit", "error")]
+
+
 def test_what_the_draft_declares_and_what_it_only_offers(hgx):
     set_link(hgx, "front0", carrier_down_count=1)
     set_link(hgx, "front1", mtu=4200, carrier_down_count=1)
