@@ -74,12 +74,16 @@ class GuideHost(Host):
                      f"bus/pci/drivers/mlx5_core/{RAILS[1]}", f"devices/pci0000:00/{RAILS[1]}"]:
             remove(self, f"sys/{path}")
 
-    def start_a_job(self):
+    def start_a_job(self, file="uverbs0"):
         self.write("etc/passwd", "mpi:x:1000:1000::/home/mpi:/bin/sh\n")
         self.write("proc/4711/comm", "lmp\n")
         self.write("proc/4711/status", "PPid:\t1\nUid:\t1000\t1000\t1000\t1000\n")
         (self.root / "proc/4711/fd").mkdir()
-        (self.root / "proc/4711/fd/3").symlink_to("/dev/infiniband/uverbs0")
+        (self.root / "proc/4711/fd/3").symlink_to(f"/dev/infiniband/{file}")
+
+    def rename_under_a_job(self):
+        self.start_a_job("uverbs2")
+        self.configure("[device 0000:29:00.0]\nname = mlx5_storage\n")
 
     def save_a_dump_with_bad_cabling(self):
         (self.directory / "rails.txt").write_text(fabrics.dump(fabrics.miscabled(), "ibnetdiscover"))

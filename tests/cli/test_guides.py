@@ -39,6 +39,7 @@ RUN_ELSEWHERE = {
 FAULTS = {
     ("README.md", "rdma-stack check @compute"): (GuideHost.lose_a_rail, 1),
     ("docs/restart.md", "sudo rdma-stack restart --dry-run mlx5_rail0"): (GuideHost.start_a_job, 3),
+    ("docs/settings.md", "sudo rdma-stack apply --quiet mlx5_2"): (GuideHost.rename_under_a_job, 3),
     ("docs/audit.md", "rdma-stack audit topology.txt"): (GuideHost.save_a_dump_with_an_unnamed_adapter, 1),
     ("docs/audit.md", "rdma-stack audit --cabling rails.txt"): (GuideHost.save_a_dump_with_bad_cabling, 1),
 }

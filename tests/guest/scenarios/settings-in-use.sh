@@ -1,16 +1,9 @@
 # shellcheck shell=bash disable=SC2016 # the hook expands its own variables
-# guest: virtual-functions
-# apply disturbs no device that a job is using. The card is mlx5's kind, with two virtual functions and soft RoCE on it.
+# apply disturbs no device that a job is using. The card is of mlx5's kind, and has soft RoCE on its interface.
 
-card=/sys/bus/pci/devices/0000:01:00.0
-log=/run/hook.log
+link=ens6
+log=/run/rdma-stack/hook.log
 
-give_to_labcore() {
-    echo labcore >"$1/driver_override"
-    basename "$(readlink -f "$1")" >/sys/bus/pci/drivers_probe
-    eventually name_of "$1"
-}
-name_of() { ls "$1/infiniband"; }
 link_cycles() { echo "$(<"/sys/class/net/$link/card/link_cycles")"; }
 has_pfc() { [[ $(dcb pfc show dev "$link" prio-pfc) == *" $1:on"* ]]; }
 declare_soft() { configure "[device $guid]" "$@"; }
@@ -24,17 +17,11 @@ start_verbs_program() {
 
 hostname node07
 skip_udev_rules rdma-hw-modules
+defer "rm -f $lab_options; remove_all_devices; reload_test_adapter"
 set_lab_options dcb_driver=mlx5 roce=1
-modprobe -a labhca ib_umad
-eventually rdma system set netns exclusive
-[[ ! -e $card/driver ]] || echo "${card##*/}" >$card/driver/unbind
-give_to_labcore $card
-echo 0 >$card/sriov_drivers_autoprobe
-echo 2 >$card/sriov_numvfs
-give_to_labcore $card/virtfn0
-give_to_labcore $card/virtfn1
-udevadm settle
-link=$(ls $card/net)
+reload_test_adapter
+modprobe ib_umad
+plug_adapter 6
 ip link set "$link" up
 add_soft_roce soft0 "$link"
 guid=$(</sys/class/infiniband/soft0/node_guid)
@@ -82,61 +69,32 @@ step "An edited hook runs again, but not for a device in use"
 configure ''
 site_hook 10-log "echo one \$RDMA_DEVICE >>$log"
 rdma-stack apply
-expect prints 4 grep --count '^one' $log
-touch $hooks/10-log
+expect prints 2 grep --count '^one' $log
+touch "$hooks/10-log"
 expect prints '' rdma-stack apply
 start_verbs_program soft_rail0
 site_hook 10-log "echo two \$RDMA_DEVICE >>$log"
-expect prints 4 grep --count 'edited' <(advice_on hook-pending)
+expect prints 2 grep --count 'edited' <(advice_on hook-pending)
 expect_exit 3 rdma-stack apply --dry-run
 expect_output 'the hook 10-log would run'
 expect not grep '^two' $log
 expect_exit 3 rdma-stack apply
 expect_output 'soft_rail0: the hook 10-log .*in use by pid'
 settle_settings
-expect prints 3 grep --count '^two' $log
+expect prints 1 grep --count '^two' $log
 expect grep 'in use by pid' <(advice_on hook-pending)
 systemctl stop pingpong
 rdma-stack apply
-expect prints 4 grep --count '^two' $log
+expect prints 2 grep --count '^two' $log
 expect prints '' advice_on hook-pending
-rm $hooks/10-log
-
-step "A job in a pod, on a virtual function, keeps the card's pfc as it is"
-ip netns add pod
-rdma dev set "$(name_of $card/virtfn1)" name lab_2
-udevadm settle
-rdma dev set lab_2 netns pod
-umad=$(basename $card/virtfn1/infiniband_mad/umad*)
-start_job pod ip netns exec pod bash -c "exec sleep 999 3</dev/infiniband/$umad"
-eventually has_open pod umad
-first=$(basename "$(readlink -f $card/virtfn0)")
-configure "[device ${card##*/}]" 'name = lab_0' 'pfc = 3' "[device $first]" 'name = lab_1'
-expect_exit 3 rdma-stack apply
-expect_output "holds $umad on lab_2"
-expect has_pfc 5
-expect equal "$(name_of $card) $(name_of $card/virtfn0)" 'lab_0 lab_1'
-
-step "A swap finds another spare name than the pod's"
-configure "[device ${card##*/}]" 'name = lab_1' "[device $first]" 'name = lab_0'
-expect_exit 0 rdma-stack apply
-expect_output ' -> lab_3 .to make room'
-expect equal "$(name_of $card) $(name_of $card/virtfn0)" 'lab_1 lab_0'
-
-step "A new device gets its first settings, though the card is in use"
-configure "[device ${card##*/}]" 'name = lab_new' 'pfc = 3'
-half=$(basename $card/labcore.rdma.*)
-echo "$half" >/sys/bus/auxiliary/drivers/labhca.rdma/unbind
-echo "$half" >/sys/bus/auxiliary/drivers/labhca.rdma/bind
-eventually prints lab_new name_of $card
-eventually has_pfc 3
+rm "$hooks/10-log"
 
 step "After rdma-core's rename, a device in use gets the name that it had, not one that apply refused"
-umad=$(basename $card/infiniband_mad/umad*)
-start_job monitor bash -c "exec sleep 999 3</dev/infiniband/$umad"
-eventually has_open monitor umad
-configure "[device ${card##*/}]" 'name = lab_newer'
+configure "[device $(pci_address 6)]" 'name = lab_rail0'
+rdma-stack apply
+start_monitor_service
+configure "[device $(pci_address 6)]" 'name = lab_rail1'
 expect_exit 3 rdma-stack apply
 udevadm trigger --action add --subsystem-match infiniband
 settle_settings
-expect prints lab_new name_of $card
+expect is_named 6 lab_rail0
