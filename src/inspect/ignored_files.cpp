@@ -3,6 +3,8 @@
 #include "config/files.h"
 #include "settings/hooks.h"
 
+#include <fcntl.h>
+
 namespace rdma_stack {
 namespace {
 
@@ -25,6 +27,10 @@ std::vector<IgnoredFile> read_ignored_files(const Root& root) {
     for (const std::string& name : root.list(drop_in_directory))
         if (!name.ends_with(".conf") && !is_meant_to_be_ignored(name))
             add(cat(drop_in_directory, '/', name), "it is not read, as its name does not end in .conf", "Rename it.");
+    const bool has_hooks = root.exists(hooks_directory) || root.link_target(hooks_directory);
+    if (has_hooks && !root.open(hooks_directory, O_RDONLY | O_DIRECTORY))
+        ignored.push_back({printable(root.outside(hooks_directory)) + ": it cannot be read, so its hooks are unknown",
+                           "Make it a directory that all can read."});
     const Strings hooks = list_hooks(root);
     for (const std::string& name : root.list(hooks_directory)) {
         const std::string path = cat(hooks_directory, '/', name);

@@ -4,7 +4,7 @@ import json
 import pytest
 from conftest import run
 
-GOOD = "[group compute]\nmachine = DGX H100\nports = 18:00.0 40:00.0\nname = mlx5_rail%i\n[device mlx5_9]\nmanage = no\n"
+GOOD = "[group compute]\nmachine = DGX H100\nports = 18:00.0 40:00.0\nname = mlx5_rail%i\n[device a]\nmanage = no\n"
 
 
 @pytest.fixture

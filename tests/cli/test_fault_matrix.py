@@ -57,7 +57,8 @@ def roce(host):
         set_link(host, f"link{rail}", mtu=4200)
         put(host, f"sys/kernel/config/rdma_cm/mlx5_{rail}/ports/1", default_roce_tos=106, default_roce_mode="RoCE v2")
         put(host, f"sys/class/infiniband/mlx5_{rail}/tc/1", traffic_class="Global tclass=106")
-    return [f"ports = {' '.join(ADDRESSES)}", "name = mlx5_%i", "roce-mode = v2", "roce-tos = 106", "traffic-class = 106"]
+    return [f"ports = {' '.join(ADDRESSES)}", "name = mlx5_%i", "roce-mode = v2", "roce-tos = 106",
+            "traffic-class = 106"]
 
 
 def switchdev(host):

@@ -1,4 +1,4 @@
-"""Nothing passes that was not checked: groups that miss their host, files that are not read, and hardware out of sight."""
+"""Nothing passes that was not checked: groups that miss their host, unread files, and hardware out of sight."""
 import os
 import re
 import resource
@@ -180,14 +180,21 @@ def test_a_least_firmware(pair, least, firmware, code):
 
 
 def test_a_file_that_is_passed_over_is_named(pair):
-    for name in ["groups.conf.txt", "GROUPS.CONF", "a.conf.rpmsave", "a.conf~", "a.conf.disabled", "README.md", ".a.swp"]:
+    for name in ["groups.conf.txt", "GROUPS.CONF", "a.conf.rpmsave", "a.conf~", "a.conf.disabled", "README.md",
+                 ".a.swp"]:
         pair.configure("[group a]\nports = ib9", f"rdma-stack.conf.d/{name}")
     for name in ["10-tune", "10-tune.dpkg-old", "20-off.disabled", "README"]:
         pair.configure("#!/bin/sh\n", f"rdma-stack.hooks.d/{name}")
     found = findings(pair, "--strict")
     assert {(f["id"], f["severity"]) for f in found} == {("config-ignored", "warning")}
-    assert sorted(re.search(r"\.d/(\S+): ", f["message"])[1] for f in found) == ["10-tune", "GROUPS.CONF", "groups.conf.txt"]
+    assert sorted(re.search(r"\.d/(\S+): ", f["message"])[1] for f in found) == [
+        "10-tune", "GROUPS.CONF", "groups.conf.txt"]
     assert pair.run("config").stderr.count("[config-ignored]") == 3
+
+
+def test_a_directory_of_hooks_that_cannot_be_read_is_named(pair):
+    pair.link("etc/rdma/rdma-stack.hooks.d", "site/hooks")
+    assert ids(pair, "--strict") == ["config-ignored"]
 
 
 @pytest.mark.parametrize("command", ["check --strict", "wait", "status", "config", "apply"])
@@ -252,7 +259,8 @@ def test_what_was_not_checked_is_never_no_problem(host):
     add_roce(host, "mlx5_0", "eth0")
     host.configure("[device mlx5_0]\npfc = 3")
     assert ids(host, "--strict") == ["cannot-check"]
-    assert host.run("check", "--ignore=cannot-check").stdout == "Nothing failed, but not all that is declared was checked.\n"
+    output = host.run("check", "--ignore=cannot-check").stdout
+    assert output == "Nothing failed, but not all that is declared was checked.\n"
 
 
 def test_a_named_port_with_no_state_fails(pair):
@@ -380,7 +388,8 @@ def test_a_switchdev_card_is_judged_by_its_uplinks(pods, entry, judged):
     assert ids(pods) == ["expected-rate"]
     set_link(pods, "p2", carrier=0)
     for selectors in [[], ["@rails"], [entry]]:
-        assert [(f["id"], f["device"], f["port"]) for f in findings(pods, *selectors)] == [("port-down", "mlx5_0", None)]
+        assert [(f["id"], f["device"], f["port"]) for f in findings(pods, *selectors)] == [
+            ("port-down", "mlx5_0", None)]
         assert "p2 is down" in wait(pods, "--all", *selectors, code=1)
     pods.run("find", "--each", "@rails,active", code=1)
     assert re.search(r"^mlx5_0 +down +- +uplink +p2 ", pods.run("status", "@rails").stdout, re.M)
