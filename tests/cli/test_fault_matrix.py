@@ -10,6 +10,8 @@ from collections import namedtuple
 import pytest
 from adapters import add_infiniband, add_link, add_roce, put, remove, set_gid, set_link, set_port
 from conftest import BINARY, Host
+from sample_hosts import CONNECTX_7, INFINIBAND, Sample
+from test_paths import config_space
 
 SEED = 2110
 ADDRESSES = ["0000:18:00.0", "0000:40:00.0"]
@@ -74,7 +76,18 @@ def switchdev(host):
     return [f"ports = {' '.join(ADDRESSES)}"]
 
 
+def below_a_switch(host):
+    sample = Sample(host.root)
+    for rail, slot in enumerate(sample.switch(0, 0x15, 0, 2)):
+        function = sample.function(slot, ADDRESSES[rail], INFINIBAND, 0)
+        sample.infiniband(function, f"mlx5_{rail}", f"link{rail}", CONNECTX_7, "400 Gb/sec (4X NDR)")
+    for function in (host.root / "sys/bus/pci/devices").iterdir():
+        host.write(function / "config", config_space(0))
+    return [f"ports = {' '.join(ADDRESSES)}", "acs = off"]
+
+
 HOSTS = {
+    below_a_switch: [Evidence("sys/bus/pci/devices/0000:17:0{rail}.0/config", config_space(0x1d), VALUE)],
     infiniband: OF_EVERY_HOST + OF_A_PORT + [
         Evidence(f"{DEVICE}/ports/1/link_layer", "Ethernet", PORT),
         Evidence(f"{DEVICE}/ports/1/pkeys/0", "0x8001", PORT),
@@ -93,7 +106,7 @@ HOSTS = {
     ],
 }
 KEYS = {infiniband: "[group machine XE9680 ports count rate firmware pcie mtu limits".split(),
-        roce: "name roce-mode roce-tos traffic-class".split(), switchdev: ["XE9680"]}
+        roce: "name roce-mode roce-tos traffic-class".split(), switchdev: ["XE9680"], below_a_switch: ["acs"]}
 
 
 def make_host(directory, shape):
@@ -109,7 +122,7 @@ def spoil(host, path, how, chance):
     if how == "unreadable":
         (host.root / path).symlink_to(path.rsplit("/", 1)[1])
     elif how == "garbage":
-        host.write(path, b"\xfe" + chance.randbytes(40))
+        host.write(path, b"\xff" * 4 + chance.randbytes(4092))
 
 
 def misspelt(word, chance):
@@ -165,7 +178,7 @@ def test_a_file_that_shows_something_declared(tmp_path, shape, evidence, how):
     host = make_host(tmp_path, shape)
     path = evidence.path.format(rail=chance.randrange(2))
     if how == "wrong":
-        host.write(path, evidence.wrong + "\n")
+        host.write(path, evidence.wrong)
     else:
         spoil(host, path, how, chance)
     assert_caught(host, evidence.cost)
