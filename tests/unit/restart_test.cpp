@@ -351,6 +351,20 @@ TEST_CASE("the next-hop objects and the DSCP table of a version 1 journal are re
           Parameters{{app_table_key, app_table_bytes({{IEEE_8021QAZ_APP_SEL_DSCP, 5, 26}})}});
 }
 
+TEST_CASE("any bridge of Open vSwitch may carry the default route over any of its ports") {
+    const Stack stack{.links = {{.id = {0, 1}, .name = "eth0"},
+                                {.id = {0, 2}, .name = "ovs-system", .kind = "openvswitch", .beneath = {{0, 1}}},
+                                {.id = {0, 3}, .name = "br0", .kind = "openvswitch"},
+                                {.id = {0, 4}, .name = "vlan5", .kind = "vlan", .beneath = {{0, 3}}},
+                                {.id = {0, 5}, .name = "mgmt"}}};
+    const Job job{.links = {stack.links[0], stack.links[1]}};
+    const auto obstacles = use_obstacles(job, stack, {.default_route_links = {"vlan5", "mgmt"}}, {});
+    REQUIRE(obstacles.size() == 1);
+    CHECK(obstacles[0].message ==
+          "the default route runs over vlan5, which Open vSwitch may send through ovs-system over eth0");
+    CHECK(use_obstacles({.links = {stack.links[4]}}, stack, {.default_route_links = {"vlan5"}}, {}).empty());
+}
+
 TEST_CASE("the journal takes a link with two dots in its name") {
     Journal journal{small_job()};
     journal.job.adapters[0].settings["a..b/pfc"] = "3";

@@ -77,11 +77,13 @@ bool is_open_vswitch(const Link& link) {
     return link.id.netns == 0 && link.kind == "openvswitch";
 }
 
-bool stands_on_open_vswitch(const Stack& stack, const Link& link, std::size_t depth = 0) {
-    return is_open_vswitch(link) || (depth < stack.links.size() && std::ranges::any_of(link.beneath, [&](LinkId id) {
-                                         const Link* lower = find_link(stack.links, id);
-                                         return lower != nullptr && stands_on_open_vswitch(stack, *lower, depth + 1);
-                                     }));
+bool stands_on_open_vswitch(const Stack& stack, const Link& top) {
+    std::vector<const Link*> found{&top};
+    for (std::size_t i = 0; i < found.size(); ++i)
+        for (const LinkId id : found[i]->beneath)
+            if (const Link* lower = find_link(stack.links, id); lower != nullptr && !contains(found, lower))
+                found.push_back(lower);
+    return std::ranges::any_of(found, [](const Link* link) { return is_open_vswitch(*link); });
 }
 
 // The kernel has one datapath with the ports of all bridges, and flows may lead from any of them to any other. So
