@@ -144,6 +144,8 @@ private:
                                 .dry_run = request_.dry_run,
                                 .unattended = !request_.duties.caller.waits_for_end(),
                                 .awaiting_name = result_.settings.awaiting_name};
+        if (request_.duties.caller.runs_hooks)
+            request.patience = long_query_patience;
         if (!covers_all())
             request.only = ids_of(covered_);
         if (request_.dry_run)

@@ -16,7 +16,7 @@ namespace rdma_stack {
 namespace {
 
 constexpr Milliseconds children_patience = 10 * 60'000;
-constexpr Milliseconds read_only_delay = 5000;
+constexpr Milliseconds no_room_delay = 5000;
 
 // Waits for the slow settings and hooks that passes have left to go on, so that the unit is active while they run.
 bool must_look_again(const Root& root) {
@@ -55,21 +55,25 @@ void start_background_pass(const Root& root) {
 
 void run_background_passes(const Root& root) {
     const ApplyRequest request{.duties = {caller::service}, .is_hook = true};
-    const auto remove_request = [&] { root.remove(unfinished_path); };
+    const auto take_request = [&] {
+        root.remove(unfinished_path);
+        if (root.live())
+            require_room_for_records(root);
+    };
     do {
         // Interfaces have their final names after that.
         if (root.live())
             settle_udev();
         Strings errors;
-        attempt(errors, remove_request);
+        attempt(errors, take_request);
         const ApplyResult result = apply(root, request);
         log_report(report(result, request));
         for (const Strings& more : {result.config_errors, errors})
             for (const std::string& error : more)
                 log_error(error);
-        // If we ended, the path unit would start us again at once.
-        while (!errors.empty() && !try_to(remove_request))
-            sleep_for(read_only_delay);
+        // No event tells that /run has room again. While it is read-only, the path unit would also restart us at once.
+        while (!errors.empty() && !try_to(take_request))
+            sleep_for(no_room_delay);
         if (!errors.empty())
             leave_unfinished(root);
     } while (must_look_again(root));

@@ -150,7 +150,8 @@ std::vector<std::optional<std::string>> call_past_stalls(const BlockingCalls& ca
             }
             answers.push_back(std::move(answer));
         } while (answers.back() && answers.size() < calls.count);
-        if (answers.back() || child.has_ended())
+        // One that has died is left for the settings service to reap, which then looks at its work again.
+        if (answers.back())
             child.reap();
     }
     return answers;

@@ -31,7 +31,8 @@ UdevEvent event_in_environment() {
     const auto variable = [](const char* name) {
         return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
     };
-    UdevEvent event{variable("ACTION"), variable("SUBSYSTEM"), variable("DEVPATH"), variable("DEVPATH_OLD")};
+    UdevEvent event{variable("ACTION"), variable("SUBSYSTEM"), variable("DEVPATH"), variable("DEVPATH_OLD"),
+                    variable("IFINDEX")};
     if (variable("SYNTH_UUID").empty())
         event.number = parse_number<std::uint64_t>(variable("SEQNUM"));
     return event;

@@ -14,9 +14,6 @@ namespace {
 constexpr Milliseconds short_patience = 1500;
 // For work that a note cannot hand over.
 constexpr Milliseconds forced_patience = 30'000;
-// For a driver. Its firmware takes a few milliseconds.
-constexpr Milliseconds unattended_patience = 500;
-constexpr Milliseconds person_patience = 5000;
 
 Lock wait_for_lock(const Root& root) {
     auto lock = Lock::take(root, lock_path, forced_patience);
@@ -52,7 +49,6 @@ void finish_late_write(const Root& root, SurveyedDevice& device, int code) try {
 DescribeResult make_pass(const Root& root, const HostView& view, const DescribeRequest& request,
                          std::optional<std::string> state_error = std::nullopt) {
     DescribeResult result{.state_error = std::move(state_error)};
-    const Milliseconds patience = request.unattended ? unattended_patience : person_patience;
     State stored = read_state(root);
     State state = stored;
     // Records that cannot be brought up to date would make our own text look like an override.
@@ -69,7 +65,7 @@ DescribeResult make_pass(const Root& root, const HostView& view, const DescribeR
     };
 
     const std::vector<DeviceEntry> covered = covered_by(request, view.config, view.devices);
-    const auto formats = ask_for_formats(root, view.config, covered, state.records, patience);
+    const auto formats = ask_for_formats(root, view.config, covered, state.records, request.patience);
     std::vector<SurveyedDevice> devices = survey(root, view.config, request, covered, formats, state);
     state.forget_old_devices(view.devices);
     store();
@@ -81,7 +77,7 @@ DescribeResult make_pass(const Root& root, const HostView& view, const DescribeR
         else if (device.write && !(result.state_error && device.description.reason == Reason::ours))
             writes.push_back(&device);
     }
-    write_descriptions(root, writes, patience, state,
+    write_descriptions(root, writes, request.patience, state,
                        [&](SurveyedDevice& device, int code) { finish_late_write(root, device, code); });
     store();
 

@@ -15,6 +15,8 @@ struct DescribeRequest {
     bool dry_run = false;
     // A pass that no person asked for backs off in a fight, and waits for a new device's final name.
     bool unattended = true;
+    // How long a driver may take. Its firmware needs a few milliseconds, and a hook must not keep its caller waiting.
+    Milliseconds patience = 500;
     // The devices to cover, if not all.
     std::optional<DeviceIds> only;
     // Those that are about to be given a declared name.

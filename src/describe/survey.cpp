@@ -111,9 +111,9 @@ Strings read_placeholders(const Root& root, const Config& config) {
     return placeholders;
 }
 
-void show_as_stalled(SurveyedDevice& device, std::string_view call) {
+void show_as_stalled(SurveyedDevice& device) {
     device.description.reason = Reason::failed;
-    device.description.error = cat(call, " hangs in the driver, and is left to end by itself");
+    device.description.error = "a write of the description hangs in the driver, and is left to end by itself";
     device.description.due = monotonic_now() + stall_recheck;
 }
 
@@ -142,10 +142,10 @@ std::vector<SurveyedDevice> survey(const Root& root, const Config& config, const
         } catch (const Error& error) {
             description.error = manage ? error.what() : "";
         }
+        if (stuck || !manage)
+            description.reason = stuck ? Reason::failed : Reason::unmanaged;
         if (stuck)
-            show_as_stalled(device, "a query of its port");
-        else if (!manage)
-            description.reason = Reason::unmanaged;
+            description.error = "a query of its port hangs in the driver, and is left to end by itself";
         if (!description.text || stuck)
             continue;
         if (manage && !circumstances.current_names.empty()) {

@@ -11,8 +11,8 @@ struct SurveyedDevice {
     bool write = false;
 };
 
-// For a device whose driver has not answered "a write of the description" or another call. It is looked at again later.
-void show_as_stalled(SurveyedDevice& device, std::string_view call = "a write of the description");
+// For a device whose write has not ended. It is looked at again later.
+void show_as_stalled(SurveyedDevice& device);
 
 // With %n one new device can renumber the others, so then a pass covers all, in openibd's order.
 std::vector<DeviceEntry> covered_by(const DescribeRequest& request, const Config& config,

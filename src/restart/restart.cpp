@@ -1,5 +1,6 @@
 #include "restart/restart.h"
 
+#include "apply/background.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/retry.h"
@@ -152,6 +153,10 @@ RestartReport discard(const Root& root, bool dry_run) {
         return {.outcome = RestartOutcome::planned, .pending = true};
     remove_deny_list(root);
     root.remove(restart_journal_path);
+    // While the restart ran, events only queued the settings of the devices that came back.
+    lock.reset();
+    if (root.live())
+        start_background_pass(root);
     return {.outcome = RestartOutcome::discarded};
 }
 

@@ -40,6 +40,8 @@ struct UdevEvent {
     std::string path;
     // Before a rename.
     std::string old_path;
+    // Of an interface, which may have another name by now.
+    std::string link_index;
     // The kernel counts its events. Nothing for one that `udevadm trigger` replays.
     std::optional<std::uint64_t> number;
 };

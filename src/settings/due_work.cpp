@@ -6,7 +6,10 @@ namespace rdma_stack {
 namespace {
 
 void queue_name_again(WorkRecord& record, std::string_view name_before) {
-    if (record.pieces.try_emplace(piece::name).second && record.given_name.empty())
+    if (record.is_due(piece::name))
+        return;
+    record.pieces[piece::name] = {};
+    if (record.given_name.empty())
         record.given_name = name_before;
 }
 
@@ -25,7 +28,7 @@ DeclaredWork read_declared_work(const Root& root, const Config& config) {
 
 void settle_work(WorkRecord& record, DeclaredWork declared) {
     if (declared.unknown) {
-        record.awaits_config = record.has_due_piece();
+        record.awaits_config = record.awaits_config || record.has_due_piece();
         // They would run once, and perhaps under the wrong name.
         if (record.is_due(piece::hooks))
             record.end(piece::hooks);
@@ -44,7 +47,7 @@ void settle_work(WorkRecord& record, DeclaredWork declared) {
     });
 }
 
-void queue_for_event(WorkRecord& record, const UdevEvent& event, const std::string& link) {
+void queue_for_event(WorkRecord& record, const UdevEvent& event) {
     if (event.action != "add")
         return;
     // What returns from another namespace keeps its id, but may not have kept its settings.
@@ -55,7 +58,7 @@ void queue_for_event(WorkRecord& record, const UdevEvent& event, const std::stri
     else if (event.subsystem == "infiniband")
         queue_name_again(record, base_name(event.path));
     else if (event.subsystem == "net" && is_news)
-        record.pieces[link] = {};
+        record.pieces[piece::link + event.link_index] = {};
     else if (event.subsystem == "module" && is_news)
         record.pieces[piece::rdma_cm] = {};
 }

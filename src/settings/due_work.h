@@ -23,8 +23,8 @@ DeclaredWork read_declared_work(const Root& root, const Config& config);
 // A readable configuration settles a device's work: what it does not declare has ended, so that a later edit waits for
 // `apply` and does not reach a device in use by surprise.
 void settle_work(WorkRecord& record, DeclaredWork declared);
-// Queues what the kernel or rdma-core has undone with this event. `link` is the piece of an event's interface.
-void queue_for_event(WorkRecord& record, const UdevEvent& event, const std::string& link);
+// Queues what the kernel or rdma-core has undone with this event.
+void queue_for_event(WorkRecord& record, const UdevEvent& event);
 // All that was done while the device had another name than the declared one.
 void queue_after_late_name(WorkRecord& record);
 

@@ -68,9 +68,9 @@ bool is_edited(const Root& root, const WorkRecord& record, const std::string& ho
 
 bool must_run(const SettingsPass& pass, const WorkRecord& record, const std::string& hook) {
     const auto waits = [](const auto& each) {
-        return each.second.state == WorkState::queued && !each.first.starts_with("hook");
+        return each.second.state == WorkState::queued && !piece::is_about_hooks(each.first);
     };
-    if (record.awaits_config || (!pass.dry_run && std::ranges::any_of(record.pieces, waits)))
+    if (record.awaits_config || (!pass.caller.does_everything && std::ranges::any_of(record.pieces, waits)))
         return false;
     const Piece* run = ended_run(record, hook);
     if (!pass.caller.does_everything)
@@ -116,6 +116,9 @@ HookResult run_and_record(const SettingsPass& pass, const DeviceEntry& device, c
         result = run_hook(path_of(hook), environment_for(pass.root, pass.config, device.name), time_limit);
     }
     pass.change_record(device.id, [&](WorkRecord& record) {
+        // An event has queued all of the device's work anew while the hook ran, perhaps under a name that it has lost.
+        if (!record.pieces.contains(name))
+            return;
         record.end(name, result.failure);
         record.pieces[name].version = version;
         record.note_try("hook", hook, std::nullopt);
@@ -138,7 +141,7 @@ void run_for_device(const SettingsPass& pass, const DeviceEntry& device, const S
         const auto name = name_now(pass.root, device);
         if (!name)
             return;
-        if (is_smi || !must_run(pass, pass.change_record(device.id, [](WorkRecord&) {}), hook))
+        if (is_smi || !must_run(pass, pass.record(device.id), hook))
             continue;
         const HookResult result = run_and_record(pass, {*name, device.id}, hook);
         if (!send(Json(Strings{result.device, hook, result.failure, result.output}).dump(false)))
@@ -211,7 +214,7 @@ std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<De
     std::vector<HookResult> results;
     std::vector<Child> slow;
     for (const DeviceEntry& device : devices) {
-        const WorkRecord record = pass.change_record(device.id, [](WorkRecord&) {});
+        const WorkRecord record = pass.record(device.id);
         const auto is_to_run = [&](const std::string& hook) { return must_run(pass, record, hook); };
         if (record.state_of(piece::hooks) != WorkState::queued && std::ranges::none_of(all_hooks, is_to_run))
             continue;
@@ -272,7 +275,7 @@ std::vector<HookResult> read_pending_hooks(const Root& root, const std::vector<D
         if (!record || is_smi_device(root, device.name))
             continue;
         const std::string why =
-            record->is_due(piece::hooks) ? record->pieces[piece::hooks].cause : "it is newer than the device";
+            record->pieces.contains(piece::hooks) ? record->pieces[piece::hooks].cause : "it is newer than the device";
         for (const std::string& hook : hooks) {
             const auto refusal = std::ranges::find(record->left_undone, hook, &Difference::place);
             const std::string since =

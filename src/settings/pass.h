@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/rdma/stuck_devices.h"
 #include "settings/difference.h"
 #include "settings/due_work.h"
 
@@ -21,6 +22,10 @@ struct SettingsPass {
     // In udev's event, a device's interface, its driver's files or configfs may still be on their way. So what fails
     // there stays queued, for a caller that comes later.
     bool has_last_word() const { return caller.runs_hooks; }
+    Milliseconds query_patience() const { return has_last_word() ? long_query_patience : 1000; }
+    WorkRecord record(std::uint64_t id) const {
+        return change_record(id, [](WorkRecord&) {});
+    }
     // A dry run changes it only in memory.
     WorkRecord change_record(std::uint64_t id, const std::function<void(WorkRecord&)>& change) const {
         // An event would have seen a device that has just come. So one that `apply` is first to see may be in use.

@@ -25,7 +25,7 @@ public:
         : pass_(pass), own_(ids_of(devices)), due_(pass.caller.does_everything ? own_ : due) {}
 
     StepOutcome run() {
-        stuck_ = find_stuck_devices(pass_.root, list_device_entries(pass_.root), pass_.caller.patience / 4);
+        stuck_ = find_stuck_devices(pass_.root, list_device_entries(pass_.root), pass_.query_patience());
         // An event leaves a device of udev's to that device's own event. Any other pass waits for that, twice.
         for (int waits_left = 2; rename_in_turn(waits_left > 0) && pass_.has_last_word(); --waits_left)
             settle_udev();
@@ -55,7 +55,7 @@ private:
         for (NamedDevice& device : devices) {
             if (std::ranges::find(steps, device.index, &Rename::index) == steps.end())
                 continue;
-            const WorkRecord record = pass_.change_record(device.id, [](WorkRecord&) {});
+            const WorkRecord record = pass_.record(device.id);
             const bool is_first = record.is_new && record.is_due(piece::name);
             device.has_right_of_way = device.wanted && (is_first || device.wanted == record.given_name);
             device.in_use = !device.has_right_of_way && !users.of_devices({device.name}).empty();
@@ -102,7 +102,7 @@ private:
             add_users(outcome_.users, users.of_devices(in_use));
     }
 
-    Differences carry_out(const RenamePlan& plan, std::vector<NamedDevice>& devices) const {
+    Differences carry_out(const RenamePlan& plan, std::vector<NamedDevice>& devices) {
         std::map<std::uint32_t, NamedDevice*> by_index;
         for (NamedDevice& device : devices)
             by_index[device.index] = &device;
@@ -116,9 +116,12 @@ private:
             });
         }
         Differences done = rename_devices(plan.steps, pass_.acts());
-        for (std::size_t i = 0; i < done.size(); ++i)
-            if (!is_wrong(done[i]))
-                by_index[plan.steps[i].index]->name = done[i].wanted;
+        for (std::size_t i = 0; i < done.size(); ++i) {
+            if (is_wrong(done[i]))
+                continue;
+            by_index[plan.steps[i].index]->name = done[i].wanted;
+            renamed_.insert(by_index[plan.steps[i].index]->id);
+        }
         return done;
     }
 
@@ -134,7 +137,7 @@ private:
             record.given_name = has_it ? device.wanted.value_or("") : "";
             if (!has_it)
                 return record.block(piece::name, "it cannot be given its declared name yet");
-            if (record.state_of(piece::name) == WorkState::blocked && device.wanted && !record.awaits_config) {
+            if (record.state_of(piece::name) == WorkState::blocked && renamed_.contains(device.id)) {
                 queue_after_late_name(record);
                 outcome_.unfinished = true;
             }
@@ -171,6 +174,7 @@ private:
     DeviceIds own_;
     DeviceIds due_;
     DeviceIds stuck_;
+    DeviceIds renamed_;
     StepOutcome outcome_;
 };
 
@@ -193,14 +197,12 @@ bool frees_a_declared_name(const SettingsPass& pass) {
            std::ranges::any_of(declared_names(pass.config), is_of_event, &Setting<std::string>::value);
 }
 
-StepOutcome set_names(const SettingsPass& pass, const std::vector<DeviceEntry>& devices, const DeviceIds& due) try {
+StepOutcome set_names(const SettingsPass& pass, const std::vector<DeviceEntry>& devices, const DeviceIds& due) {
     const bool has_names = pass.declared.names || pass.declared.unknown;
     const bool is_settled = due.empty() || (devices.size() == 1 && end_if_nameless(pass, devices[0]));
     if (!has_names || (is_settled && !pass.caller.does_everything && !frees_a_declared_name(pass)))
         return {};
     return Renaming(pass, devices, due).run();
-} catch (const Error& error) {
-    return {{{.device = "all devices", .key = "name", .outcome = Outcome::failed, .cause = error.what()}}};
 }
 
 } // namespace rdma_stack

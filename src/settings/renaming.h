@@ -8,7 +8,7 @@ namespace rdma_stack {
 bool frees_a_declared_name(const SettingsPass& pass);
 
 // Gives its declared name to each device whose name is due, and by hand to all of `devices`. It looks at other devices
-// only if that takes a rename. It calls into drivers.
+// only if that takes a rename. It calls into drivers. Throws Error.
 StepOutcome set_names(const SettingsPass& pass, const std::vector<DeviceEntry>& devices, const DeviceIds& due);
 
 } // namespace rdma_stack

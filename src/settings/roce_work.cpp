@@ -14,6 +14,10 @@ bool is_roce_piece(const std::string& name) {
     return name == piece::rdma_cm || name == piece::settings || name.starts_with(piece::link);
 }
 
+std::string link_piece(const Root& root, std::string_view link) {
+    return piece::link + root.value(netdev_path(link, "ifindex")).value_or("");
+}
+
 bool is_of_rdma_cm(RoceKey key) {
     return key == RoceKey::mode || key == RoceKey::tos;
 }
@@ -95,7 +99,7 @@ StepOutcome set_on_device(const SettingsPass& pass, const DeviceEntry& device, c
                     : Turn();
     if (turn.missed)
         return {{unanswered(pass, device.name)}};
-    const WorkRecord begun = pass.change_record(device.id, [](WorkRecord&) {});
+    const WorkRecord begun = pass.record(device.id);
     // A section may choose the device by the name that it is about to get.
     if (!pass.caller.does_everything &&
         (begun.state_of(piece::name) == WorkState::queued || !has_due_roce_settings(begun)))
@@ -136,12 +140,9 @@ StepOutcome set_on_device(const SettingsPass& pass, const DeviceEntry& device, c
 
 } // namespace
 
-std::string link_piece(const Root& root, std::string_view link) {
-    return piece::link + root.value(netdev_path(link, "ifindex")).value_or("");
-}
-
 bool has_due_roce_settings(const WorkRecord& record) {
-    return std::ranges::any_of(record.pieces, [](const auto& each) { return is_roce_piece(each.first); });
+    return std::ranges::any_of(
+        record.pieces, [&](const auto& each) { return is_roce_piece(each.first) && record.is_due(each.first); });
 }
 
 void RoceWork::read_declared() {
@@ -150,7 +151,8 @@ void RoceWork::read_declared() {
     std::vector<DeviceEntry> asked = devices_;
     std::erase_if(asked, [](const DeviceEntry& device) { return device.name.empty(); });
     // One alone can hold up no other.
-    const DeviceIds stuck = asked.size() > 1 ? find_stuck_devices(pass_.root, asked, 1000) : DeviceIds();
+    const DeviceIds stuck =
+        asked.size() > 1 ? find_stuck_devices(pass_.root, asked, pass_.query_patience()) : DeviceIds();
     std::erase_if(asked, [&](const DeviceEntry& device) { return stuck.contains(device.id); });
     const DeviceConfigs configured = configure_among(pass_.root, pass_.config, names_of(asked));
     declared_.emplace();

@@ -5,7 +5,6 @@
 
 namespace rdma_stack {
 
-std::string link_piece(const Root& root, std::string_view link);
 bool has_due_roce_settings(const WorkRecord& record);
 
 // Sets the RoCE settings that are due for some devices, and by hand all of them. It calls into drivers.

@@ -1,8 +1,8 @@
 #include "settings/settings.h"
 
 #include "base/child.h"
+#include "base/error.h"
 #include "base/log.h"
-#include "host/net/netdevs.h"
 #include "host/system/restart_marks.h"
 #include "host/system/unfinished.h"
 #include "settings/renaming.h"
@@ -25,11 +25,10 @@ Due record_due_work(const SettingsPass& pass, const std::vector<DeviceEntry>& co
     // With several, it is not known which of them the event is about.
     if (event.subsystem == "infiniband" && covered.size() != 1)
         event.number.reset();
-    const std::string link = event.subsystem == "net" ? link_piece(pass.root, base_name(event.path)) : "";
     Due due;
     for (const DeviceEntry& device : covered) {
         const WorkRecord record = pass.change_record(device.id, [&](WorkRecord& each) {
-            queue_for_event(each, event, link);
+            queue_for_event(each, event);
             settle_work(each, pass.declared);
             note_unknown_hook_versions(pass.root, each);
         });
@@ -74,14 +73,34 @@ void finish_late(const SettingsPass& pass, const Due& due, const std::string& an
         leave_unfinished(pass.root);
 }
 
+// So that what cannot be done holds up neither the rest of a device's work nor the gate.
+StepOutcome give_up(const SettingsPass& pass, std::span<const DeviceEntry> devices, bool is_of_names,
+                    const Error& error) {
+    for (const DeviceEntry& device : pass.has_last_word() ? devices : devices.first(0))
+        pass.change_record(device.id, [&](WorkRecord& record) {
+            for (auto& [name, each] : record.pieces)
+                if (!piece::is_about_hooks(name) && (name == piece::name) == is_of_names)
+                    each = {WorkState::blocked, error.what()};
+        });
+    return {{{.device = is_of_names ? "all devices" : devices[0].name,
+              .key = is_of_names ? "name" : "settings",
+              .outcome = Difference::Outcome::failed,
+              .cause = error.what()}}};
+}
+
 // The first step is for the whole host, and each of the others for one device.
 void do_due_work(const SettingsPass& pass, const Due& due, SettingsResult& result) {
     RoceWork roce(pass, due.devices);
     const auto step = [&](std::size_t i) {
-        if (i > 0)
-            return to_answer(roce.set(i - 1));
-        StepOutcome outcome = set_names(pass, due.devices, due.names);
-        make_soft_devices(pass, outcome);
+        StepOutcome outcome;
+        try {
+            outcome = i == 0 ? set_names(pass, due.devices, due.names) : roce.set(i - 1);
+        } catch (const Error& error) {
+            outcome = give_up(pass, i == 0 ? std::span(due.devices) : std::span(due.devices).subspan(i - 1, 1), i == 0,
+                              error);
+        }
+        if (i == 0)
+            make_soft_devices(pass, outcome);
         return to_answer(outcome);
     };
     const bool sets_roce =
@@ -119,7 +138,7 @@ SettingsResult apply_settings(const SettingsPass& pass, const std::vector<Device
     // A device that has gone may have held a name, or the place of a soft device.
     result.unfinished = result.unfinished || pass.event.action == "remove" || (due.soft_devices && !result.has_worked);
     for (const DeviceEntry& device : due.devices) {
-        const WorkRecord record = pass.change_record(device.id, [](WorkRecord&) {});
+        const WorkRecord record = pass.record(device.id);
         result.unfinished = result.unfinished || record.has_due_piece();
         if (record.state_of(piece::name) == WorkState::queued)
             result.awaiting_name.insert(device.id);

@@ -85,6 +85,9 @@ bool queue_soft_devices(const SettingsPass& pass) {
     if (!is_wanted && !pass.event.subsystem.empty())
         return false;
     const auto queue = [&](WorkRecord& record) {
+        std::erase_if(record.pieces, [&](const auto& each) {
+            return !pass.root.exists(netdev_path(each.first.substr(std::strlen(piece::soft_device)), ""));
+        });
         if (is_wanted)
             record.pieces[piece::soft_device + link] = {};
         settle_work(record, pass.declared);
@@ -93,7 +96,7 @@ bool queue_soft_devices(const SettingsPass& pass) {
 }
 
 void make_soft_devices(const SettingsPass& pass, StepOutcome& outcome) {
-    const auto read_record = [&] { return pass.change_record(host_record, [](WorkRecord&) {}); };
+    const auto read_record = [&] { return pass.record(host_record); };
     const bool is_of_link = pass.event.subsystem == "net";
     if (!pass.caller.does_everything && !is_of_link && (!pass.has_last_word() || !read_record().has_due_piece()))
         return;

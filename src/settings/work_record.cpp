@@ -86,11 +86,14 @@ WorkState WorkRecord::state_of(const std::string& piece) const {
     return found == pieces.end() ? WorkState::ended : found->second.state;
 }
 
+bool WorkRecord::is_due(const std::string& piece) const {
+    return state_of(piece) == WorkState::queued || (state_of(piece) == WorkState::blocked && !awaits_config);
+}
+
 bool WorkRecord::has_due_piece() const {
     // A hook's own piece is only due through piece::hooks.
-    return std::ranges::any_of(pieces, [](const auto& each) {
-        return each.second.state != WorkState::ended && !each.first.starts_with(piece::hook);
-    });
+    return std::ranges::any_of(
+        pieces, [&](const auto& each) { return is_due(each.first) && !each.first.starts_with(piece::hook); });
 }
 
 void WorkRecord::end(const std::string& piece, const std::string& failure) {
@@ -132,17 +135,29 @@ std::optional<WorkRecord> read_work_record(const Root& root, std::uint64_t id) {
 }
 
 WorkRecord change_work_record(const Root& root, std::uint64_t id, const std::function<void(WorkRecord&)>& change) {
+    static std::map<std::uint64_t, std::optional<WorkRecord>> unstored;
     const auto stored = read_work_record(root, id);
-    WorkRecord record = changed(root, id, stored, change);
+    WorkRecord record = changed(root, id, stored ? stored : unstored[id], change);
     if (record == stored || (id == host_record && !stored && record.pieces.empty()))
         return record;
-    try_to([&] {
+    const bool is_stored = try_to([&] {
         const auto lock = Lock::take(root, records_lock_path, 2000);
-        record = changed(root, id, read_work_record(root, id), change);
+        if (auto latest = read_work_record(root, id); latest && latest != stored)
+            record = changed(root, id, std::move(latest), change);
         root.make_directory(records_directory);
         replace_or_remove(root, path_of(id, "json"), format_record(record));
     });
+    if (is_stored)
+        unstored.erase(id);
+    else
+        unstored[id] = record;
     return record;
+}
+
+void require_room_for_records(const Root& root) {
+    root.make_directory(records_directory);
+    root.replace(path_of(host_record, "trial"), "room");
+    root.remove(path_of(host_record, "trial"));
 }
 
 void forget_gone_devices(const Root& root, const std::vector<DeviceEntry>& present) {

@@ -42,6 +42,10 @@ inline constexpr const char* hooks = "hooks";
 inline constexpr const char* link = "link ";
 inline constexpr const char* hook = "hook ";
 inline constexpr const char* soft_device = "soft ";
+
+inline bool is_about_hooks(const std::string& piece) {
+    return piece == hooks || piece.starts_with(hook);
+}
 } // namespace piece
 
 // What is due and what has ended, since the kernel created a device.
@@ -61,7 +65,8 @@ struct WorkRecord {
     bool operator==(const WorkRecord&) const = default;
     // A piece that it does not have counts as ended.
     WorkState state_of(const std::string& piece) const;
-    bool is_due(const std::string& piece) const { return state_of(piece) != WorkState::ended; }
+    // What is blocked is tried again, unless it has been done and only awaits the configuration.
+    bool is_due(const std::string& piece) const;
     bool has_due_piece() const;
     void end(const std::string& piece, const std::string& failure = "");
     void block(const std::string& piece, const std::string& cause);
@@ -79,8 +84,11 @@ inline constexpr std::uint64_t host_record = 0;
 // Nothing if no pass has seen the device, or the record is lost. Needs no root.
 std::optional<WorkRecord> read_work_record(const Root& root, std::uint64_t id);
 // The one writer. It starts from a new record if there is none, and may call `change` twice. The work matters more
-// than our memory of it, so it throws nothing: a record that cannot be stored is lost, and its work is due again.
+// than our memory of it, so it throws nothing: a record that cannot be stored is known only to this process, and to
+// the next its work is due again.
 WorkRecord change_work_record(const Root& root, std::uint64_t id, const std::function<void(WorkRecord&)>& change);
+// Throws Error if no record could be stored now.
+void require_room_for_records(const Root& root);
 void forget_gone_devices(const Root& root, const std::vector<DeviceEntry>& present);
 
 // The file to lock while working on the device's "settings" or "hooks".

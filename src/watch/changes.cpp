@@ -78,7 +78,8 @@ std::vector<DeviceEntry> Changes::compare(const std::vector<DeviceEntry>& device
     return came;
 }
 
-// Each file, and each link on the way to it. For a file that is missing, the directory in which it would appear.
+// Each file, and each link and directory on the way to it. For a file that is missing, the directory in which it would
+// appear.
 void Changes::watch_configuration() {
     Strings paths{"/etc/rdma", main_config_file};
     for (const char* directory : {drop_in_directory, hooks_directory}) {
@@ -86,10 +87,11 @@ void Changes::watch_configuration() {
         for (const std::string& name : root_.list(directory))
             paths.push_back(cat(directory, '/', name));
     }
-    const std::unordered_set<int> earlier = std::exchange(config_watches_, {});
-    const auto watch = [&](const std::string& path) {
-        const int added = events_.watch_edits(path);
-        if (const int code = errno; added < 0 && code != ENOENT)
+    for (const int old : std::exchange(config_watches_, {}))
+        if (old != run_watch_ && !contains(copy_watches_, old))
+            events_.unwatch(old);
+    const auto keep = [&](const std::string& path, int added) {
+        if (const int code = errno; added < 0 && code != ENOENT && code != ENOTDIR)
             throw Error(cat("cannot watch ", printable(path)), code);
         if (added >= 0)
             config_watches_.insert(added);
@@ -97,18 +99,15 @@ void Changes::watch_configuration() {
     for (const std::string& path : paths) {
         std::string last_found = "/";
         for (const std::string& step : paths_on_way_to(root_, path)) {
-            if (root_.link_target(step))
-                watch(step);
-            else if (root_.exists(step))
+            const bool is_link = root_.link_target(step).has_value();
+            keep(step, is_link ? events_.watch_edits(step) : events_.watch_moves(step));
+            if (!is_link && root_.exists(step))
                 last_found = step;
         }
         // A link to it masks a file, and everyone writes to it.
         if (last_found != "/dev/null")
-            watch(last_found);
+            keep(last_found, events_.watch_edits(last_found));
     }
-    for (const int old : earlier)
-        if (!config_watches_.contains(old) && old != run_watch_ && !contains(copy_watches_, old))
-            events_.unwatch(old);
 }
 
 void Changes::watch_files() {

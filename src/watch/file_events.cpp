@@ -13,7 +13,7 @@ FileEvents::FileEvents(Root root) : root_(std::move(root)), fd_(inotify_init1(IN
 
 int FileEvents::add(const std::string& path, std::uint32_t mask) {
     const std::string real = root_.live() ? path : root_.outside(root_.resolve(path).value_or(path));
-    return inotify_add_watch(fd(), real.c_str(), mask);
+    return inotify_add_watch(fd(), real.c_str(), mask | IN_MASK_ADD);
 }
 
 int FileEvents::watch_file(const std::string& path) {
@@ -26,6 +26,10 @@ int FileEvents::watch_directory(const std::string& path) {
 
 int FileEvents::watch_edits(const std::string& path) {
     return add(path, IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF | IN_DONT_FOLLOW);
+}
+
+int FileEvents::watch_moves(const std::string& path) {
+    return add(path, IN_MOVE_SELF);
 }
 
 void FileEvents::unwatch(int watch) {

@@ -26,6 +26,8 @@ public:
     int watch_directory(const std::string& path);
     // Reports any change of a file, of a link itself, or of a directory's entries.
     int watch_edits(const std::string& path);
+    // Reports that it is renamed itself.
+    int watch_moves(const std::string& path);
     void unwatch(int watch);
     // All that are queued.
     std::vector<FileEvent> take();

@@ -77,6 +77,44 @@ def test_an_edit_makes_nothing_due(roce):
     assert read(roce, CLASS) == ""
 
 
+def test_a_change_by_hand_stays_while_another_file_cannot_be_read(roce):
+    roce.configure("[device mlx5_0]\ntraffic-class = 96")
+    roce.link("etc/rdma/rdma-stack.conf.d/site.conf", "shared/site.conf")
+    service(roce)
+    assert read(roce, CLASS) == "Global tclass=96"
+    roce.write(CLASS, "Global tclass=4\n")
+    event(roce, ACTION="change")
+    service(roce)
+    assert read(roce, CLASS) == "Global tclass=4"
+
+
+@pytest.mark.parametrize("name", ["", "name = mlx5_0"])
+def test_settings_are_made_where_no_record_can_be_stored(roce, name):
+    roce.configure(f"[device 0000:3b:00.0]\ntraffic-class = 96\n{name}")
+    roce.write("run/rdma-stack/devices", "")
+    service(roce)
+    assert read(roce, CLASS) == "Global tclass=96"
+
+
+def test_the_watcher_hands_back_when_the_directory_behind_a_link_is_swapped(roce):
+    ready = roce.root / "run/rdma-stack/watched/ready"
+    ready.parent.mkdir(parents=True)
+    roce.write("srv/conf/site.conf", "")
+    roce.write("srv/new/site.conf", "[soft rxe0]\nnetdev = eth9")
+    roce.link("etc/rdma/rdma-stack.conf", "srv/conf/site.conf")
+    with subprocess.Popen([BINARY, "--root", roce.root, "--quiet", "watch"]) as watcher:
+        try:
+            eventually(ready.exists)
+            (roce.root / "srv/conf").rename(roce.root / "srv/old")
+            (roce.root / "srv/new").rename(roce.root / "srv/conf")
+            eventually(lambda: not ready.exists())
+            roce.write("srv/conf/site.conf", "")
+            eventually(ready.exists)
+        finally:
+            watcher.terminate()
+    assert not ready.exists()
+
+
 def record_of(host):
     record, = (host.root / "run/rdma-stack/devices").glob("[1-9]*.json")
     return record

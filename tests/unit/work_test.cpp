@@ -68,6 +68,8 @@ TEST_CASE("what is done while the configuration cannot be read is done again") {
     for (const char* done : {piece::name, piece::rdma_cm, piece::settings})
         record.end(done);
     CHECK(due_in(record) == "(hooks) (name) (rdma_cm) (settings)");
+    settle_work(record, {.unknown = true});
+    CHECK_FALSE(record.has_due_piece());
     settle_work(record, all_kinds);
     CHECK(due_in(record) == "hooks name rdma_cm settings");
 }
@@ -93,7 +95,8 @@ TEST_CASE("an event queues what it has undone") {
     for (const Row& row : rows) {
         CAPTURE(row.subsystem, row.action, row.number.value_or(0));
         WorkRecord record{.last_event = 7};
-        queue_for_event(record, {.action = row.action, .subsystem = row.subsystem, .number = row.number}, "link 3");
+        queue_for_event(record,
+                        {.action = row.action, .subsystem = row.subsystem, .link_index = "3", .number = row.number});
         CHECK(due_in(record) == row.due);
     }
 }
