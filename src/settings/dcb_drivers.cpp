@@ -33,7 +33,8 @@ bool is_dscp_entry(const dcb_app& entry) {
 // Eight code points to a priority. ice resets the link for each entry, but its first brings that whole table with it.
 AppEntries own_table(const Dcb& dcb) {
     AppEntries entries;
-    for (std::uint16_t dscp = 0; dscp < (is_ice(dcb) ? 1 : code_points); ++dscp)
+    const std::uint16_t count = is_ice(dcb) ? 1 : code_points;
+    for (std::uint16_t dscp = 0; dscp < count; ++dscp)
         entries.push_back({IEEE_8021QAZ_APP_SEL_DSCP, static_cast<std::uint8_t>(dscp / priorities), dscp});
     return entries;
 }
