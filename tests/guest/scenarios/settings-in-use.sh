@@ -6,7 +6,7 @@ log=/run/rdma-stack/hook.log
 
 link_cycles() { echo "$(<"/sys/class/net/$link/card/link_cycles")"; }
 has_pfc() { [[ $(dcb pfc show dev "$link" prio-pfc) == *" $1:on"* ]]; }
-declare_soft() { configure "[device $guid]" "$@"; }
+declare_soft() { configure "[device node-guid=$guid]" "$@"; }
 outcomes() { { rdma-stack apply --json "$@" || true; } | jq -r '[(.settings[] | .key + "=" + .outcome), .obstacles[].id] | join(" ")'; }
 advice_on() { { rdma-stack check --json || true; } | jq -r --arg id "$1" '.findings[] | select(.id == $id) | .message + ": " + .advice'; }
 
