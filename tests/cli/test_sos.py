@@ -3,6 +3,7 @@ import glob
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from fnmatch import fnmatch
@@ -11,7 +12,8 @@ from pathlib import Path
 import pytest
 import test_fault_matrix as declared
 from adapters import add_infiniband, add_ipoib_child, add_link, add_roce, make_sample, put, set_port
-from conftest import BINARY, SOURCE, Host, run, system_calls
+from conftest import SOURCE, Host, run, system_calls
+from guide_host import GuideHost
 
 LINES = [line for line in (SOURCE / "data/sos-extras").read_text().splitlines() if line and line[0] != "#"]
 GLOBS = [line.split()[0][2:] for line in LINES if line[0] == ":"]
@@ -167,12 +169,18 @@ def test_a_report_has_the_history_and_tells_of_the_journal_without_holding_it(tm
     assert {"restart-pending", "counter-limit"} <= {finding["id"] for finding in findings}
 
 
-@pytest.mark.parametrize("command", [command for command in COMMANDS if command.startswith("rdma-stack ")])
-def test_our_commands_run_and_change_nothing(host, command):
-    add_infiniband(host, "mlx5_0", "ib0")
-    before = host.snapshot()
-    assert subprocess.run([BINARY, "--root", host.root, *command.split()[1:]], capture_output=True).returncode == 0
-    assert host.snapshot() == before
+@pytest.mark.parametrize("command", [command for command in COMMANDS if "rdma-stack " in command])
+def test_our_commands_change_nothing_and_no_warning_spoils_their_json(tmp_path, command):
+    node = GuideHost(tmp_path)
+    node.write(JOURNAL, "{}")
+    node.configure("[description]\nformt = %h\n")
+    before = node.snapshot()
+    (node.programs / "sh").symlink_to("/bin/sh")
+    output = subprocess.run(shlex.split(command), env={**os.environ, "PATH": str(node.programs)}, text=True,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    assert output and "has no option" not in output
+    assert "--json" not in command or json.loads(output)["version"] == 1
+    assert node.snapshot() == before
 
 
 def test_status_says_what_a_vendor_asks(host):

@@ -48,10 +48,11 @@ report=$(echo "$work"/sosreport-*/)
 saved=$report/sos_commands/sos_extras/rdma-stack
 
 step "The report"
-expect diff on-the-node <(findings_of <"$saved/rdma-stack_check_--json")
+expect diff on-the-node <(jq . "$saved"/*check_--json* | findings_of)
 expect diff on-the-node <(rdma-stack --root "$report" check --json | findings_of)
 expect diff <(rdma-stack status --json) <(rdma-stack --root "$report" status --json)
-expect prints "node07 $(uname -r)" jq -r '"\(.hostname) \(.kernel_release)"' "$saved/rdma-stack_status_--json"
+expect_exit 0 jq -r '"\(.hostname) \(.kernel_release)"' "$saved"/*status_--json*
+expect equal "$output" "node07 $(uname -r)"
 expect_exit 1 grep -rlF --devices=skip "$secret" "$report"
 expect prints '' find "$report/sys" -name 'resource[0-9]*'
 
