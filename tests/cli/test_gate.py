@@ -109,8 +109,9 @@ def test_it_tells_systemd_each_change_once(host, start):
 
 def record_work(host, **states):
     """In place of what the helper noted for mlx5_1."""
-    pieces = [{"name": name, "state": state, "cause": "", "starts": 0} for name, state in states.items()]
-    host.write("draft", json.dumps({"last_event": 0, "awaits_config": False, "pieces": pieces}))
+    pieces = [{"name": name, "state": state, "cause": "", "starts": 0, "version": ""}
+              for name, state in states.items()]
+    host.write("draft", json.dumps(dict(json.loads(host.record.read_text()), pieces=pieces)))
     (host.root / "draft").replace(host.record)
 
 
