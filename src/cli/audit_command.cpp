@@ -17,11 +17,11 @@ constexpr std::size_t lines_shown = 10;
 
 constexpr Option options[] = {
     {"cabling", "", "Also find missing rails, swapped cables and slow links"},
-    {"expect", "GLOB", "Also list descriptions that fit no such GLOB; may be repeated"},
-    {"hosts", "FILE|LIST", "Also list absent hosts; LIST is like gpu[001-128]"},
-    {"format", "text|json|csv", "JSON and CSV give every adapter"},
+    {"expect", "GLOB", "Also list descriptions that do not fit GLOB; repeat it to allow several"},
+    {"hosts", "FILE|LIST", "Also say which of these hosts are absent, as in 'gpu[001-128]'"},
+    {"format", "text|json|csv", "Print in this form; JSON and CSV list every adapter"},
     {"via", "SELECTOR", "Ask the live fabric through this local port"},
-    {"timeout", "SECONDS", "Give each fabric program this long (default 120)"},
+    {"timeout", "SECONDS", "Wait this long for each query of the fabric (default 120)"},
 };
 
 auto choose_printer(const Invocation& invocation) {

@@ -10,9 +10,9 @@ namespace {
 
 constexpr Option options[] = {
     {"strict", "", "Fail on warnings too"},
-    {"fail-on", "ID,...", "Fail on the findings with these ids too"},
+    {"fail-on", "ID,...", "Also fail on these findings, whatever their severity"},
     {"format", "text|json|prometheus", "Print the findings in this form"},
-    {"ignore", "ID,...", "Leave out the findings with these ids"},
+    {"ignore", "ID,...", "Leave out these findings"},
 };
 
 Strings ids_given_to(const Invocation& invocation, std::string_view wanted) {
@@ -104,6 +104,7 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command check_command{"check", "[SELECTOR...]", "Find what is wrong on this host", options, run};
+constinit const Command check_command{"check", "[SELECTOR...]",
+                                      "Say what is wrong on this host, and what to do about it", options, run};
 
 } // namespace rdma_stack

@@ -57,9 +57,12 @@ struct Command {
 inline constexpr Option dry_run_option{"dry-run", "", "Show what would change, and change nothing"};
 
 inline constexpr Option common_options[] = {
-    {"json", "", "Print the result as JSON"}, {"quiet", "", "Print only what is wrong"},
-    {"verbose", "", "Print more detail"},     {"root", "DIR", "Use the files under DIR, and change nothing outside it"},
-    {"help", "", "Show this help"},           {"version", "", "Show the version"},
+    {"json", "", "Print the result as JSON"},
+    {"quiet", "", "Print only what is wrong"},
+    {"verbose", "", "Print more detail"},
+    {"root", "DIR", "Work on the copy of a host in DIR, such as an sos report"},
+    {"help", "", "Show this help"},
+    {"version", "", "Show the version"},
 };
 
 extern const Command status_command, find_command, wait_command, check_command, audit_command, apply_command,

@@ -17,7 +17,7 @@ namespace rdma_stack {
 namespace {
 
 constexpr Option options[] = {
-    {"from-host", "", "Print groups that describe this host instead"},
+    {"from-host", "", "Print a draft of groups for this host's ports"},
 };
 
 struct Entry {
@@ -273,7 +273,7 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command config_command{
-    "config", "[FILE...]", "Check the configuration, and print it with the origin of each value", options, run};
+constinit const Command config_command{"config", "[FILE...]",
+                                       "Check the configuration, and show where each value comes from", options, run};
 
 } // namespace rdma_stack

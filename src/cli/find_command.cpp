@@ -12,8 +12,8 @@ namespace {
 
 constexpr Option options[] = {
     {"first", "", "Print only the first match"},
-    {"each", "", "Fail unless every selector, and every entry of a group, gives a port"},
-    {"print", "FIELD,...", "Print device, port, netdev, ip, port-guid, node-guid, gid, gid-index, lid, pci or others"},
+    {"each", "", "Print nothing unless every selector and every group entry has a port"},
+    {"print", "FIELD,...", "Print these fields in place of device:port"},
     {"join", "SEPARATOR", "Print the matches on one line"},
 };
 
@@ -95,6 +95,7 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command find_command{"find", "SELECTOR...", "Print device:port for each match", options, run};
+constinit const Command find_command{"find", "SELECTOR...", "Print the ports that match and that a job can use",
+                                     options, run};
 
 } // namespace rdma_stack

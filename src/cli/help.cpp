@@ -1,21 +1,33 @@
 #include "cli/help.h"
 
 #include "cli/output.h"
+#include "inspect/fields.h"
 
 namespace rdma_stack {
 namespace {
 
 constexpr std::string_view selector_help = R"(
-A SELECTOR is a device name or glob, DEVICE:PORT, a GUID, a GID, a PCI address, a network
-interface, an IP address, @GROUP, active, infiniband, roce, iwarp, opa, KEY=VALUE or KEY!=VALUE.
-The keys include port, prefix, pkey, rate, driver, board, numa, role, near and gpu.
-Commas join conditions: infiniband,active,port=1. Several selectors are alternatives;
-for wait, check and restart, each must match.
+A SELECTOR says which ports you mean:
+  mlx5_0  mlx5_*  mlx5_0:1        A device, the devices that fit a glob, or one port
+  ib0  192.0.2.7  192.0.2.0/24    The ports beneath an interface or an IP address
+  0000:3b:00.0                    The device at a PCI address
+  0x0002c90300a1b2c3  fe80::2:1   The port with a GUID or a GID
+  @compute                        The ports of a declared group
+  infiniband  roce  iwarp  opa    The ports of a protocol
+  active  state=down              The ports in a state
+  gpu=PCI  near=PCI               The port for a GPU, or the ports nearest a PCI function
+  KEY=VALUE  KEY!=VALUE           Other keys: port lid prefix pkey rate driver board numa role
+
+Join conditions with commas, and a port must meet them all: infiniband,active,port=1
+To name several things, give several selectors: mlx5_0 mlx5_1
 )";
 
 constexpr std::string_view exit_code_help = R"(
-Exit codes: 0 done; 1 failed, no match, timed out or problems found; 2 bad usage, configuration
-or input; 3 restart refused, nothing changed.
+Exit codes:
+  0  Done
+  1  It failed, nothing matched, the time ran out, or problems were found
+  2  The usage, the configuration or the input is bad
+  3  A restart or a change was refused
 )";
 
 struct Example {
@@ -33,7 +45,7 @@ constexpr Example examples[] = {
     {"check", "--format prometheus", "Metrics for node_exporter"},
     {"find", "infiniband,active --join ,", "A list for NCCL or UCX"},
     {"find", "--each @compute,active", "All of a group's ports, or none"},
-    {"find", "@compute,gpu=0000:19:00.0", "The port nearest a GPU"},
+    {"find", "@compute,gpu=0000:19:00.0", "The best port for a GPU"},
     {"find", "192.0.2.7 --print gid-index", "The GID index of a RoCE address"},
     {"wait", "@compute", "Until every port of a group is active"},
     {"wait", "--address --timeout 300 ib0", "Until ib0 is active and has an address"},
@@ -88,10 +100,24 @@ void print_program_help() {
     print_line("\nSee rdma-stack COMMAND --help for examples, and rdma-stack(8).");
 }
 
+void print_find_help() {
+    print_line("\nA FIELD is one of:");
+    std::string line;
+    for (const std::string_view name : field_names()) {
+        if (line.size() + name.size() > 76)
+            print_line(std::exchange(line, ""));
+        append(line, "  ", name);
+    }
+    print_line(line);
+    print(selector_help);
+}
+
 void print_command_help(const Command& command) {
     print_line(trim(cat("Usage: rdma-stack ", command.name, " [OPTION...] ", command.operands)));
     print_line('\n', command.summary, '.');
     print_options(command.options);
+    if (command.name == "find")
+        print_find_help();
     std::vector<Row> rows;
     for (const Example& example : examples)
         if (example.command == command.name)

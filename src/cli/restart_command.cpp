@@ -9,16 +9,16 @@ namespace rdma_stack {
 namespace {
 
 constexpr Option options[] = {
-    {"scope", "driver|stack|hardware", "How much to reload (default driver)"},
-    {"if-needed", "", "Only after a module's file or options have changed, with the least scope"},
+    {"scope", "driver|stack|hardware", "Reload the RDMA drivers (default), the whole stack, or the cards too"},
+    {"if-needed", "", "Do nothing unless a module's file or options have changed"},
     {"stop-services", "", "Stop the RDMA services that hold a device, and start them afterwards"},
-    {"force", "[ID,...]", "Go past those obstacles, or all that allow it; never the root file system"},
+    {"force", "[ID,...]", "Go on despite these obstacles, or despite all that allow it"},
     dry_run_option,
-    {"timeout", "SECONDS", "How long to wait for ports to be active again (default 120)"},
-    {"step-timeout", "SECONDS", "When to abandon a kernel call that hangs (default 300)"},
-    {"resume", "", "Finish a pending restart"},
-    {"rollback", "", "Undo a pending restart"},
-    {"discard", "", "Forget a pending restart"},
+    {"timeout", "SECONDS", "Wait this long for the ports to be active again (default 120)"},
+    {"step-timeout", "SECONDS", "Give up on a kernel call that hangs this long (default 300)"},
+    {"resume", "", "Finish a restart that was cut short"},
+    {"rollback", "", "Undo a restart that was cut short"},
+    {"discard", "", "Forget a restart that was cut short, and leave the host as it is"},
 };
 
 // Beside the helper in a build directory, and in sbin once installed.
@@ -45,6 +45,7 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command restart_command{"restart", "[SELECTOR...]", "Restart the RDMA stack safely", options, run};
+constinit const Command restart_command{"restart", "[SELECTOR...]",
+                                        "Reload the RDMA drivers, and put back what that loses", options, run};
 
 } // namespace rdma_stack

@@ -42,6 +42,6 @@ int run(const Invocation& invocation) {
 } // namespace
 
 constinit const Command sample_command{
-    "sample", "", "Record the ports' states and error counters, and log what has changed", {}, run};
+    "sample", "", "Record the ports' states and error counters, and log changes", {}, run};
 
 } // namespace rdma_stack

@@ -79,6 +79,7 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command status_command{"status", "[SELECTOR...]", "Show one row for each port (the default)", {}, run};
+constinit const Command status_command{
+    "status", "[SELECTOR...]", "Show the ports, one row for each (the default command)", {}, run};
 
 } // namespace rdma_stack

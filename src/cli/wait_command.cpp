@@ -12,7 +12,7 @@ constexpr Milliseconds default_timeout = 60'000;
 constexpr std::size_t most_obstacles_shown = 16;
 
 constexpr Option options[] = {
-    {"timeout", "SECONDS", "Give up after this long (default 60; 0 looks once; or infinity)"},
+    {"timeout", "SECONDS", "Give up after this long (default 60); 0 looks once, infinity never ends"},
     {"all", "", "Wait for every port that matches, not just one"},
     {"address", "", "Also wait for an IP address on the port's interface"},
 };
@@ -88,6 +88,6 @@ int run(const Invocation& invocation) {
 
 } // namespace
 
-constinit const Command wait_command{"wait", "[SELECTOR...]", "Return when ports are active", options, run};
+constinit const Command wait_command{"wait", "[SELECTOR...]", "Wait until ports are active", options, run};
 
 } // namespace rdma_stack

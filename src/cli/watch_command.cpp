@@ -15,6 +15,6 @@ int run(const Invocation& invocation) {
 } // namespace
 
 constinit const Command watch_command{
-    "watch", "", "Keep the descriptions right as things change (rdma-stack.service)", {}, run};
+    "watch", "", "Keep the descriptions right; rdma-stack.service runs this", {}, run};
 
 } // namespace rdma_stack

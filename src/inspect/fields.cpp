@@ -202,16 +202,21 @@ constexpr Field fields[] = {
 
 Field field_named(std::string_view spelled) {
     const std::string name = join(words(lower(spelled), "_ "), "-");
-    std::vector<std::string_view> all;
-    for (const Field& field : fields) {
+    for (const Field& field : fields)
         if (field.name == name)
             return field;
-        all.push_back(field.name);
-    }
+    const std::vector<std::string_view> all = field_names();
     throw InputError(cat("unknown field ", quote(spelled), suggestion(name, all), "\nFields: ", join(all, " ")));
 }
 
 } // namespace
+
+std::vector<std::string_view> field_names() {
+    std::vector<std::string_view> names;
+    for (const Field& field : fields)
+        names.push_back(field.name);
+    return names;
+}
 
 std::vector<Field> parse_fields(std::string_view names) {
     std::vector<Field> parsed;

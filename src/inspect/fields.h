@@ -21,6 +21,7 @@ struct Field {
     std::optional<std::string> (*read)(const FoundPort&);
 };
 
+std::vector<std::string_view> field_names();
 // From a list with commas. Throws InputError.
 std::vector<Field> parse_fields(std::string_view names);
 

@@ -86,6 +86,20 @@ def test_the_manual_has_each_json_field(tmp_path, name, arguments):
     assert fields - {"version"} - set(re.findall(r"\\fB(\w+)", (SOURCE / "docs/man" / name).read_text())) == set()
 
 
+@pytest.mark.parametrize("command, output",
+                         re.findall(r"^\$ (rdma-stack.*)\n((?:[^$.].*\n)*)", page("rdma-stack.8"), re.M))
+def test_the_manuals_examples_show_real_output(tmp_path, command, output):
+    assert GuideHost(tmp_path).shell(command).stdout == output
+
+
+def test_the_manual_has_each_selector_key_and_field(host):
+    keys = host.run("find", "colour=red", code=2).stderr.split("the keys are ")[1].split()
+    assert [key for key in keys if f"{key}=" not in "\n".join(entries(page("rdma-stack.8")))] == []
+    fields = run("find", "--help").stdout.split("A FIELD is one of:")[1].split("\n\n")[0].split()
+    commands = parts(parts(page("rdma-stack.8"), "SH")["COMMANDS"], "SS")
+    assert "mtu" in fields and set(fields) - {"guid"} <= set(names_in(commands["find"]))
+
+
 def test_the_configuration_manual_has_each_key_and_a_valid_example(host):
     sections = parts(page("rdma-stack.conf.5"), "SH")
     host.configure(sections["EXAMPLE"].split(".EX")[1].split(".EE")[0])
