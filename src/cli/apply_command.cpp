@@ -161,31 +161,30 @@ constexpr Option lease_name_option{"lease-name", "NAME", "The host name from a D
 constexpr Option apply_options[] = {
     {"force", "", "Also rename or change a device that a job is using"},
     lease_name_option,
-    {"hook", "NAME", "Act as NAME's hook: log to the journal, print nothing, and exit 0"},
+    {"hook", "NAME", "For udev and DHCP hooks: log to the journal, and always exit 0"},
     dry_run_option,
 };
 constexpr Option describe_options[] = {
-    {"force", "", "Also replace overrides, and write equal text again"},
+    {"force", "", "Write every description, also one that was set by hand"},
     lease_name_option,
     dry_run_option,
 };
 constexpr Option load_options[] = {
-    {"list", "", "Load nothing, and list the modules that any hardware could call for"},
+    {"list", "", "Only list the modules that any hardware could need"},
     dry_run_option,
 };
 
 } // namespace
 
-constinit const Command apply_command{"apply", "[SELECTOR...]",
-                                      "Load the modules, then set the declared settings and the descriptions",
+constinit const Command apply_command{"apply", "[SELECTOR...]", "Make this host as the configuration declares it",
                                       apply_options, [](const Invocation& invocation) { return run(invocation, {}); }};
 
 constinit const Command describe_command{
     "describe", "[SELECTOR...]", "Set the adapters' node descriptions", describe_options,
     [](const Invocation& invocation) { return run(invocation, {.load = false, .settings = false}); }};
 
-constinit const Command load_command{"load", "[SELECTOR...]", "Load the modules that the hardware calls for",
-                                     load_options, [](const Invocation& invocation) {
+constinit const Command load_command{"load", "[SELECTOR...]", "Load the modules that the hardware needs", load_options,
+                                     [](const Invocation& invocation) {
                                          return invocation.has("list")
                                                     ? list_modules(invocation)
                                                     : run(invocation, {.settings = false, .describe = false});
