@@ -21,7 +21,7 @@ bool must_hand_over(const Root& root) {
 void hand_over(const Root& root, const std::optional<std::string>& lease_name) {
     log_debug("cannot open ", root.outside(lock_path), " from here; leaving the work to the watcher");
     // Where not even a note can be left, the watcher still sees the kernel's host name.
-    try_to([&] { lease_name ? leave_lease_note(root, *lease_name) : touch(root, pending_path); });
+    attempt([&] { lease_name ? leave_lease_note(root, *lease_name) : touch(root, pending_path); });
 }
 
 // The device may have been renamed since, and an interface stands for the devices of its function.
@@ -122,7 +122,7 @@ private:
                                            request_.duties.caller, request_.event, request_.dry_run, request_.force});
         // The watcher removes it too, but may not have heard of the edit yet.
         if (pass.acts() && pass.declared.any())
-            try_to([&] { root_.remove(watcher_ready_path); });
+            attempt([&] { root_.remove(watcher_ready_path); });
         if (pass.acts() && !is_of_one_device(request_.event))
             forget_gone_devices(root_, view_.devices);
         result_.settings = apply_settings(pass, covered_);

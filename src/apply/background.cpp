@@ -72,7 +72,7 @@ void run_background_passes(const Root& root) {
             for (const std::string& error : more)
                 log_error(error);
         // No event tells that /run has room again. While it is read-only, the path unit would also restart us at once.
-        while (!errors.empty() && !try_to(take_request))
+        while (!errors.empty() && !attempt(take_request))
             sleep_for(no_room_delay);
         if (!errors.empty())
             leave_unfinished(root);

@@ -89,7 +89,7 @@ Lock::Holder Lock::holder(const Root& root, const std::string& path) {
 
 Turn take_turn(const Root& root, const std::string& path, Milliseconds patience) {
     Turn turn;
-    turn.missed = try_to([&] { turn.lock = Lock::take(root, path, patience); }) && !turn.lock;
+    turn.missed = attempt([&] { turn.lock = Lock::take(root, path, patience); }) && !turn.lock;
     return turn;
 }
 
@@ -106,7 +106,7 @@ void replace_or_remove(const Root& root, const std::string& path, std::string_vi
     }
 }
 
-Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot) {
+Fd occupy_slot(const Root& root, const std::string& path, std::uint64_t slot) {
     Fd file = root.open(path, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600);
     struct flock byte = byte_of(slot, F_RDLCK);
     fcntl(file.get(), F_SETLK, &byte);

@@ -46,9 +46,9 @@ void touch(const Root& root, const std::string& path);
 void replace_or_remove(const Root& root, const std::string& path, std::string_view text);
 
 // Shows others that this process is at work on something, for as long as the result is open. It never waits, and any
-// number of processes can mark a slot. Without the file there is no mark.
-Fd mark_slot(const Root& root, const std::string& path, std::uint64_t slot);
-// The pid of one other process that marks the slot.
+// number of processes can occupy a slot. Without the file, nobody sees it.
+Fd occupy_slot(const Root& root, const std::string& path, std::uint64_t slot);
+// The pid of one other process that occupies the slot.
 std::optional<int> slot_holder(const Root& root, const std::string& path, std::uint64_t slot);
 
 } // namespace rdma_stack

@@ -14,18 +14,14 @@ bool wait_until(Milliseconds patience, const std::function<bool()>& condition) {
     return true;
 }
 
-void attempt(Strings& errors, const std::function<void()>& work) {
+bool attempt(Strings& errors, const std::function<void()>& work) {
     try {
         work();
+        return true;
     } catch (const Error& error) {
         errors.emplace_back(error.what());
+        return false;
     }
-}
-
-bool try_to(const std::function<void()>& work) {
-    Strings errors;
-    attempt(errors, work);
-    return errors.empty();
 }
 
 } // namespace rdma_stack

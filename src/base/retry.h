@@ -9,9 +9,12 @@ namespace rdma_stack {
 
 // Asks until the answer is yes or the time is up, and at least once.
 bool wait_until(Milliseconds patience, const std::function<bool()>& condition);
-// Adds the message of an Error that `work` throws to `errors`.
-void attempt(Strings& errors, const std::function<void()>& work);
-// Whether `work` threw no Error. For what may fail without a word.
-bool try_to(const std::function<void()>& work);
+// Whether `work` threw no Error. The message of one is added to `errors`.
+bool attempt(Strings& errors, const std::function<void()>& work);
+// For what may fail without a word.
+inline bool attempt(const std::function<void()>& work) {
+    Strings ignored;
+    return attempt(ignored, work);
+}
 
 } // namespace rdma_stack

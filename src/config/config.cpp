@@ -19,7 +19,7 @@ constexpr std::size_t max_group_name_size = 64;
 constexpr std::size_t max_link_name_size = 15;
 
 // What is unknown when a key's line is bad.
-enum class Stake { itself, descriptions, members, expectation, soft_device };
+enum class InDoubt { itself, descriptions, members, expectation, soft_device };
 
 // One line, and the sections that were opened last.
 struct Line {
@@ -52,7 +52,7 @@ struct Key {
     // The keys of [device] are those of [group] too.
     std::string_view section;
     std::string_view name;
-    Stake stake;
+    InDoubt in_doubt;
     void (*set)(const Line& line);
 };
 
@@ -60,51 +60,51 @@ using L = const Line&;
 
 // clang-format off
 constexpr Key keys[] = {
-    {"description", "format", Stake::descriptions, [](L l) {
+    {"description", "format", InDoubt::descriptions, [](L l) {
         l.config.format = l.with_origin(parse_format(l.value, false)); }},
-    {"description", "hostname", Stake::descriptions, [](L l) {
+    {"description", "hostname", InDoubt::descriptions, [](L l) {
         l.config.hostname = l.with_origin(parse_hostname(l.value)); }},
-    {"description", "placeholders", Stake::descriptions, [](L l) {
+    {"description", "placeholders", InDoubt::descriptions, [](L l) {
         l.config.placeholders = l.with_origin(parse_list(l.value, "_-.*?[]()", "host name or glob")); }},
 
-    {"device", "format", Stake::descriptions, [](L l) {
+    {"device", "format", InDoubt::descriptions, [](L l) {
         l.device().format = l.with_origin(parse_format(l.value, l.in_group())); }},
-    {"device", "manage", Stake::descriptions, [](L l) { l.device().manage = l.with_origin(parse_boolean(l.value)); }},
-    {"device", "name", Stake::itself, [](L l) {
+    {"device", "manage", InDoubt::descriptions, [](L l) { l.device().manage = l.with_origin(parse_boolean(l.value)); }},
+    {"device", "name", InDoubt::itself, [](L l) {
         l.set(&DeviceSettings::name, parse_device_name(l.value, l.in_group())); }},
-    {"device", "roce-mode", Stake::itself, [](L l) { l.set(&DeviceSettings::roce_mode, parse_roce_mode(l.value)); }},
-    {"device", "roce-tos", Stake::itself, [](L l) { l.set(&DeviceSettings::roce_tos, parse_byte(l.value)); }},
-    {"device", "traffic-class", Stake::itself, [](L l) { l.set(&DeviceSettings::traffic_class, parse_byte(l.value)); }},
-    {"device", "trust", Stake::itself, [](L l) { l.set(&DeviceSettings::trust, parse_trust(l.value)); }},
-    {"device", "pfc", Stake::itself, [](L l) { l.set(&DeviceSettings::pfc, parse_priorities(l.value)); }},
+    {"device", "roce-mode", InDoubt::itself, [](L l) { l.set(&DeviceSettings::roce_mode, parse_roce_mode(l.value)); }},
+    {"device", "roce-tos", InDoubt::itself, [](L l) { l.set(&DeviceSettings::roce_tos, parse_byte(l.value)); }},
+    {"device", "traffic-class", InDoubt::itself, [](L l) { l.set(&DeviceSettings::traffic_class, parse_byte(l.value)); }},
+    {"device", "trust", InDoubt::itself, [](L l) { l.set(&DeviceSettings::trust, parse_trust(l.value)); }},
+    {"device", "pfc", InDoubt::itself, [](L l) { l.set(&DeviceSettings::pfc, parse_priorities(l.value)); }},
 
-    {"group", "machine", Stake::members, [](L l) {
+    {"group", "machine", InDoubt::members, [](L l) {
         Setting<Strings> machines = l.group().machine.value_or(l.with_origin(Strings()));
         machines.value.push_back(parse_machine(l.value));
         l.group().machine = std::move(machines); }},
-    {"group", "ports", Stake::members, [](L l) {
+    {"group", "ports", InDoubt::members, [](L l) {
         // Taken for the last value, it would leave rails unchecked in silence.
         if (l.group().ports)
             throw InputError("this section has ports already; a list goes on in indented lines");
         l.group().ports = l.with_origin(parse_entries(l.value)); }},
-    {"group", "count", Stake::expectation, [](L l) { l.group().count = l.with_origin(parse_count(l.value)); }},
-    {"group", "rate", Stake::expectation, [](L l) { l.group().rate = l.with_origin(parse_least_rate(l.value)); }},
-    {"group", "firmware", Stake::expectation, [](L l) { l.group().firmware = l.with_origin(parse_firmware(l.value)); }},
-    {"group", "pcie", Stake::expectation, [](L l) { l.group().pcie = l.with_origin(parse_pcie(l.value)); }},
-    {"group", "limits", Stake::expectation, [](L l) { l.group().limits = l.with_origin(parse_counter_limits(l.value)); }},
-    {"group", "mtu", Stake::expectation, [](L l) { l.group().mtu = l.with_origin(parse_mtu(l.value)); }},
-    {"group", "acs", Stake::expectation, [](L l) { l.group().acs = l.with_origin(parse_acs(l.value)); }},
+    {"group", "count", InDoubt::expectation, [](L l) { l.group().count = l.with_origin(parse_count(l.value)); }},
+    {"group", "rate", InDoubt::expectation, [](L l) { l.group().rate = l.with_origin(parse_least_rate(l.value)); }},
+    {"group", "firmware", InDoubt::expectation, [](L l) { l.group().firmware = l.with_origin(parse_firmware(l.value)); }},
+    {"group", "pcie", InDoubt::expectation, [](L l) { l.group().pcie = l.with_origin(parse_pcie(l.value)); }},
+    {"group", "limits", InDoubt::expectation, [](L l) { l.group().limits = l.with_origin(parse_counter_limits(l.value)); }},
+    {"group", "mtu", InDoubt::expectation, [](L l) { l.group().mtu = l.with_origin(parse_mtu(l.value)); }},
+    {"group", "acs", InDoubt::expectation, [](L l) { l.group().acs = l.with_origin(parse_acs(l.value)); }},
 
-    {"soft", "netdev", Stake::soft_device, [](L l) {
+    {"soft", "netdev", InDoubt::soft_device, [](L l) {
         l.set(&SoftDevice::netdev, parse_word(l.value, "an interface name", max_link_name_size)); }},
-    {"soft", "type", Stake::soft_device, [](L l) { l.set(&SoftDevice::type, parse_soft_type(l.value)); }},
+    {"soft", "type", InDoubt::soft_device, [](L l) { l.set(&SoftDevice::type, parse_soft_type(l.value)); }},
 
-    {"modules", "extra", Stake::itself, [](L l) { l.config.extra_modules = l.with_origin(parse_modules(l.value)); }},
-    {"modules", "skip", Stake::itself, [](L l) { l.config.skip_modules = l.with_origin(parse_modules(l.value)); }},
-    {"modules", "manage", Stake::itself, [](L l) {
+    {"modules", "extra", InDoubt::itself, [](L l) { l.config.extra_modules = l.with_origin(parse_modules(l.value)); }},
+    {"modules", "skip", InDoubt::itself, [](L l) { l.config.skip_modules = l.with_origin(parse_modules(l.value)); }},
+    {"modules", "manage", InDoubt::itself, [](L l) {
         l.config.manage_modules = l.with_origin(parse_boolean_or_auto(l.value)); }},
 
-    {"restart", "services", Stake::itself, [](L l) {
+    {"restart", "services", InDoubt::itself, [](L l) {
         l.config.restart_services = l.with_origin(parse_list(l.value, "_-.:@\\", "unit name")); }},
 };
 // clang-format on
@@ -156,7 +156,7 @@ public:
                 open_section(line.name, origin);
             else if (line.kind != Kind::setting)
                 throw InputError(line.value);
-            else if (!open_ && stake_of(line) == Stake::descriptions)
+            else if (!open_ && put_in_doubt_by(line) == InDoubt::descriptions)
                 config_.descriptions_in_doubt = true;
             else if (open_ || (is_key_of_a_group(line) && kind_ != "group"))
                 set_key(line, origin);
@@ -237,26 +237,27 @@ private:
     }
 
     // A misspelled or misplaced key counts as the one that was meant.
-    Stake stake_of(const IniLine& line) const {
+    InDoubt put_in_doubt_by(const IniLine& line) const {
         for (const std::string_view section : {std::string_view(kind_), std::string_view()})
             if (const Key* key = find_key(section, line.name))
-                return key->stake;
+                return key->in_doubt;
         if (const Key* key = find_key(kind_, closest(line.name, keys_of(kind_))))
-            return key->stake;
+            return key->in_doubt;
         if (kind_ == "group")
-            return Stake::members;
+            return InDoubt::members;
         // What is no setting at all may be a header that lost its bracket.
         const bool harmless = line.kind == IniLine::Kind::setting && contains(words("soft modules restart"), kind_);
-        return harmless ? Stake::itself : Stake::descriptions;
+        return harmless ? InDoubt::itself : InDoubt::descriptions;
     }
 
     ErrorCost spoil(const IniLine& line) {
-        const Stake stake = stake_of(line);
-        if (open_ && kind_ == "group" && stake == Stake::members)
+        const InDoubt in_doubt = put_in_doubt_by(line);
+        if (open_ && kind_ == "group" && in_doubt == InDoubt::members)
             config_.group_sections.back().broken = true;
         if (open_ && kind_ == "soft")
             config_.soft_devices.back().broken = true;
-        return {stake == Stake::descriptions, (kind_ == "group" && stake != Stake::itself) || is_key_of_a_group(line)};
+        return {in_doubt == InDoubt::descriptions,
+                (kind_ == "group" && in_doubt != InDoubt::itself) || is_key_of_a_group(line)};
     }
 
     Config& config_;

@@ -114,7 +114,7 @@ void make_pending_passes(const Root& root, DescribeResult& result) {
 
 // Through the note, the name survives a busy lock and our own death. A full /run may leave us to carry it ourselves.
 void hand_over_lease(const Root& root, std::optional<std::string>& lease_name) {
-    if (lease_name && try_to([&] { leave_lease_note(root, *lease_name); }))
+    if (lease_name && attempt([&] { leave_lease_note(root, *lease_name); }))
         lease_name.reset();
 }
 

@@ -13,7 +13,7 @@ constexpr const char* writers_path = "/run/rdma-stack/writers.lock";
 
 // Returns the errno, or zero.
 int write_description(const Root& root, const SurveyedDevice& device) {
-    const Fd mark = mark_slot(root, writers_path, device.entry.id);
+    const Fd slot = occupy_slot(root, writers_path, device.entry.id);
     try {
         write_node_description(root, device.entry.name, *device.description.wanted);
         return 0;

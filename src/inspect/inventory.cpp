@@ -1,7 +1,7 @@
 #include "inspect/inventory.h"
 
 #include "host/net/ethernet_ports.h"
-#include "host/system/restart_marks.h"
+#include "host/system/restart_files.h"
 #include "host/system/sos_report.h"
 
 namespace rdma_stack {

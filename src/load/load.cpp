@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "host/modules/deny_list.h"
 #include "host/modules/modules.h"
-#include "host/system/restart_marks.h"
+#include "host/system/restart_files.h"
 
 namespace rdma_stack {
 namespace {

@@ -9,7 +9,7 @@
 #include "host/modules/outdated_modules.h"
 #include "host/rdma/disturbances.h"
 #include "host/system/hostname.h"
-#include "host/system/restart_marks.h"
+#include "host/system/restart_files.h"
 #include "restart/restore/restore.h"
 #include "settings/hooks.h"
 
@@ -181,7 +181,7 @@ RestartReport restart(const Root& root, const Config& config, const RestartOptio
     // The last step of a restart that was killed may still be at work.
     std::optional<int> hung;
     if (live &&
-        !wait_until(acting ? options.timeouts.wait : 0, [&] { return !(hung = slot_holder(root, step_mark_path, 0)); }))
+        !wait_until(acting ? options.timeouts.wait : 0, [&] { return !(hung = slot_holder(root, step_slot_path, 0)); }))
         return refusal({"hung-call", cat("a kernel call of an earlier restart still hangs, in pid ", hung.value_or(0)),
                         "end what uses the device (see /proc/PID/stack and the kernel log), or reboot"});
 

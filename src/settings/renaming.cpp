@@ -50,7 +50,7 @@ private:
     }
 
     // For the devices that `steps` would rename.
-    void mark_those_in_use(std::vector<NamedDevice>& devices, const std::vector<Rename>& steps,
+    void find_those_in_use(std::vector<NamedDevice>& devices, const std::vector<Rename>& steps,
                            UserFinder& users) const {
         for (NamedDevice& device : devices) {
             if (std::ranges::find(steps, device.index, &Rename::index) == steps.end())
@@ -72,7 +72,7 @@ private:
         RenamePlan plan = plan_renames(devices);
         if (plan.steps.empty() || pass_.force)
             return plan;
-        mark_those_in_use(devices, plan.steps, users);
+        find_those_in_use(devices, plan.steps, users);
         return plan_renames(devices);
     }
 

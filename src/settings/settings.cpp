@@ -3,7 +3,7 @@
 #include "base/child.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "host/system/restart_marks.h"
+#include "host/system/restart_files.h"
 #include "host/system/unfinished.h"
 #include "settings/renaming.h"
 #include "settings/roce_work.h"

@@ -130,7 +130,7 @@ std::optional<WorkRecord> read_work_record(const Root& root, std::uint64_t id) {
     if (!text)
         return read_released_facts(root, id);
     std::optional<WorkRecord> record;
-    try_to([&] { record = parse_record(*text); });
+    attempt([&] { record = parse_record(*text); });
     return record;
 }
 
@@ -140,7 +140,7 @@ WorkRecord change_work_record(const Root& root, std::uint64_t id, const std::fun
     WorkRecord record = changed(root, id, stored ? stored : unstored[id], change);
     if (record == stored || (id == host_record && !stored && record.pieces.empty()))
         return record;
-    const bool is_stored = try_to([&] {
+    const bool is_stored = attempt([&] {
         const auto lock = Lock::take(root, records_lock_path, 2000);
         if (auto latest = read_work_record(root, id); latest && latest != stored)
             record = changed(root, id, std::move(latest), change);
@@ -174,7 +174,7 @@ void forget_gone_devices(const Root& root, const std::vector<DeviceEntry>& prese
     if (!files.empty())
         keep_those_of(list_device_entries(root));
     for (const DirectoryEntry& file : files)
-        try_to([&] { root.remove(cat(records_directory, '/', file.name)); });
+        attempt([&] { root.remove(cat(records_directory, '/', file.name)); });
 }
 
 std::string work_lock_path(const DeviceEntry& device, std::string_view work) {

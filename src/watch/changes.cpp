@@ -34,7 +34,7 @@ void Changes::take_events(Work& work) {
 
 bool Changes::has_other_text(const Watched& device) const {
     std::optional<std::string> text;
-    try_to([&] { text = read_node_description(root_, device.name); });
+    attempt([&] { text = read_node_description(root_, device.name); });
     return !text || (text != device.text && text != device.refused_text);
 }
 
@@ -123,7 +123,7 @@ void Changes::watch_files() {
             throw Error(cat("cannot watch ", run_directory), code);
     }
     if (!presence_ || !root_.exists(watcher_lock_path)) {
-        presence_ = mark_slot(root_, watcher_lock_path, 0);
+        presence_ = occupy_slot(root_, watcher_lock_path, 0);
         fchmod(presence_.get(), 0644);
     }
     watch_configuration();

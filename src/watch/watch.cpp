@@ -217,9 +217,9 @@ private:
     void take_over_from_udev(bool wanted) {
         const std::string path = watcher_ready_path;
         if (wanted && root_.exists(path.substr(0, path.rfind('/'))))
-            try_to([&] { touch(root_, path); });
+            attempt([&] { touch(root_, path); });
         else
-            try_to([&] { root_.remove(path); });
+            attempt([&] { root_.remove(path); });
     }
 
     // The service sees to what udev has left to us, and we have not finished.

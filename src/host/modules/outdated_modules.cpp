@@ -36,12 +36,12 @@ OutdatedModules read_outdated_modules(const Root& root) {
     const ModuleFiles files(root);
     Strings replaced;
     for (const std::string& module : candidates)
-        try_to([&] {
+        attempt([&] {
             if (files.is_replaced(module))
                 replaced.push_back(module);
         });
     std::vector<ChangedOption> options;
-    try_to([&] { options = read_changed_options(root, candidates); });
+    attempt([&] { options = read_changed_options(root, candidates); });
     const auto is_outdated = [&](const std::string& module) {
         return contains(replaced, module) || std::ranges::count(options, module, &ChangedOption::module) > 0;
     };

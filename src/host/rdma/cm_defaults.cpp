@@ -11,7 +11,7 @@ CmDefaults::CmDefaults(Root root, const std::string& device)
     if (!root_.live())
         return;
     // Without the lock, a race costs one failed access.
-    try_to([&] { turn_ = Lock::take(root_, "/run/rdma-stack/configfs.lock", 5000); });
+    attempt([&] { turn_ = Lock::take(root_, "/run/rdma-stack/configfs.lock", 5000); });
     ours_ = mkdir(directory_.c_str(), 0755) == 0;
 }
 

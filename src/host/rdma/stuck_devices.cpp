@@ -16,10 +16,10 @@ constexpr Milliseconds longest_wait = 24 * 3'600'000;
 
 std::string query_port(const Root& root, const DeviceEntry& device, Milliseconds patience) {
     const bool may_wait = patience >= long_query_patience && !slot_holder(root, waiters_path, device.id);
-    const Fd waiter = may_wait ? mark_slot(root, waiters_path, device.id) : Fd();
+    const Fd waiter = may_wait ? occupy_slot(root, waiters_path, device.id) : Fd();
     if (!wait_until(may_wait ? longest_wait : 100, [&] { return !slot_holder(root, queries_path, device.id); }))
         return "busy";
-    const Fd slot = mark_slot(root, queries_path, device.id);
+    const Fd slot = occupy_slot(root, queries_path, device.id);
     return root.value(port_path(device.name, 1, "cap_mask")) ? "answered" : "failed";
 }
 

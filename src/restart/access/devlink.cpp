@@ -18,7 +18,7 @@ constexpr uint16_t devlink_attr_param = 80, devlink_attr_param_name = 81, devlin
 Attributes read_eswitch(const BusDevice& function) {
     Attributes address, eswitch;
     address.set_text(DEVLINK_ATTR_BUS_NAME, "pci").set_text(DEVLINK_ATTR_DEV_NAME, cat(function.name()));
-    try_to([&] { eswitch = GenericNetlink(DEVLINK_GENL_NAME).ask(DEVLINK_CMD_ESWITCH_GET, address); });
+    attempt([&] { eswitch = GenericNetlink(DEVLINK_GENL_NAME).ask(DEVLINK_CMD_ESWITCH_GET, address); });
     return eswitch;
 }
 
@@ -51,7 +51,7 @@ void add_devlink_facts(std::vector<BusDevice>& devices) {
             functions[cat(device.name())] = &device;
     if (functions.empty())
         return;
-    try_to([&] {
+    attempt([&] {
         for (const Attributes& reply : GenericNetlink(DEVLINK_GENL_NAME).dump(devlink_cmd_param_get))
             if (const auto found = functions.find(reply.text(DEVLINK_ATTR_DEV_NAME)); found != functions.end())
                 add_parameter(reply.nested(devlink_attr_param), found->second->facts);

@@ -58,7 +58,7 @@ std::string value_text(const Attributes::Item& item) {
 void add_group(GenericNetlink& kernel, const Group& group, Link& link) {
     Attributes question, reply;
     question.set_nested(message_header, Attributes().set_u32(header_link_index, link.id.index));
-    try_to([&] { reply = kernel.ask(group.command, question).erase(message_header); });
+    attempt([&] { reply = kernel.ask(group.command, question).erase(message_header); });
     const auto names = words(group.attributes);
     for (const Attributes::Item& item : reply.items()) {
         const std::size_t place = item.id() - 2U;
@@ -128,7 +128,7 @@ void add_tunables(Ioctl& driver, Parameters& settings) {
 
 void add_ethtool_settings(const Root& root, const std::vector<Link*>& links) {
     std::optional<GenericNetlink> kernel;
-    if (!try_to([&] { kernel.emplace("ethtool"); }))
+    if (!attempt([&] { kernel.emplace("ethtool"); }))
         return;
     for (Link* link : links) {
         add_group(*kernel, features, *link);

@@ -39,7 +39,7 @@ constexpr uint32_t device_activated = 100;
 
 LinkManagers::LinkManagers(const Root& root) : root_(root) {
     if (is_running(root, network_manager))
-        try_to([&] { network_manager_.emplace(DbusService::to_network_manager()); });
+        attempt([&] { network_manager_.emplace(DbusService::to_network_manager()); });
 }
 
 // Whether it answered. Its usual refusal is "no such object".

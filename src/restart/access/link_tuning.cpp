@@ -162,7 +162,7 @@ void write_sysctls(const Root& root, const std::string& link, const Parameters& 
     for (int round = 0, written = 1; round < 2 && std::exchange(written, 0) > 0; ++round) {
         for (const auto& sysctl : sysctls) {
             if (const std::string path = sysctl_path(link, sysctl.first); root.value(path) != sysctl.second) {
-                try_to([&] { root.write(path, sysctl.second); });
+                attempt([&] { root.write(path, sysctl.second); });
                 ++written;
             }
         }
@@ -174,8 +174,8 @@ void write_attachments(const Link& link, const Parameters& attachments) {
         Link now{.id = link.id};
         add_bridge_vlans({{link.id.index, &now}});
         if (now.attachments[bridge_vlans] != vlans->second) {
-            try_to([&] { change_bridge_vlans(link, RTM_DELLINK, now.attachments[bridge_vlans]); });
-            try_to([&] { change_bridge_vlans(link, RTM_SETLINK, vlans->second); });
+            attempt([&] { change_bridge_vlans(link, RTM_DELLINK, now.attachments[bridge_vlans]); });
+            attempt([&] { change_bridge_vlans(link, RTM_SETLINK, vlans->second); });
         }
     }
     write_qdiscs(link.id.index, attachments);

@@ -142,7 +142,7 @@ void write_qdiscs(int index, const Parameters& attachments) {
     }
     // One that is there is refused, and so is a qdisc whose parent is not there yet.
     const auto add = [](const auto& each) {
-        return try_to([&] {
+        return attempt([&] {
             Netlink(NETLINK_ROUTE)
                 .request(each.first == 0 ? RTM_NEWQDISC : RTM_NEWTCLASS, NLM_F_CREATE | NLM_F_EXCL, each.second.bytes(),
                          "cannot add a qdisc");

@@ -163,7 +163,7 @@ void add_route(const Route& route, bool first_in_row, const std::string& what) {
         }
         // The other hops must not be lost with a dead one.
         if (Route working = route; drop_dead_hops(working))
-            try_to([&] { send_route(working, place, what); });
+            attempt([&] { send_route(working, place, what); });
         throw;
     }
 }

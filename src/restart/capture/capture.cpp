@@ -31,7 +31,7 @@ Adapter read_adapter(const Root& root, const std::string& name, NamespaceId netn
         if (is_active(read_port_state(root, {name, port})))
             adapter.active_ports.push_back(port);
     // One that cannot be read is no reason to refuse a restart.
-    try_to([&] { adapter.description = read_node_description(root, name); });
+    attempt([&] { adapter.description = read_node_description(root, name); });
     return adapter;
 }
 

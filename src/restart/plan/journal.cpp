@@ -1,7 +1,7 @@
 #include "restart/plan/journal.h"
 
 #include "base/error.h"
-#include "host/system/restart_marks.h"
+#include "host/system/restart_files.h"
 #include "restart/access/dcb_settings.h"
 
 namespace rdma_stack {

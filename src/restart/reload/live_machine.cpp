@@ -241,7 +241,7 @@ StepResult LiveMachine::run(const Step& step, const Job& job, bool may_wait) {
     const Milliseconds start = monotonic_now(), patience = may_wait ? longest_wait(step.action, timeouts_.wait) : 0;
     const int caller = getpid();
     const auto work = [&] {
-        const Fd mark = mark_slot(root_, step_mark_path, 0);
+        const Fd slot = occupy_slot(root_, step_slot_path, 0);
         std::optional<Shortfall> verdict;
         do_step(root_, step, job, patience, caller, verdict);
         return verdict ? shortfall_to_json(*verdict).dump(false) : "";
@@ -263,7 +263,7 @@ Shortfall LiveMachine::compare(const Job& job) {
     };
     attempt(shortfall.missing,
             [&] { shortfall = verdict_ ? *verdict_ : shortfall_from(ask_child(question, timeouts_.step)); });
-    if (const auto pid = slot_holder(root_, step_mark_path, 0))
+    if (const auto pid = slot_holder(root_, step_slot_path, 0))
         shortfall.missing.push_back(cat("the end of a kernel call that hangs, in pid ", *pid));
     return shortfall;
 }

@@ -6,7 +6,7 @@
 namespace rdma_stack {
 
 // Each step's child holds this, so that one which is stuck in the kernel can be found later.
-inline constexpr const char* step_mark_path = "/run/rdma-stack/restart-step.lock";
+inline constexpr const char* step_slot_path = "/run/rdma-stack/restart-step.lock";
 
 struct Timeouts {
     // For ports and network managers.

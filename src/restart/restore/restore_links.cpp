@@ -95,14 +95,14 @@ public:
             set_kind_data(saved, link);
             if (link.ethernet_address != saved.ethernet_address && !saved.ethernet_address.empty() &&
                 Attributes::parse(saved.kind_data).u32(IFLA_BOND_FAIL_OVER_MAC) == 0)
-                try_to([&] { set_address(saved, link); });
+                attempt([&] { set_address(saved, link); });
         });
     }
 
     // A VXLAN keeps its MTU when the link beneath it shrinks, but cannot be given it afterwards.
     void try_mtu(const Link& saved) {
         if (when_lower_goes(saved.kind) == WhenLowerGoes::vanishes)
-            try_to([&] { with_fresh_link(saved, [&](Link& link) { set_mtu(saved, link); }); });
+            attempt([&] { with_fresh_link(saved, [&](Link& link) { set_mtu(saved, link); }); });
     }
 
     // udev gives a new or renamed link names, a MAC address and sysctls, and ours must come after those.
@@ -250,7 +250,7 @@ private:
         if (saved.kind == "ipoib")
             changed.erase(IFLA_IPOIB_PKEY);
         for (const Attributes::Item& setting : changed.items()) {
-            try_to([&] {
+            attempt([&] {
                 if (!set_mode_through_sysfs(host_.root, link, setting))
                     change_link_kind_data(link, Attributes().set_raw(setting.type, setting.value),
                                           "restore the settings of");
@@ -265,7 +265,7 @@ private:
     }
 
     static void set_tunables(const Link& saved, const Link& link) {
-        const auto set = [&](const Attributes& change) { try_to([&] { change_link(link, change, "tune"); }); };
+        const auto set = [&](const Attributes& change) { attempt([&] { change_link(link, change, "tune"); }); };
         if (link.queue_length != saved.queue_length)
             set(Attributes().set_u32(IFLA_TXQLEN, saved.queue_length));
         if (link.alias != saved.alias)
@@ -278,10 +278,10 @@ private:
                 set(Attributes().set_raw(id, attributes.raw(id)));
         for (const unsigned flag : writable_flags)
             if (((saved.flags ^ link.flags) & flag) != 0)
-                try_to([&] { set_link_flag(link, flag, (saved.flags & flag) != 0, "tune"); });
+                attempt([&] { set_link_flag(link, flag, (saved.flags & flag) != 0, "tune"); });
         const Attributes as_member = Attributes::parse(saved.member_data).unlike(Attributes::parse(link.member_data));
         for (const Attributes::Item& setting : as_member.items())
-            try_to([&] { change_member_data(link, Attributes().set_raw(setting.type, setting.value)); });
+            attempt([&] { change_member_data(link, Attributes().set_raw(setting.type, setting.value)); });
     }
 
     static void set_address(const Link& saved, const Link& link) {
@@ -317,7 +317,7 @@ private:
                 host_.index_of({saved.id.netns, static_cast<int>(Attributes::parse(saved.kind_data).u32(role))});
             // The bond refuses a member that has no carrier yet, and chooses for itself.
             if (member != 0 && std::cmp_not_equal(member, Attributes::parse(link.kind_data).u32(role)))
-                try_to([&] { change_link_kind_data(link, Attributes().set_u32(role, member), "steer"); });
+                attempt([&] { change_link_kind_data(link, Attributes().set_u32(role, member), "steer"); });
         }
     }
 
