@@ -8,6 +8,10 @@
 namespace rdma_stack {
 namespace {
 
+// While the kernel moves a device into a pod or back, it is in neither place and has no device files.
+constexpr Milliseconds time_to_move_a_device = 5000;
+constexpr Milliseconds pause_between_looks = 250;
+
 constexpr Option options[] = {
     {"strict", "", "Fail on warnings too"},
     {"fail-on", "ID,...", "Also fail on these findings, whatever their severity"},
@@ -72,6 +76,30 @@ bool print_report(const std::vector<Finding>& findings, const Failures& fails, b
     return any_problem;
 }
 
+struct Examination {
+    Facts facts;
+    std::vector<Finding> findings;
+    bool all_checked = true;
+};
+
+Examination examine(const Root& root, std::span<const Selector> selectors, const Strings& ignored) {
+    const auto is_fault_of_a_group = [](const Finding& finding) {
+        return finding.severity == Severity::error && finding.group;
+    };
+    const bool devices_may_move = root.live() && read_namespace_mode(root) == "exclusive";
+    const Milliseconds deadline = monotonic_now() + time_to_move_a_device;
+    for (;;) {
+        const bool is_last_look = !devices_may_move || monotonic_now() >= deadline;
+        Examination seen{read_facts(root, selectors)};
+        seen.findings = find_problems(seen.facts);
+        seen.all_checked = std::ranges::none_of(seen.findings, &Finding::not_checked);
+        drop_ignored(seen.findings, ignored, seen.facts);
+        if (is_last_look || std::ranges::none_of(seen.findings, is_fault_of_a_group))
+            return seen;
+        sleep_for(pause_between_looks);
+    }
+}
+
 int run(const Invocation& invocation) {
     const std::string format = invocation.format("prometheus");
     const Strings ignored = ids_given_to(invocation, "ignore");
@@ -80,10 +108,7 @@ int run(const Invocation& invocation) {
     if (const auto both = std::ranges::find_first_of(ignored, fails.ids); both != ignored.end())
         throw InputError(cat("--ignore and --fail-on both name ", *both));
 
-    const Facts facts = read_facts(invocation.root, invocation.selectors());
-    std::vector<Finding> findings = find_problems(facts);
-    const bool all_checked = std::ranges::none_of(findings, &Finding::not_checked);
-    drop_ignored(findings, ignored, facts);
+    const auto [facts, findings, all_checked] = examine(invocation.root, invocation.selectors(), ignored);
 
     if (facts.blind)
         log_info(*facts.blind);
