@@ -205,7 +205,8 @@ bool is_mistyped(const Root& root, const Selector& selector) {
 
 bool is_restart_pending(const Root& root) {
     // A sos report lists the journal, but leaves it out.
-    const bool has_journal = root.exists(restart_journal_path) || read_saved_inode(root, restart_journal_path);
+    const bool has_journal = root.exists(restart_journal_path) ||
+                             read_saved_inodes(root, run_directory).contains(cat(base_name(restart_journal_path)));
     return has_journal && Lock::holder(root, restart_lock_path) != Lock::Holder::other_process;
 }
 

@@ -10,9 +10,9 @@
 namespace rdma_stack {
 namespace {
 
-std::uint64_t id_in_copy(const Root& root, const DirectoryEntry& entry) {
-    if (const auto on_the_host = read_saved_inode(root, cat(devices_directory, '/', entry.name)))
-        return *on_the_host;
+std::uint64_t id_in_copy(const Root& root, const DirectoryEntry& entry, const SavedInodes& on_the_host) {
+    if (on_the_host.contains(entry.name))
+        return on_the_host.at(entry.name);
     // Unlike sysfs, an ordinary file system soon hands out an inode number again.
     struct statx status {};
     const Fd directory = root.open(device_path(entry.name, ""), O_PATH);
@@ -25,9 +25,10 @@ std::uint64_t id_in_copy(const Root& root, const DirectoryEntry& entry) {
 
 std::vector<DeviceEntry> list_device_entries(const Root& root) {
     std::vector<DeviceEntry> devices;
+    const SavedInodes on_the_host = read_saved_inodes(root, devices_directory);
     // sysfs numbers its nodes without reuse, and renames them in place.
     for (const DirectoryEntry& entry : root.entries(devices_directory))
-        devices.push_back({entry.name, root.live() ? entry.inode : id_in_copy(root, entry)});
+        devices.push_back({entry.name, root.live() ? entry.inode : id_in_copy(root, entry, on_the_host)});
     std::ranges::sort(devices, natural_less, &DeviceEntry::name);
     return devices;
 }
@@ -48,7 +49,7 @@ DeviceIds ids_of(const std::vector<DeviceEntry>& devices) {
 
 std::optional<std::string> name_now(const Root& root, const DeviceEntry& device) {
     const auto link = status_of(root.open(cat(devices_directory, '/', device.name), O_PATH | O_NOFOLLOW));
-    if (link && (root.live() ? link->st_ino : id_in_copy(root, {device.name})) == device.id)
+    if (link && (root.live() ? link->st_ino : id_in_copy(root, {device.name}, {})) == device.id)
         return device.name;
     const std::vector<DeviceEntry> devices = list_device_entries(root);
     const auto found = std::ranges::find(devices, device.id, &DeviceEntry::id);
