@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "host/rdma/node_descriptions.h"
+#include "host/system/hostname.h"
 #include "inspect/link_details.h"
 
 #include <set>
@@ -119,6 +120,9 @@ Strings limits_without_counter(const Root& root, const Config& config) {
 
 SampleResult take_sample(const Root& root, const Config& config) {
     using State = StoredHistory::State;
+    // It may share the host's /run, and would record the ports that it cannot see as gone.
+    if (const auto place = foreign_environment(root))
+        throw Error(cat("running in ", *place, ", so no sample was taken; run this on the host itself"));
     root.make_directory(run_directory);
     const auto lock = Lock::take(root, sample_lock_path, lock_patience);
     if (!lock)

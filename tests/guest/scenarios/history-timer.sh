@@ -11,6 +11,10 @@ eventually sample_is_over
 expect prints '' systemctl --failed --no-legend
 
 if ((boot == 1)); then
+    step "A container takes no sample"
+    expect_exit 1 unshare --uts --pid --fork --mount-proc rdma-stack sample
+    expect_output 'no sample was taken'
+
     step "A limit on a total needs no timer"
     configure '[group rails]' "ports = $(pci_address 6)" 'limits = link_downed:3'
     expect_exit 0 rdma-stack apply
