@@ -261,7 +261,7 @@ Strings Netdevs::hardware_links(const PortId& port) {
     const bool several_ports = function.ports > 1;
     // With a function for each port, some drivers count dev_port across the card.
     Strings links = several_ports ? values_at(function.claimed, port.number) : function.links;
-    if (root_.value(port_path(port.device, port.number, "link_layer")) == "Ethernet") {
+    if (is_switchdev(port.device) || root_.value(port_path(port.device, port.number, "link_layer")) == "Ethernet") {
         if (!several_ports && links.size() <= 1)
             return links;
         if (!function.confirmed)
@@ -344,6 +344,9 @@ std::optional<std::string> Netdevs::main_link(const PortId& port) {
 }
 
 Strings Netdevs::links_of(const PortId& port) {
+    // It has no GID that could name a link.
+    if (is_switchdev(port.device))
+        return hardware_links(port);
     Strings links = stand_in_links(port);
     if (const auto link = has_link_elsewhere(port) ? std::nullopt : named_link(port)) {
         links.push_back(*link);
