@@ -158,7 +158,8 @@ def file_calls(host, *arguments, **variables):
     log, call = traced(host, *arguments, env=udev_environment(ASAN_OPTIONS="detect_leaks=0", **variables))
     assert call.wait() == 0
     # Only in a copy does a listing look at each device, for its id.
-    return sum(not re.search(r'resumed>|statx|/infiniband/vf\d+/",', line) for line in log.read_text().splitlines())
+    of_listing = re.compile(r'resumed>|statx|sos_commands|/infiniband/vf\d+/",')
+    return sum(not of_listing.search(line) for line in log.read_text().splitlines())
 
 
 def add_devices(host, count):
