@@ -143,4 +143,9 @@ void add_ethtool_settings(const Root& root, const std::vector<Link*>& links) {
     }
 }
 
+bool has_feature(const Link& link, std::string_view name) {
+    const auto found = link.driver_settings.find(ethtool_features_key);
+    return found != link.driver_settings.end() && contains(words(found->second), name);
+}
+
 } // namespace rdma_stack

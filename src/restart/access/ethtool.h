@@ -11,5 +11,6 @@ inline constexpr std::string_view flags_prefix = "on:";
 
 // Adds to their driver settings, in the network namespace that the process is in. They are only compared.
 void add_ethtool_settings(const Root& root, const std::vector<Link*>& links);
+bool has_feature(const Link& link, std::string_view name);
 
 } // namespace rdma_stack

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "host/net/netdevs.h"
 #include "host/system/udev.h"
+#include "restart/access/ethtool.h"
 #include "restart/access/link_tuning.h"
 #include "restart/access/newer_netlink.h"
 #include "restart/restore/restore.h"
@@ -210,6 +211,9 @@ private:
     void create(const Link& saved) {
         const LinkId lower = lower_of(saved);
         Attributes data = settings_to_create(saved.kind, Attributes::parse(saved.kind_data)), more;
+        // A bond turns on its IPsec offloads only if it is given its mode after it was made.
+        if (saved.kind == "bond" && !has_feature(saved, "esp-hw-offload"))
+            data.set_raw(IFLA_BOND_MODE, Attributes::parse(saved.kind_data).raw(IFLA_BOND_MODE));
         Link made = saved;
         const Fd target = host_.namespaces.open(saved.id.netns);
         const NamespaceId maker = lower ? lower.netns : saved.id.netns;

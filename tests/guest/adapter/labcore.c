@@ -118,7 +118,11 @@ static int get_switch_id(struct net_device* netdev, struct netdev_phys_item_id* 
     return switchdev ? 0 : -EOPNOTSUPP;
 }
 
+// The wire has no filter. Without this, "ip maddr add" is refused.
+static void set_receive_mode(struct net_device* netdev) {}
+
 static const struct net_device_ops port_ops = {
+    .ndo_set_rx_mode = set_receive_mode,
     .ndo_start_xmit = transmit,
     .ndo_set_mac_address = eth_mac_addr,
     .ndo_change_carrier = change_carrier,

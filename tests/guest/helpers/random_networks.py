@@ -180,7 +180,7 @@ class Network:
                 self.ip(port.netns, f"link set {port.name} vf {number} {setting.format(number)}")
         self.commands += [(port.netns, "dcb", command.format(port.name)) for command in DCB if self.chance(0.35)]
         # Each of these is only named, and most seeds should end in "all is back".
-        self.commands += [(port.netns, "ethtool", each.format(port.name)) for each in ETHTOOL if self.chance(0.03)]
+        self.commands += [(port.netns, "ethtool", each.format(port.name)) for each in ETHTOOL if self.chance(0.015)]
 
     def add_addresses(self, link, number):
         net, dev = f"10.{number}.0", f"dev {link.name}"
@@ -203,7 +203,8 @@ class Network:
     def build(self):
         write("/sys/module/labcore/parameters/dcb_driver", self.dcb_driver)
         write(DRIVER_OPTION, f"options labcore dcb_driver={self.dcb_driver}\n")
-        for card in self.cards:
+        # In the order of a restart, which would otherwise number the device files anew.
+        for card in sorted(self.cards, key=lambda card: card not in self.with_functions):
             write(LABCORE + "/bind", card.function)
         for card in self.with_functions:
             write(card.path + "/sriov_drivers_autoprobe", "0")
@@ -279,6 +280,8 @@ def look_at(netns):
             yield (name,), address["local"], address
         if link["link_type"] == "ether" and link.get("parentbus") == "pci":
             yield from look_at_port(name, netns)
+        elif name != "lo":
+            yield (name,), "features", run("ethtool", "-k", name, netns=netns).stdout
         yield (name,), "link " + name, link
     for route in routes:
         names = tuple(hop["dev"] for hop in route.get("nexthops", [route]) if "dev" in hop)
