@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <set>
 
 namespace rdma_stack::audit {
 namespace {
@@ -17,14 +18,13 @@ constexpr std::size_t max_layouts_searched = 64;
 
 using Tally = std::map<std::size_t, std::size_t>;
 
-// How many adapters most hosts have, or 0. Those with less than half as many as `own` are another model, and have no
-// say.
+// How many adapters most hosts have, or 0. Those with fewer than `own` may be a smaller model, and have no say.
 std::size_t usual_size(const Tally& hosts_by_size, std::size_t own) {
     std::size_t voters = 0;
     for (const auto& [size, hosts] : hosts_by_size)
-        voters += 2 * size >= own ? hosts : 0;
+        voters += size >= own ? hosts : 0;
     for (const auto& [size, hosts] : hosts_by_size)
-        if (2 * size >= own && hosts >= quorum && 2 * hosts > voters)
+        if (size >= own && hosts >= quorum && 2 * hosts > voters)
             return size;
     return 0;
 }
@@ -96,9 +96,14 @@ public:
             if (node.kind == Kind::fabric_switch)
                 ++switches_called_[node.description];
             for (const NodePort& port : node.ports)
-                if (node.kind == Kind::adapter && port.link.width == 2 && port.peer != no_node)
-                    ++halves_in_socket_[socket_of(port)];
+                if (node.kind == Kind::adapter && port.link.width == 2 && port.peer != no_node &&
+                    ++halves_in_socket_[socket_of(port)] == 2)
+                    leaves_with_splits_.insert(port.peer);
         }
+        for (const Node& node : fabric.nodes)
+            for (const NodePort& port : node.ports)
+                if (port.link.width > 2)
+                    halves_in_socket_.erase(socket_of(port));
     }
 
     void inspect(const Family& family) {
@@ -114,9 +119,14 @@ public:
         for (const Layout& layout : family) {
             const std::size_t size = layout.rails.size();
             const std::size_t usual = usual_size(hosts_by_size, size);
-            const bool complete = size >= usual || 2 * size < usual;
+            const std::size_t hosts = layout.hosts.size();
+            const bool is_half_model = 2 * size == usual && hosts >= quorum && 4 * hosts >= hosts_by_size[usual];
+            if (is_half_model)
+                result_.notes.push_back(cat(hosts, " hosts such as ", printable(layout.hosts[0].name), " have ", size,
+                                            " of ", usual, " adapters; so many are taken for another model"));
+            const bool complete = size >= usual || 2 * size < usual || is_half_model;
             if (complete) {
-                result_.rails_compared += hosts_by_size[size] >= quorum ? layout.hosts.size() : 0;
+                result_.rails_compared += hosts_by_size[size] >= quorum ? hosts : 0;
                 find_swaps(layout);
             } else {
                 find_missing_rails(family, layout, usual);
@@ -219,8 +229,9 @@ private:
 
     bool is_split_cable(const SlowLink& slow) const {
         const NodePort& port = slow.cable->port;
-        const auto halves = halves_in_socket_.find(socket_of(port));
-        return port.link == Link{2, slow.usual.lane_gbps} && halves != halves_in_socket_.end() && halves->second > 1;
+        // The other half may be unused, or its host off.
+        return port.link == Link{2, slow.usual.lane_gbps} && halves_in_socket_.contains(socket_of(port)) &&
+               leaves_with_splits_.contains(port.peer);
     }
 
     void report_slow_links(const Family& family, const std::vector<SlowLink>& slow) {
@@ -253,7 +264,8 @@ private:
     bool some_badly_named_;
     Cabling& result_;
     std::map<std::string_view, std::size_t> switches_called_;
-    std::map<std::pair<NodeId, int>, std::size_t> halves_in_socket_;
+    std::map<std::pair<NodeId, int>, std::size_t> halves_in_socket_; // of those that have no wider link
+    std::set<NodeId> leaves_with_splits_;
 };
 
 Strings notes_on(const Fabric& fabric, const Cabling& cabling) {
@@ -262,7 +274,7 @@ Strings notes_on(const Fabric& fabric, const Cabling& cabling) {
             return node.kind == Kind::adapter && std::ranges::any_of(node.ports, fact);
         });
     };
-    Strings notes;
+    Strings notes = cabling.notes;
     if (no_port_has([](const NodePort& port) { return port.peer != no_node; }))
         notes.emplace_back("swapped cables cannot be found: the input has no switch ports; ibnetdiscover shows them");
     if (no_port_has([](const NodePort& port) { return port.link.gbps() != 0; }))

@@ -2,6 +2,7 @@
 
 #include "audit/names.h"
 #include "base/text.h"
+#include "host/system/hostname.h"
 
 #include <unordered_map>
 
@@ -41,6 +42,14 @@ std::vector<Host> sort_into_hosts(const Fabric& fabric, std::span<const Node* co
             hosts.push_back({.name = name});
         add_cables(hosts[entry->second], *adapter, fabric);
     }
+    // One host may have adapters with and without its domain.
+    for (Host& host : hosts) {
+        const auto bare = contains(host.name, '.') ? by_name.find(short_name(host.name)) : by_name.end();
+        if (bare != by_name.end())
+            for (const Cable& cable : std::exchange(hosts[bare->second].cables, {}))
+                host.cables.push_back(cable);
+    }
+    std::erase_if(hosts, [](const Host& host) { return host.cables.empty(); });
     return hosts;
 }
 

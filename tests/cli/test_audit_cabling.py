@@ -122,6 +122,35 @@ def test_a_host_with_less_than_half_is_another_model(host, lost, named):
     assert [rail for _, _, rail in found(host, fabric)] == named
 
 
+@pytest.mark.parametrize("sizes, lacking", [
+    ({4: 12, 1: 40, 2: 1}, ["mlx5_2", "mlx5_3"]), ({4: 10, 2: 30, 3: 1}, ["mlx5_3"]),
+    ({4: 20, 2: 12}, []), ({2: 20, 1: 15}, []), ({4: 20, 3: 10}, ["mlx5_3"] * 10)])
+def test_models_that_share_a_name_are_told_apart(host, sizes, lacking):
+    fabric = fabrics.Fabric()
+    leaves = [fabric.switch(f"leaf{rail}", ports=64) for rail in range(4)]
+    for number, size in enumerate(size for size, hosts in sizes.items() for _ in range(hosts)):
+        for rail in range(size):
+            fabric.adapter(f"nid{number} mlx5_{rail}", leaves[rail])
+    assert [rail for _, _, rail in found(host, fabric)] == lacking
+    assert ("taken for another model" in audit(host, fabric).stderr) == (not lacking)
+
+
+def test_a_host_may_give_its_domain_on_only_some_adapters(host):
+    fabric = rail_optimised()
+    for adapter in fabric.host_adapters():
+        adapter.text = adapter.text if adapter.text == "gpu003 mlx5_1" else adapter.text.replace(" ", ".example ")
+    assert found(host, fabric) == []
+
+
+def test_half_a_split_cable_may_be_unused_but_has_no_wide_neighbour(host):
+    fabric = fabrics.Fabric()
+    leaf = fabric.switch("leaf", ports=24)
+    for number in range(1, 25):
+        fabric.adapter(f"n{number} mlx5_0", leaf, rate=(2 if number > 16 or number == 3 else 4, "HDR"))
+    fabric.unplug(fabric.named("n18 mlx5_0"))
+    assert found(host, fabric) == [("n3", "link-slow", "mlx5_0")]
+
+
 def test_three_cables_in_a_ring_are_each_moved(host):
     fabric = rail_optimised()
     for rail in (1, 2):

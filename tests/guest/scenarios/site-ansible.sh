@@ -48,7 +48,7 @@ pack_driver 2
 echo "deb [trusted=yes] file:$work/repository ./" >/etc/apt/sources.list.d/site.list
 defer "dpkg --purge rdma-stack labhca-driver; cp $work/old-driver $driver; remove_all_devices; rmmod labhca"
 defer 'rm /etc/apt/sources.list.d/site.list'
-apt-get -qq update
+apt-get -qq update -o Dir::Etc::SourceList=/etc/apt/sources.list.d/site.list -o Dir::Etc::SourceParts=-
 
 step "The first run installs, declares and renames"
 printf '%s\n' '[group compute]' "ports = $(pci_address 6)" 'name = rail%i' >compute.conf
