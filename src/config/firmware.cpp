@@ -33,12 +33,21 @@ bool can_fit(std::string_view word) {
     if (is_least)
         return !is_glob(version) && !numbers_in(version).empty();
     // Any other word is a key that was taken for more of the list.
-    return is_glob(version) || std::ranges::any_of(version, is_digit);
+    return is_glob(version) || version.find_first_of(digits) == 0;
 }
 
 [[noreturn]] void refuse(std::string_view found) {
     throw InputError(cat("expected versions, globs or a least version, such as 28.39.* or >=28.43.1014, found ",
                          found.empty() ? "nothing" : quote(found.substr(0, 60))));
+}
+
+bool reaches(std::string_view firmware, std::string_view least_version, bool of_one_family) {
+    std::vector<std::uint64_t> found = numbers_in(firmware);
+    const std::vector<std::uint64_t> least = numbers_in(least_version);
+    if (found.empty() || (of_one_family && found[0] != least[0]))
+        return false;
+    found.resize(least.size());
+    return found >= least;
 }
 
 } // namespace
@@ -58,15 +67,13 @@ Strings parse_firmware(const std::string& value) {
     return versions;
 }
 
-bool firmware_fits(const std::string& wanted, const std::string& firmware) {
-    if (!wanted.starts_with(at_least))
-        return glob_matches(wanted, firmware);
-    std::vector<std::uint64_t> found = numbers_in(firmware);
-    const std::vector<std::uint64_t> least = numbers_in(std::string_view(wanted).substr(at_least.size()));
-    if (found.empty())
-        return false;
-    found.resize(least.size());
-    return found >= least;
+bool firmware_fits(const Strings& wanted, const std::string& firmware) {
+    const auto is_least = [](const std::string& each) { return each.starts_with(at_least); };
+    const bool has_families = std::ranges::count_if(wanted, is_least) > 1;
+    return std::ranges::any_of(wanted, [&](const std::string& each) {
+        return is_least(each) ? reaches(firmware, each.substr(at_least.size()), has_families)
+                              : glob_matches(each, firmware);
+    });
 }
 
 } // namespace rdma_stack

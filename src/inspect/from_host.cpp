@@ -132,7 +132,9 @@ std::optional<std::string> all_firmware(const std::vector<Rail>& rails) {
     for (const Rail& rail : rails) {
         if (!rail.firmware)
             return std::nullopt;
-        if (const std::string version = as_glob(*rail.firmware, " ,"); !contains(versions, version))
+        // A plain word that starts with no digit would be refused.
+        const std::string version = as_glob(*rail.firmware, " ,<>=") + (is_digit(rail.firmware->front()) ? "" : "*");
+        if (!contains(versions, version))
             versions.push_back(version);
     }
     return join(versions, " ");

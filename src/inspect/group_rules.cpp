@@ -10,7 +10,8 @@ void groups_not_applied(const Facts& facts, Findings& findings) {
                             .message = missed.message,
                             .advice = "Correct the machine line, or add one for this product name. If this is another "
                                       "kind of node, declare its ports in a group with its own machine line.",
-                            .group = missed.name});
+                            .group = missed.name,
+                            .not_checked = true});
 }
 
 template <Findings (*judge)(const Group&, const GroupEntry&)>
@@ -92,9 +93,7 @@ Findings other_firmware(const Group& group, const DeviceFacts& device, const Por
     if (!group.firmware)
         return {};
     const Strings& wanted = group.firmware->value;
-    const auto fits = [&](const std::string& firmware) {
-        return std::ranges::any_of(wanted, [&](const std::string& each) { return firmware_fits(each, firmware); });
-    };
+    const auto fits = [&](const std::string& firmware) { return firmware_fits(wanted, firmware); };
     return listed(
         hold_to({"the firmware", join(wanted, " or "), "Install that firmware, and reset the adapter or reboot."},
                 Reading<std::string>{device.status.firmware}, fits, std::identity()));

@@ -5,7 +5,7 @@
 namespace rdma_stack {
 namespace {
 
-// Ports by port_name(), and uplinks by their interface.
+// Ports by port_name(), uplinks by their interface, and devices in other namespaces by their name.
 using Names = std::set<std::string>;
 
 Names names_in(const std::vector<GroupPorts>& groups) {
@@ -16,8 +16,23 @@ Names names_in(const std::vector<GroupPorts>& groups) {
                 names.insert(port_name(port));
             for (const Uplink& uplink : entry.uplinks)
                 names.insert(uplink.link);
+            names.insert(entry.elsewhere.begin(), entry.elsewhere.end());
         }
     }
+    return names;
+}
+
+// A switchdev node whose virtual functions are all in pods has no data port.
+Strings all_that_could_be_declared(const Root& root, Matcher& matcher) {
+    Strings names;
+    for (const PortId& port : matcher.ports({}))
+        names.push_back(port_name(port));
+    Netdevs netdevs(root);
+    for (const Uplink& uplink :
+         names.empty() ? read_uplinks(root, netdevs, matcher.all_devices()) : std::vector<Uplink>())
+        names.push_back(uplink.link);
+    for (const HiddenDevice& device : names.empty() ? read_hidden_devices(root) : std::vector<HiddenDevice>())
+        names.push_back(device.name);
     return names;
 }
 
@@ -25,7 +40,7 @@ Names names_in(const std::vector<GroupPorts>& groups) {
 struct Likeness {
     const Group* section = nullptr;
     std::size_t entries = 0;
-    // Those that find an active port which no applying group has.
+    // Those that find a port which has a link and is in no applying group. At boot it may not be active yet.
     std::size_t found = 0;
 };
 
@@ -33,7 +48,7 @@ Likeness measure(const Root& root, EntryReader& reader, const Group& section, co
     Netdevs netdevs(root);
     const auto is_free_port = [&](const PortId& port) {
         return !taken.contains(port_name(port)) && netdevs.role_of(port) == Role::data &&
-               is_active(peek_port_state(root, netdevs, port));
+               peek_port_state(root, netdevs, port) > PortState::down;
     };
     const auto is_free_uplink = [&](const Uplink& uplink) {
         return !taken.contains(uplink.link) && is_active(read_uplink_state(root, uplink));
@@ -82,9 +97,9 @@ std::vector<MissedGroup> find_missed_groups(const Root& root, EntryReader& reade
     }
     if (any_line_fits || !found.empty())
         return found;
-    for (const PortId& port : reader.matcher().ports({}))
-        if (!taken.contains(port_name(port)))
-            return {missed(config, *likeliest.section, cat("no line fits, and ", port_name(port), " is in no group"))};
+    for (const std::string& name : all_that_could_be_declared(root, reader.matcher()))
+        if (!taken.contains(name))
+            return {missed(config, *likeliest.section, cat("no line fits, and ", name, " is in no group"))};
     return {};
 }
 

@@ -198,6 +198,9 @@ std::string no_match_message(const Root& root, std::span<const Selector> selecto
         cat("nothing matches", asked.empty() ? "" : " ", shortened(join(asked, " or "), most_quoted_size), "; ");
     if (hint)
         return head + *hint;
+    if (selectors.size() == 1 && names_a_group(selectors) &&
+        !Matcher(root, list_devices(root)).uplinks(selectors[0]).empty())
+        return head + "it has only switchdev uplinks, and jobs use the cards' virtual functions";
     if (list_devices(root).empty())
         return head + blind_copy_message(root).value_or("this host has no RDMA device");
     for (const Selector& selector : selectors)

@@ -62,6 +62,10 @@ def test_a_typo_in_the_first_of_two_drafted_groups(hgx):
     unplug(hgx, "mlx5_3")
     assert [(f["id"], f["group"]) for f in findings(hgx)] == [("group-not-applied", "infiniband400")]
     assert "7 of its 8 ports are here" in wait(hgx, code=1)
+    assert "No problems" not in hgx.run("check", "--ignore=group-not-applied").stdout
+    for rail in [0, 1, 2, 4, 5, 6, 7]:
+        set_port(hgx, f"mlx5_{rail}", state="2: INIT")
+    assert "7 of its 8 ports are here" in wait(hgx, code=1)
 
 
 def test_another_kind_of_node_is_declared_in_three_lines(pair):
@@ -158,6 +162,8 @@ def test_a_key_after_a_backslash_holds(pair, lines):
     ("firmware = 20.*\n  rate 400", ':4: expected key = value, found "rate 400"'),
     ("  rate 400", ':3: expected key = value, found "rate 400"'),
     ("firmware = 20.* rate=400", ':3: expected versions, globs or a least version'),
+    ("firmware = 20.* rate:400", 'found "rate:400"'),
+    ("firmware = 20.*\n  rate400", 'found "rate400"'),
     ("firmware = 20.*\n  rtae 400", 'found "rtae"'),
     *[(f"firmware = {value}", ":3: expected versions") for value in [">20.1", "<=20.1", ">=20.*", ">=", "\u226520.1"]],
 ])
@@ -172,6 +178,7 @@ def test_what_a_list_would_swallow_or_never_match_is_named(pair, lines, error):
     (">=28.43.1014", "28.43.1014", 0), (">=28.43.1014", "28.100.2", 0), (">= 28.43", "28.43.0002 (MT_01)", 0),
     (">=28.43.1014", "28.43.999", 1), (">=28.43.1014", "28.9.2000", 1), (">=28.43.1", "28.43", 1),
     (">=0", "N/A", 1), (">=1.117.1-a-63", "1.117.1-a-7", 1), ("22.* >=28.43", "22.1.1", 0),
+    (">=28.43.1014 >=20.39.1002", "28.10.1000", 1), (">=28.43.1014 >=20.39.1002", "20.40.1", 0),
 ])
 def test_a_least_firmware(pair, least, firmware, code):
     pair.configure(f"[group a]\nports = ib0\nfirmware = {least}")
@@ -342,6 +349,17 @@ def test_a_virtual_function_in_a_pod_counts_as_present(pods, ports):
     remove(pods, "sys/class/infiniband_verbs/uverbs5")
     assert "expected-port" in ids(pods)
     wait(pods, code=1)
+
+
+def test_a_node_with_only_uplinks_is_missed_too(pods):
+    for rail in range(4):
+        pods.give_to_a_pod(rail)
+    for device in ["mlx5_4", "mlx5_5"]:
+        remove(pods, f"sys/class/infiniband/{device}")
+    pods.configure("[group a]\nmachine = BG300*\nports = uplink0 uplink1")
+    assert "group-not-applied" in ids(pods)
+    pods.configure("[group a]\nmachine = GB300*\nports = uplink0 uplink1")
+    assert "only switchdev uplinks" in pods.run("find", "--each", "@a,active", code=1).stderr
 
 
 def test_in_shared_mode_no_device_is_elsewhere(pods):
