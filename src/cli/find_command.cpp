@@ -1,7 +1,6 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "host/pci/data_direct.h"
 #include "inspect/fields.h"
 #include "inspect/gaps.h"
 
@@ -42,22 +41,9 @@ Result read_fields(const FoundPort& port, const std::vector<Field>& fields) {
     return result;
 }
 
-void warn_of_unknown_pairs(const Root& root, std::span<const Selector> selectors) {
-    if (std::ranges::none_of(selectors,
-                             [](const Selector& each) { return each.find(Condition::Kind::gpu) != nullptr; }))
-        return;
-    Strings adapters;
-    for (const std::string& device : list_devices(root))
-        adapters.push_back(read_pci_address(root, device).value_or(""));
-    if (DataDirect(root).is_in_doubt(adapters))
-        log_warning("cannot tell which adapter has each GPU's Data Direct function, so gpu= goes by distance and may "
-                    "give a slower port. Run rdma-stack apply as root, and let containers read /run/rdma-stack.");
-}
-
 int run(const Invocation& invocation) {
     const auto fields = parse_fields(invocation.value("print").value_or("device:port"));
     const auto selectors = invocation.selectors();
-    warn_of_unknown_pairs(invocation.root, selectors);
     std::vector<Match> matches = find_ports(invocation.root, selectors);
     const Strings gaps = invocation.has("each") ? find_gaps(invocation.root, selectors) : Strings();
     for (const std::string& gap : gaps)

@@ -185,7 +185,7 @@ constexpr Field fields[] = {
     {"pkey-index", true, false, pkey_index},
     {"lid", true, false, lid},
     {"state", false, false,
-     [](const FoundPort& port) { return known(state_name(read_port_state(port.root, port.id))); }},
+     [](const FoundPort& port) { return known(state_name(peek_port_state(port.root, port.netdevs, port.id))); }},
     {"protocol", false, false,
      [](const FoundPort& port) {
          return known(protocol_name(read_protocol(port.root, port.id.device, port.id.number)));

@@ -11,7 +11,7 @@ constexpr const char* parent_advice =
     "Check the port of its physical function, and its link policy in ip link show PF.";
 
 Explanation explain_down(const PortStatus& port) {
-    const std::string link = port.netdev.value_or("its network interface");
+    const std::string link = port.dead_link.value_or(port.netdev.value_or("its network interface"));
     if (!port.is_managed() && port.protocol != Protocol::unknown)
         return {cat("is down: ", link, " is down or has no carrier"),
                 cat("Bring ", link, " up",
@@ -51,12 +51,15 @@ std::optional<std::string> read_parent(const Root& root, const DeviceStatus& dev
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail) {
     const auto value = [&](std::string_view file) { return root.value(port_path(id.device, id.number, file)); };
     PortStatus port{id,
-                    detail == Detail::state ? peek_port_state(root, netdevs, id) : read_port_state(root, id),
+                    peek_port_state(root, netdevs, id),
                     read_protocol(root, id.device, id.number),
                     std::nullopt,
                     netdevs.main_link(id),
                     netdevs.role_of(id)};
-    port.virtual_function = !is_active(port.state) && is_virtual_function(root, id.device);
+    if (!is_active(port.state) && port.role == Role::data) {
+        port.dead_link = read_dead_link(root, netdevs, id);
+        port.virtual_function = is_virtual_function(root, id.device);
+    }
     if (detail == Detail::state)
         return port;
     // The table of status only counts the ports of a switchdev device.

@@ -29,7 +29,8 @@ struct PortStatus {
     Role role = Role::data;
     // It stands for a switchdev card's uplink, which is `netdev`. Its number means nothing.
     bool is_uplink = false;
-    // Read only for a port that is not active.
+    // These two are read only for a port that is not active.
+    std::optional<std::string> dead_link;
     bool virtual_function = false;
     // Only from add_memberships.
     std::vector<Membership> groups;
@@ -93,7 +94,7 @@ struct DeviceStatus {
 };
 
 // How much to read. The tables take a thousand reads for a port, and the MTU takes libibverbs.
-// `state` is for polling: it leaves out the rate, and asks no driver about an unplugged Ethernet port.
+// `state` is for polling: it leaves out the rate.
 enum class Detail { state, row, identity, tables };
 
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail);

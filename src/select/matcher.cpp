@@ -1,5 +1,6 @@
 #include "select/matcher.h"
 
+#include "base/log.h"
 #include "base/read_once.h"
 #include "host/net/ethernet_ports.h"
 #include "host/rdma/device_files.h"
@@ -40,6 +41,14 @@ bool has_lid(const Root& root, const PortId& port, std::uint64_t lid) {
         return lid == base;
     const auto lmc = root.value(port_path(port.device, port.number, "lid_mask_count"));
     return (lid - base) >> (parse_number<unsigned>(lmc.value_or("")).value_or(0) & 7) == 0;
+}
+
+// Once, however often a command matches its selectors.
+void warn_of_unknown_pairs() {
+    static bool warned = false;
+    if (!std::exchange(warned, true))
+        log_warning("cannot tell which adapter has each GPU's Data Direct function, so gpu= goes by distance and may "
+                    "give a slower port. Run rdma-stack apply as root, and let containers read /run/rdma-stack.");
 }
 
 std::vector<PortId> port_by_port(const std::vector<SelectedDevice>& devices) {
@@ -324,11 +333,14 @@ std::vector<PortId> Matcher::port_for_gpu(const std::vector<PortId>& candidates,
     choices.reserve(gpus.size());
     for (const std::string& each : gpus)
         choices.push_back(nearest(candidates, each, true));
+    Strings adapters;
     Strings cards;
     for (const PortId& port : candidates) {
-        const std::string& address = pci_address(port.device);
+        const std::string& address = adapters.emplace_back(pci_address(port.device));
         cards.push_back(address.substr(0, address.rfind('.')));
     }
+    if (data_direct_.is_in_doubt(adapters))
+        warn_of_unknown_pairs();
     return {candidates[assign_ports(choices, cards)[place]]};
 }
 

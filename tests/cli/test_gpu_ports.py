@@ -84,6 +84,13 @@ def test_without_the_pairing_it_goes_by_distance_and_warns(host, tray, content):
     assert host.run("find", "infiniband").stderr == ""
 
 
+@pytest.mark.parametrize("command", ["find @first", "status @first", "wait @first", "check"])
+def test_every_command_warns_once(host, tray, command):
+    hide_vpd(host)
+    host.configure(f"[group first]\nports = gpu={tray.gpus[0]}")
+    assert host.run(*command.split()).stderr.count("Data Direct") == 1
+
+
 def test_a_virtual_function_goes_with_its_parent(host, tray):
     for rail in range(4):
         parent = (host.root / f"sys/bus/pci/devices/{rail:04x}:03:00.0").resolve().relative_to(host.root)

@@ -64,6 +64,16 @@ def test_check_does_not_blame_the_standby(two_cards):
     assert [(f["id"], f["device"]) for f in two_cards.json("check", "bond0")["findings"]] == [("gid-missing", "mlx5_1")]
 
 
+@pytest.mark.parametrize("claimed", ["1: DOWN", "4: ACTIVE"])
+def test_all_commands_agree_that_an_unplugged_member_is_down(two_cards, claimed):
+    set_link(two_cards, "eth0", carrier=0)
+    set_port(two_cards, "mlx5_0", state=claimed)
+    two_cards.configure("[group storage]\nports = bond0")
+    assert "is down: eth0 is down or has no carrier" in two_cards.run("check", code=1).stdout
+    assert "is down: eth0 is down or has no carrier" in two_cards.run("wait", "--timeout=0", code=1).stderr
+    assert two_cards.json("status", "mlx5_0")["devices"][0]["ports"][0]["state"] == "down"
+
+
 def test_a_group_is_whole_with_a_standby_in_it(two_cards):
     two_cards.configure("[group storage]\nports = mlx5_0 mlx5_1\ncount = 2")
     assert found(two_cards, "--each", "@storage,active") == "mlx5_1:1"

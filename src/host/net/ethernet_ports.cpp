@@ -52,11 +52,17 @@ std::optional<Rate> read_true_rate(const Root& root, Netdevs& netdevs, const Por
     return rate;
 }
 
+std::optional<std::string> read_dead_link(const Root& root, Netdevs& netdevs, const PortId& port) {
+    Strings links = ethernet_links(root, netdevs, port);
+    // The bond may be up through another card.
+    if (links.size() > 1 && is_bond(root, links[0]))
+        links.erase(links.begin());
+    const bool all_down = std::ranges::all_of(links, [&](const std::string& link) { return is_link_down(root, link); });
+    return all_down && !links.empty() ? std::optional(links[0]) : std::nullopt;
+}
+
 PortState peek_port_state(const Root& root, Netdevs& netdevs, const PortId& port) {
-    const Strings links = ethernet_links(root, netdevs, port);
-    if (!links.empty() && std::ranges::all_of(links, [&](const std::string& link) { return is_link_down(root, link); }))
-        return PortState::down;
-    return read_port_state(root, port);
+    return read_dead_link(root, netdevs, port) ? PortState::down : read_port_state(root, port);
 }
 
 std::optional<std::string> read_standby_bond(const Root& root, Netdevs& netdevs, const PortId& port) {

@@ -9,6 +9,8 @@ namespace rdma_stack {
 // The speed of the port's interface, or of its bond. For most drivers Linux 6.1 calls all above 40 Gb/s 100, and an
 // mlx5 bond shows the rate of its first member.
 std::optional<Rate> read_true_rate(const Root& root, Netdevs& netdevs, const PortId& port);
+// The port's interface, or one of its members in a bond, if all of those are down.
+std::optional<std::string> read_dead_link(const Root& root, Netdevs& netdevs, const PortId& port);
 // Does not ask the driver while the port's interfaces are down. Linux 6.1 logs a warning for each such question.
 PortState peek_port_state(const Root& root, Netdevs& netdevs, const PortId& port);
 // The bond that the port is a standby of. The kernel gives the GIDs of a bond's addresses only to the active port.
