@@ -67,12 +67,12 @@ def run_health_check(fleet, node, reason="none"):
     """With no variable at all, as slurmd runs it when it starts. Returns the arguments of scontrol."""
     fleet.add_program("rdma-stack", f'exec "{BINARY}" --root "{fleet.directory}/{node}" "$@"')
     fleet.add_program("hostname", f"echo {node}")
-    fleet.add_program("sinfo", f"echo '{reason}'")
+    fleet.add_program("sinfo", f"echo '{reason}'" if reason else "exit 1")
     fleet.add_program("scontrol", r'printf "%s\n" "$@"')
     script = recipe("Slurm").replace("PATH=/usr/local/sbin:", f"PATH={fleet.directory}:")
     assert script != recipe("Slurm")
-    result = subprocess.run(["/bin/sh", "-c", script], env={}, text=True, capture_output=True, check=True, timeout=120)
-    assert result.stderr == ""
+    result = subprocess.run(["/bin/sh", "-c", script], env={}, text=True, capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr) == (0 if reason else 1, "")
     return result.stdout.splitlines()
 
 
@@ -93,6 +93,7 @@ def test_slurm_resumes_a_node_that_booted_before_its_subnet_manager(fleet):
 @pytest.mark.parametrize("node", ["node01", "node03"])
 def test_slurm_keeps_an_admins_reason(fleet, node):
     assert run_health_check(fleet, node, "a new fan") == []
+    assert run_health_check(fleet, node, reason=None) == []  # sinfo fails, so there may be one
 
 
 @pytest.mark.parametrize("fault, reason", [
