@@ -108,7 +108,7 @@ fi
 
 %files
 %license LICENSE
-%doc CHANGELOG.md README.md docs/*.md
+%doc CHANGELOG.md README.md docs
 %{_bindir}/rdma-stack
 %{_sbindir}/rdma-stack-restart
 %{_libexecdir}/%{name}/
