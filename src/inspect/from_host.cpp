@@ -170,7 +170,8 @@ std::string group_text(const Draft& draft, const std::string& name, const std::o
     add("ports", join(entries, " "), "In PCI order. Reorder them to match your rails, and remove any that is a spare.");
     add("rate", draft.kind.gbps ? std::optional(format_gbps(*draft.kind.gbps)) : std::nullopt,
         "At least this many Gb/s. Loosen it if some nodes have slower links by design.");
-    add("firmware", all_firmware(draft.rails), "Loosen it with globs or more versions before you update the firmware.");
+    add("firmware", all_firmware(draft.rails),
+        "Loosen it with >=VERSION, globs or more versions before you update the firmware.");
     add("pcie", least_pcie(draft.rails), "At least this speed and width. Loosen it if some nodes have slower slots.");
     return text + link_draft_text(draft.links);
 }

@@ -66,9 +66,9 @@ Likeness measure(const Root& root, EntryReader& reader, const Group& section, co
 }
 
 MissedGroup missed(const Config& config, const Group& section, const std::string& evidence) {
-    const std::string product = config.machine ? quote(*config.machine) : "a host with no DMI product name";
-    return {section.name, cat("group ", section.name, " does not apply, as machine at ", section.machine->origin,
-                              " does not fit ", product, "; ", evidence)};
+    const std::string product = config.machine ? quote(*config.machine) : "which has no DMI product name";
+    return {section.name, cat("group ", section.name, " does not apply: its machine line (", section.machine->origin,
+                              ") does not fit this host, ", product, ". ", evidence)};
 }
 
 } // namespace
@@ -91,7 +91,8 @@ std::vector<MissedGroup> find_missed_groups(const Root& root, EntryReader& reade
         const Likeness likeness = measure(root, reader, section, taken);
         if (2 * likeness.found > likeness.entries)
             found.push_back(
-                missed(config, section, cat("yet ", likeness.found, " of its ", likeness.entries, " ports are here")));
+                missed(config, section,
+                       cat("But this host has ", likeness.found, " of the group's ", likeness.entries, " ports")));
         if (likeliest.section == nullptr || likeness.found > likeliest.found)
             likeliest = likeness;
     }
@@ -99,7 +100,8 @@ std::vector<MissedGroup> find_missed_groups(const Root& root, EntryReader& reade
         return found;
     for (const std::string& name : all_that_could_be_declared(root, reader.matcher()))
         if (!taken.contains(name))
-            return {missed(config, *likeliest.section, cat("no line fits, and ", name, " is in no group"))};
+            return {
+                missed(config, *likeliest.section, cat("No other line fits either, and ", name, " is in no group"))};
     return {};
 }
 

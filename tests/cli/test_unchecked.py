@@ -51,7 +51,7 @@ def test_every_machine_line_misses(hgx, ports):
     unplug(hgx, "mlx5_3")
     finding, = findings(hgx)
     assert (finding["id"], finding["severity"], finding["group"]) == ("group-not-applied", "error", "compute")
-    assert re.search(r'rdma-stack.conf:2 does not fit "HGX B200 8-GPU"', finding["message"])
+    assert re.search(r'rdma-stack.conf:2\) does not fit this host, "HGX B200 8-GPU"', finding["message"])
     assert finding["message"] in wait(hgx, code=1)
     assert 'finding{id="group-not-applied",severity="error"' in hgx.run("check", "--format=prometheus", code=1).stdout
     wait(hgx, "ib0", code=0)
@@ -61,11 +61,11 @@ def test_a_typo_in_the_first_of_two_drafted_groups(hgx):
     hgx.configure(hgx.run("config", "--from-host").stdout.replace("machine = HGX", "machine = HXG", 1))
     unplug(hgx, "mlx5_3")
     assert [(f["id"], f["group"]) for f in findings(hgx)] == [("group-not-applied", "infiniband400")]
-    assert "7 of its 8 ports are here" in wait(hgx, code=1)
+    assert "7 of the group's 8 ports" in wait(hgx, code=1)
     assert "No problems" not in hgx.run("check", "--ignore=group-not-applied").stdout
     for rail in [0, 1, 2, 4, 5, 6, 7]:
         set_port(hgx, f"mlx5_{rail}", state="2: INIT")
-    assert "7 of its 8 ports are here" in wait(hgx, code=1)
+    assert "7 of the group's 8 ports" in wait(hgx, code=1)
 
 
 def test_another_kind_of_node_is_declared_in_three_lines(pair):
