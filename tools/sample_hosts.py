@@ -80,7 +80,7 @@ class Sample:
     def interface(self, parent: str, name: str, **files: object) -> None:
         self.links += 1
         self.put(f"{parent}/net/{name}", ifindex=self.links, iflink=self.links, carrier=1, flags="0x1003", dev_port=0,
-                 **files)
+                 carrier_down_count=1, **files)
         self.link(f"{parent}/net/{name}/device", parent)
         self.link(f"sys/class/net/{name}", f"{parent}/net/{name}")
 

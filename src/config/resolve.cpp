@@ -75,7 +75,7 @@ void check_sections(Config& config) {
         if (section.machine && !is_for_this_machine(section, config))
             warn_of_machines(config, section.name, *section.machine);
         for (const CounterLimit& limit : limits_of(section))
-            if (const auto cause = why_unreachable(limit))
+            if (const auto cause = why_unreachable(limit); cause && !may_limit_carrier(limit))
                 config.add_warning(cat(section.limits->origin, ": ", *cause));
         if (!section.ports)
             continue;

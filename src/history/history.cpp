@@ -68,6 +68,15 @@ void add_counters(PortHistory& port, const Counters& counters, Seconds unseen_si
     }
 }
 
+// Each creation begins a settling time, so a driver that keeps crashing would hide every error.
+void count_creation(PortHistory& port, const PortSample& sample, Seconds now) {
+    if (sample.disturbed != 0 && now - sample.disturbed <= settling_time + longest_step)
+        return;
+    Series& creations = port.counters[std::string(creations_counter)];
+    creations.rises.push_back({now, now, 1});
+    creations.last_read = now;
+}
+
 // Empty if nothing has changed.
 std::string change_of(const PortHistory& before, const PortSample& sample) {
     if (before.condition.empty())
@@ -112,6 +121,8 @@ Strings add_samples(History& history, const std::vector<PortSample>& samples, Se
         if (const std::string change = change_of(port, sample); history.time && !change.empty())
             changes.push_back(cat(sample.label, ' ', change));
         const bool is_new = port.condition.empty() || port.device_id != sample.device_id;
+        if (is_new && !port.label.empty())
+            count_creation(port, sample, now);
         if (is_new)
             port.disturbed = history.time || sample.appeared > now ? now : sample.appeared;
         if (sample.disturbed <= now)

@@ -12,6 +12,9 @@ inline constexpr Seconds settling_time = 300;
 // Samples come every minute. One that is later than this leaves a gap.
 inline constexpr Seconds longest_step = 120;
 
+// Kept like a counter: how often the port's device was created anew, other than by us.
+inline constexpr std::string_view creations_counter = "(creations)";
+
 // It happened after the sample at `from`, and the sample at `to` showed it.
 struct Rise {
     Seconds from = 0;

@@ -34,7 +34,7 @@ Counters read_all_counters(const Root& root, Netdevs& netdevs, const CountedPort
 }
 
 bool limits_carrier(const CountedPort& port, const CounterLimit& limit) {
-    return limit.counter == carrier_counter || (limit.window && limit.counter == "link_downed" && port.is_ethernet);
+    return limit.counter == carrier_counter || (may_limit_carrier(limit) && port.is_ethernet);
 }
 
 Counters read_limited_counters(const Root& root, Netdevs& netdevs, const CountedPort& port, const CounterLimit& limit) {

@@ -27,7 +27,9 @@ std::vector<Trend> Trends::of(const CountedPort& port, const Counters& counters,
         history.ports.insert(*known);
     add_samples(history, {sample}, *now_, FirstTotal::in_doubt);
 
+    const Series& creations = history.ports[sample.key].counters[std::string(creations_counter)];
     for (Trend& trend : trends) {
+        trend.creations = measure_rise(creations, *now_, std::min(window, one_hour)).possible;
         const Series& series = history.ports[sample.key].counters[trend.counter.name];
         trend.rise = measure_rise(series, *now_, window);
         trend.watched = std::min(window, *now_ - series.first_read);

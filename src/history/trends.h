@@ -13,6 +13,8 @@ struct Trend {
     Seconds watched = 0;
     // Why the rise is not certain, as a clause.
     std::string_view doubt;
+    // How often the device was created anew in the window, or in its last hour, other than by us.
+    std::uint64_t creations = 0;
 };
 
 // Compares counters as they stand with the history. It only reads. Make it before reading the counters.

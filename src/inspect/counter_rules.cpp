@@ -1,8 +1,11 @@
+#include "inspect/link_details.h"
 #include "inspect/rules.h"
 
 namespace rdma_stack {
 namespace {
 
+// From this many on, the settling times leave too little of the window.
+constexpr std::uint64_t many_creations = 3;
 constexpr const char* reset_advice = "Check the cable, then reset the counters with perfquery -R or a reboot.";
 
 // "link_downed", or for the carrier that stands in for it, "link_downed (the carrier of eth0)".
@@ -18,7 +21,7 @@ std::string bound_of(const CounterLimit& limit) {
     return cat("at most ", limit.most, limit.window ? " in " + format_span(*limit.window) : "");
 }
 
-Verdict judge_rise(const std::string& subject, const CounterLimit& limit, const Trend& trend) {
+Verdict judge_rise(const std::string& subject, const CounterLimit& limit, const Trend& trend, const PortFacts& port) {
     const std::string window = format_span(limit.window.value_or(0));
     if (trend.rise.certain > limit.most)
         return Finding{
@@ -31,14 +34,20 @@ Verdict judge_rise(const std::string& subject, const CounterLimit& limit, const 
             cat(subject, " rose by up to ", trend.rise.possible, ", and ", trend.doubt, "; expected ", bound_of(limit)),
             cat("Run rdma-stack apply, which starts rdma-stack-sample.timer. This ends after ", window,
                 " of samples at most."));
-    if (trend.counter.saturated)
+    if (trend.creations >= many_creations)
+        return cannot_check(cat(subject, " is not counted while the adapter settles, and its device was created anew ",
+                                trend.creations, " times of late"),
+                            "Look in dmesg for why the driver creates the device again and again.");
+    // counter-saturated reports those of the link.
+    if (trend.counter.saturated && std::ranges::count(port.link_counters, trend.counter.name, &Counter::name) == 0)
         return cannot_check(cat(subject, " is stuck at its maximum; expected ", bound_of(limit)), reset_advice);
     return std::nullopt;
 }
 
-Verdict judge_counter(const std::string& subject, const CounterLimit& limit, const Trend& trend) {
+Verdict judge_counter(const std::string& subject, const CounterLimit& limit, const Trend& trend,
+                      const PortFacts& port) {
     if (limit.window && trend.counter.value)
-        return judge_rise(subject, limit, trend);
+        return judge_rise(subject, limit, trend, port);
     return hold_to(
         {subject, bound_of(limit), limit.counter.starts_with("pcie_") ? slot_advice : reset_advice},
         Reading<std::uint64_t>{trend.counter.value}, [&](std::uint64_t total) { return total <= limit.most; },
@@ -54,14 +63,25 @@ Findings counters_too_high(const Group& group, const DeviceFacts&, const PortFac
         const LimitFacts& facts = port.limits.at(limit_text(limit));
         if (!facts.excuse.empty())
             findings.push_back(cannot_check(cat(limit.counter, " is unknown: ", facts.excuse)));
+        else if (facts.trends.empty() && limits_carrier(counted(port), limit))
+            findings.push_back(
+                {Severity::error,
+                 cat(limit.counter, " is unknown: ", netdev_path(port.netdev.value_or("-"), carrier_counter),
+                     " is missing (", group.limits->origin, ')'),
+                 "If this host cannot show it, take it out of the group."});
         else if (facts.trends.empty())
             findings.push_back(
                 {Severity::error,
                  cat(limit.counter, " is unknown: the port has no such counter (", group.limits->origin, ')'),
                  "Correct its name, or take it out of the group. See the port's counters and "
                  "hw_counters directories in /sys/class/infiniband."});
+        if (const auto cause = why_unreachable(limit); cause && may_limit_carrier(limit) && port.is_managed())
+            findings.push_back({.severity = Severity::warning,
+                                .message = cat(group.limits->origin, ": ", *cause),
+                                .advice = "Lower that limit.",
+                                .id = "config-doubtful"});
         for (const Trend& trend : facts.trends)
-            if (Verdict verdict = judge_counter(subject_of(limit, trend.counter, port), limit, trend))
+            if (Verdict verdict = judge_counter(subject_of(limit, trend.counter, port), limit, trend, port))
                 findings.push_back(std::move(*verdict));
     }
     return findings;

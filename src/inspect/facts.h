@@ -33,6 +33,12 @@ struct LimitFacts {
     std::string excuse;
 };
 
+struct MtuFacts {
+    // The one that the group's entry names, such as a VLAN, or else the port's own.
+    std::optional<std::string> link;
+    Reading<int> bytes;
+};
+
 struct PortFacts : PortStatus {
     // Whether the findings are to cover it: a selector matches it, or there is none and it is grouped or for data.
     bool covered = true;
@@ -51,8 +57,8 @@ struct PortFacts : PortStatus {
     Counters link_counters;
     // Those of its groups, by limit_text().
     std::map<std::string, LimitFacts> limits;
-    // Only if one of its groups declares it.
-    Reading<int> interface_mtu;
+    // By the name of each group that declares one.
+    std::map<std::string, MtuFacts> interface_mtus;
 };
 
 struct DeviceFacts {

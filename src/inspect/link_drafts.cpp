@@ -28,7 +28,7 @@ std::string limits_text(const Rails& rails) {
     }
     if (limits.empty())
         return offer;
-    return cat("# At most this rise in an hour. The node then takes a sample every minute.\nlimits = ",
+    return cat("# At most this rise in an hour. Run rdma-stack apply, which starts a sample every minute.\nlimits = ",
                join(limits, " "), '\n', offer);
 }
 

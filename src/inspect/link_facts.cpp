@@ -36,6 +36,7 @@ std::optional<Trends> read_trends(const Root& root, const Facts& facts) {
         return std::nullopt;
     if (contains(counters, "link_downed"))
         counters.emplace_back(carrier_counter);
+    counters.emplace_back(creations_counter);
     return Trends(root, &counters);
 }
 
@@ -44,6 +45,23 @@ std::string excuse_for_interface(const Root& root, const DeviceFacts& device, co
     const bool is_elsewhere = port.netdev ? !root.exists(netdev_path(*port.netdev, ""))
                                           : !port.lacks_netdev || !port.is_managed() || device.virtual_function;
     return is_elsewhere ? "the port's interface cannot be seen from here" : "";
+}
+
+// The least, if the group names several interfaces of the port.
+MtuFacts read_mtu(const Root& root, Netdevs& netdevs, const Group& group, const DeviceFacts& device,
+                  const PortFacts& port) {
+    std::optional<MtuFacts> least;
+    for (const Membership& member : port.groups) {
+        if (member.group != group.name || port.is_uplink)
+            continue;
+        for (const std::string& link : named_links(root, group.ports->value[member.entry])) {
+            const auto bytes = parse_number<int>(root.value(netdev_path(link, "mtu")).value_or(""));
+            if ((!least || bytes < least->bytes.value) && contains(netdevs.links_above(port.id), link))
+                least = {link, {bytes}};
+        }
+    }
+    return least ? *least
+                 : MtuFacts{port.netdev, {read_interface_mtu(root, port), excuse_for_interface(root, device, port)}};
 }
 
 // Each read is a call to the firmware, so it uses what has been read already.
@@ -65,6 +83,10 @@ LimitFacts read_limit(const Root& root, Netdevs& netdevs, const std::optional<Tr
     else
         for (const Counter& counter : counters)
             facts.trends.push_back({counter});
+    // One that a pod hands back looks new each time.
+    if (device.virtual_function)
+        for (Trend& trend : facts.trends)
+            trend.creations = 0;
     return facts;
 }
 
@@ -88,7 +110,7 @@ void add_link_facts(const Root& root, Netdevs& netdevs, Facts& facts) {
                         !found.trends.empty() || !is_uplink_beside_ports(facts, port))
                         port.limits[limit_text(limit)] = std::move(found);
                 if (group->mtu)
-                    port.interface_mtu = {read_interface_mtu(root, port), excuse_for_interface(root, device, port)};
+                    port.interface_mtus[group->name] = read_mtu(root, netdevs, *group, device, port);
                 declares_acs = declares_acs || group->acs;
             }
         }

@@ -22,10 +22,11 @@ Findings mtu_too_small(const Group& group, const DeviceFacts&, const PortFacts& 
     if (!group.mtu)
         return {};
     const int least = group.mtu->value;
+    const MtuFacts& found = port.interface_mtus.at(group.name);
     const Verdict verdict = hold_to(
-        {"the MTU of " + port.netdev.value_or("its interface"), cat("at least ", least),
+        {"the MTU of " + found.link.value_or("its interface"), cat("at least ", least),
          "Set the MTU in the interface's network configuration, and on the switch."},
-        port.interface_mtu, [&](int mtu) { return mtu >= least; }, [](int mtu) { return cat(mtu); });
+        found.bytes, [&](int mtu) { return mtu >= least; }, [](int mtu) { return cat(mtu); });
     return verdict ? Findings{*verdict} : Findings();
 }
 
@@ -55,14 +56,22 @@ Verdict plane_down(const Facts& facts, const DeviceFacts& device, const PortFact
             continue;
         const std::size_t planes = std::max<std::size_t>(smi.ports.size() / device.ports.size(), 1);
         Strings lost;
-        for (const PortFacts& plane : smi.ports)
-            if ((plane.id.number - 1) / static_cast<int>(planes) + 1 == port.id.number &&
-                plane.state != PortState::unknown && !is_active(plane.state))
+        Strings unknown;
+        for (const PortFacts& plane : smi.ports) {
+            if ((plane.id.number - 1) / static_cast<int>(planes) + 1 != port.id.number || is_active(plane.state))
+                continue;
+            if (plane.state == PortState::unknown)
+                unknown.push_back(port_name(plane.id));
+            else
                 lost.push_back(cat(port_name(plane.id), " is ", state_name(plane.state)));
+        }
         if (!lost.empty())
             return Finding{port.groups.empty() ? Severity::warning : Severity::error,
                            cat("the port has lost ", lost.size(), " of its ", planes, " planes: ", join(lost, ", ")),
                            "Reseat or replace the cable, and check that plane's switch port."};
+        if (!unknown.empty() && !port.groups.empty())
+            return cannot_check("the state of these planes cannot be read: " + join(unknown, ", "),
+                                "Look for errors from the driver in dmesg.");
     }
     return std::nullopt;
 }

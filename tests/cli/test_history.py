@@ -144,6 +144,20 @@ def test_nor_in_those_of_a_device(node):
     assert "rose by 4 " in node.findings()[0]["message"]
 
 
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_a_driver_that_keeps_crashing_does_not_pass(node, is_ours):
+    node.sample()
+    for creation in range(1, 4):
+        assert node.ids() == []
+        if is_ours:
+            node.host.write("run/rdma-stack/disturbed/0000:01:00.0", f"{node.now}\n")
+        node.reload()
+        node.sample(after=180, link_downed=5 * creation)
+    assert ["created anew 3 times" in f["message"] for f in node.findings()] == ([] if is_ours else [True])
+    node.sample(after=3600)
+    assert node.ids() == []
+
+
 def test_our_own_disturbance_excuses_only_its_device(node):
     node.sample()
     node.host.write("run/rdma-stack/disturbed/0000:01:00.0", f"{node.now + 30}\n")
@@ -208,7 +222,10 @@ def test_a_counter_that_cannot_be_read_is_not_zero(node):
 
 def test_a_saturated_counter(node):
     node.sample(link_downed=255)
-    assert sorted(node.ids()) == ["cannot-check", "counter-saturated"]
+    assert node.ids() == ["counter-saturated"]
+    node.limit("port_xmit_discards:9/1h", "mlx5_0")
+    node.sample(link_downed=0, port_xmit_discards=65535)
+    assert node.ids() == ["cannot-check"]
     node.host.configure("")
     node.count(link_downed=0, symbol_error=65534, port_xmit_discards=65535)
     assert node.ids() == []
@@ -221,8 +238,9 @@ def test_a_saturated_counter(node):
 def test_on_roce_a_window_counts_the_carrier_and_a_total_the_counter(node):
     add_roce(node.host, "roce0", "eth0")
     node.count("roce0", link_downed=7)
-    set_link(node.host, "eth0", carrier_down_count=1)
     node.limit("link_downed:3/1h link_downed:7", "0000:03:00.0,port=1")
+    assert "/sys/class/net/eth0/carrier_down_count is missing" in node.findings()[0]["message"]
+    set_link(node.host, "eth0", carrier_down_count=1)
     node.sample()
     set_link(node.host, "eth0", carrier_down_count=5)
     assert node.sample() == ["roce0:1 (0000:03:00.0, group rails, entry 0): carrier_down_count rose by 4 to 5"]
@@ -328,3 +346,10 @@ def test_a_limit_that_can_never_fire(node, counter, largest):
     node.limit(f"{counter}:{largest}", "mlx5_0")
     finding, = node.findings()
     assert finding["id"] == "config-doubtful" and f"conf:3: {counter} stops at {largest}" in finding["message"]
+
+
+def test_the_carrier_has_no_such_bound(node):
+    add_roce(node.host, "roce0", "eth0")
+    set_link(node.host, "eth0", carrier_down_count=1)
+    node.limit("link_downed:300/1d", "mlx5_0 roce0")
+    assert [f["device"] for f in node.findings() if f["id"] == "config-doubtful"] == ["mlx5_0"]

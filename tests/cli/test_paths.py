@@ -2,7 +2,7 @@
 import struct
 
 import pytest
-from adapters import SHAPES, make_sample, put, remove, set_link, set_port
+from adapters import SHAPES, add_link, make_sample, put, remove, set_link, set_port
 
 # On the HGX node: the root port, the switch's two ports, and the adapter of rail 0.
 ROOT_PORT, UPSTREAM, DOWNSTREAM, ADAPTER = "0000:15:01.0", "0000:16:00.0", "0000:17:00.0", "0000:18:00.0"
@@ -122,6 +122,13 @@ def test_one_rail_with_a_small_mtu(hgx):
     assert found(hgx) == [("expected-mtu", "error", "the MTU of front1 is unknown; expected at least 4200")]
 
 
+def test_the_mtu_is_that_of_the_interface_that_the_entry_names(hgx):
+    add_link(hgx, "front0.5", lowers=["front0"], mtu=1500)
+    hgx.configure("[group vlan]\nports = front0.5\nmtu = 4200\n[group plain]\nports = front0\nmtu = 9000")
+    assert [(f["group"], f["message"].split("): ")[1]) for f in hgx.json("check", code=1)["findings"]] == [
+        ("vlan", "the MTU of front0.5 is 1500; expected at least 4200")]
+
+
 @pytest.mark.parametrize("line, cause", [("mtu = 9k", "expected a number of bytes"), ("mtu = 0", "expected a number"),
                                          ("acs = on", "acs can only be declared off"), ("acs =", "expected off")])
 def test_a_bad_value(host, line, cause):
@@ -137,6 +144,8 @@ def test_a_lost_plane(host):
     declare(host, "", "infiniband")
     assert found(host) == [("plane-down", "error", lost)]
     assert [f["device"] for f in host.json("check", code=1)["findings"]] == ["mlx5_2"]
+    set_port(host, "smi2", 3, state="junk")
+    assert found(host) == [("cannot-check", "warning", "the state of these planes cannot be read: smi2:3")]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -14,6 +14,7 @@ step "The other switch is across the host bridge"
 expect prints 'ibp8s0 PHB' rdma-stack find 'gpu=04:00.0,pci!=03:00.0' --print device,distance
 
 step "The host describes itself, and passes"
+hide_libibverbs
 adapter_knob port_state 4
 configure "$(rdma-stack config --from-host)"
 cat /etc/rdma/rdma-stack.conf.d/50-scenario.conf
