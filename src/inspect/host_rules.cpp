@@ -59,7 +59,7 @@ Verdict restart_needed(const Facts& facts) {
         return std::nullopt;
     return Finding{Severity::warning, join(facts.outdated.reasons, "; "),
                    cat("Run rdma-stack restart --scope=", scope_name(facts.outdated.scope),
-                       " while the host is idle, or reboot.")};
+                       " --if-needed while the host is idle, or reboot.")};
 }
 
 std::string module_subject(const ModuleFacts& module) {

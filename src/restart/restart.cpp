@@ -60,6 +60,9 @@ std::optional<RestartRequest> choose_request(const Root& root, const RestartOpti
     request.outdated_modules = outdated.names;
     if (!options.if_needed)
         return request;
+    if (!outdated.errors.empty())
+        throw Error("cannot tell whether a restart is needed: " + join(outdated.errors, "; "));
+    report.unchecked = outdated.unchecked;
     if (outdated.names.empty())
         return std::nullopt;
     report.reasons = outdated.reasons;
@@ -126,6 +129,10 @@ void carry_out(const Root& root, const Journal& journal, Timeouts timeouts, Prog
     // In a later phase, a module may have been loaded before modprobe.d was last edited.
     if (journal.phase == Phase::teardown && !report.run.rolled_back)
         accept_options(root, journal.job);
+    // An `install` line in modprobe.d may load another file.
+    if (!report.reasons.empty() && !report.run.rolled_back)
+        for (const std::string& reason : read_outdated_modules(root).reasons)
+            report.run.shortfall.lost.push_back("the change that the restart was for: " + reason);
     const Shortfall& shortfall = report.run.shortfall;
     report.pending = !shortfall.missing.empty();
     if (!report.pending)

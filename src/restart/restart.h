@@ -23,6 +23,8 @@ struct RestartReport {
     RestartOutcome outcome = RestartOutcome::nothing_to_do;
     // What made it needed, under --if-needed.
     Strings reasons;
+    // The modules for which that could not be told.
+    Strings unchecked;
     Job job;
     std::vector<Obstacle> obstacles;
     std::vector<Step> plan;

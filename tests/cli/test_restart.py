@@ -598,6 +598,15 @@ def test_options_that_need_no_restart(node, host, options, command_line):
     assert host.run("restart", "--if-needed").stdout == "No restart is needed.\n"
 
 
+def test_if_needed_names_a_module_that_it_cannot_compare(node, host):
+    host.write("proc/sys/kernel/osrelease", "6.1.0\n")
+    host.write("lib/modules/6.1.0/modules.dep", "kernel/mlx5_ib.ko.xz:\n")
+    host.write("lib/modules/6.1.0/kernel/mlx5_ib.ko.xz", "packed, with no srcversion")
+    result = host.run("restart", "--if-needed")
+    assert result.stdout == "No restart is needed for what could be compared.\n" and "mlx5_ib" in result.stderr
+    assert host.json("restart", "--if-needed")["unchecked"] == ["mlx5_ib"]
+
+
 def test_the_plan_has_what_the_configuration_will_change(node, host):
     host.configure(f"[device {PCI[1]}]\nname = rail1\n")
     host.write("etc/rdma/rdma-stack.hooks.d/10-rings", "#!/bin/sh\n")

@@ -317,6 +317,11 @@ TEST_CASE("hooks run once, last, and neither undo a restart nor keep it pending"
     CHECK((machine.steps.back() == "run-hooks" && machine.count("run-hooks") == 1 && !result.rolled_back));
     CHECK(result.shortfall.missing.empty());
     CHECK(result.shortfall.lost == Strings{"the end of the site's hooks: fault"});
+
+    FakeMachine hanging;
+    hanging.faults[place_in_plan(Action::unload)] = Status::timed_out;
+    CHECK(run_journal({job}, hanging).shortfall.lost.size() == 1);
+    CHECK(hanging.count("run-hooks") == 0);
 }
 
 TEST_CASE("a device is not taken for its namesake in another namespace") {
@@ -363,6 +368,24 @@ TEST_CASE("any bridge of Open vSwitch may carry the default route over any of it
     CHECK(obstacles[0].message ==
           "the default route runs over vlan5, which Open vSwitch may send through ovs-system over eth0");
     CHECK(use_obstacles({.links = {stack.links[4]}}, stack, {.default_route_links = {"vlan5"}}, {}).empty());
+}
+
+TEST_CASE("code points that mlx5 lists after a reload stay, unless the site maps them") {
+    AppEntries listed;
+    for (uint16_t dscp = 0; dscp < 64; ++dscp)
+        listed.push_back({IEEE_8021QAZ_APP_SEL_DSCP, static_cast<uint8_t>(dscp / 8), dscp});
+    const std::string saved = app_table_bytes({{IEEE_8021QAZ_APP_SEL_DSCP, 5, 26}}), before = app_table_bytes(listed);
+    listed[26].priority = 5;
+    const std::string after = app_table_bytes(listed);
+    CHECK(with_listed_code_points(saved, before) == after);
+    CHECK(with_listed_code_points("", before).empty());
+
+    const auto differences = [&](const std::string& table) {
+        return driver_differences({{app_table_key, saved}}, true, {.driver_settings = {{app_table_key, table}}});
+    };
+    CHECK(differences(before).not_back == Strings{app_table_key});
+    CHECK(differences(after).not_back.empty());
+    CHECK(differences(after).changed == Strings{"DCB APP table now lists every code point"});
 }
 
 TEST_CASE("the journal takes a link with two dots in its name") {

@@ -141,6 +141,7 @@ void print_as_json(const RestartReport& report, const RestartOptions& options) {
                    .set("outcome", outcome_names[static_cast<int>(report.outcome)])
                    .set("scope", text_or_null(has_scope ? scope_name(report.job.scope) : ""))
                    .set("reasons", report.reasons)
+                   .set("unchecked", report.unchecked)
                    .set("devices", devices)
                    .set("links", links)
                    .set("modules", modules)
@@ -181,7 +182,8 @@ std::string summary(const RestartReport& report, const RestartOptions& options) 
     switch (report.outcome) {
     case Outcome::nothing_to_do:
         if (options.if_needed && report.reasons.empty())
-            return "No restart is needed.";
+            return report.unchecked.empty() ? "No restart is needed."
+                                            : "No restart is needed for what could be compared.";
         return options.mode != Mode::start ? "No restart is pending."
                                            : "No RDMA driver is loaded, so there is nothing to restart.";
     case Outcome::refused: {
@@ -224,7 +226,9 @@ int run(const Invocation& invocation) {
     if (json)
         print_as_json(report, restart_options);
     if (chatty && !report.reasons.empty())
-        print_line("Reason for --scope=", scope_name(report.job.scope), ": ", printable(join(report.reasons, "; ")));
+        print_line("Restart needed: ", printable(join(report.reasons, "; ")));
+    if (!report.unchecked.empty())
+        log_warning("cannot tell whether the files of these modules were replaced: ", join(report.unchecked, " "));
     if (!json && !acted)
         print_obstacles(report);
     if (chatty && (restart_options.dry_run || !invocation.root.live()))

@@ -85,12 +85,15 @@ const ModuleFile& ModuleFiles::get(const std::string& module) {
     return read_once(files_, module, [&] { return read(module); });
 }
 
-bool ModuleFiles::is_replaced(const std::string& module) const {
+std::optional<bool> ModuleFiles::is_replaced(const std::string& module) const {
     const std::string path = indexed_path(index_, modules_directory(root_), module);
     const auto source_version = [&] { return read_info(open_file(root_, open_kmod(root_), path))["srcversion"]; };
     // Without a version to compare it with, unpacking the file would tell nothing.
     const bool can_tell = path.ends_with(".ko") || root_.exists(cat("/sys/module/", module, "/srcversion"));
-    return can_tell && root_.exists(path) && compare_with_loaded(root_, module, path, source_version) == Build::other;
+    if (path.empty() || !root_.exists(path))
+        return false;
+    const Build build = can_tell ? compare_with_loaded(root_, module, path, source_version) : Build::unknown;
+    return build == Build::unknown ? std::nullopt : std::optional(build == Build::other);
 }
 
 ModuleFile ModuleFiles::read(const std::string& module) const {

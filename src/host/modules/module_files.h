@@ -29,8 +29,9 @@ class ModuleFiles {
 public:
     explicit ModuleFiles(Root root);
     const ModuleFile& get(const std::string& module);
-    // Whether its build is another than the loaded one. It reads far less than get().
-    bool is_replaced(const std::string& module) const;
+    // Whether its build is another than the loaded one. Nothing if it has a file, but that cannot be told.
+    // It reads far less than get().
+    std::optional<bool> is_replaced(const std::string& module) const;
 
 private:
     ModuleFile read(const std::string& module) const;

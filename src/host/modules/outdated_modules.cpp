@@ -34,19 +34,21 @@ OutdatedModules read_outdated_modules(const Root& root) {
     const Strings candidates = modules_in_scope(drivers, Scope::hardware, [](const std::string&) { return true; });
 
     const ModuleFiles files(root);
+    OutdatedModules outdated;
     Strings replaced;
     for (const std::string& module : candidates)
-        attempt([&] {
-            if (files.is_replaced(module))
+        attempt(outdated.errors, [&] {
+            if (const std::optional<bool> answer = files.is_replaced(module); !answer)
+                outdated.unchecked.push_back(module);
+            else if (*answer)
                 replaced.push_back(module);
         });
     std::vector<ChangedOption> options;
-    attempt([&] { options = read_changed_options(root, candidates); });
+    attempt(outdated.errors, [&] { options = read_changed_options(root, candidates); });
     const auto is_outdated = [&](const std::string& module) {
         return contains(replaced, module) || std::ranges::count(options, module, &ChangedOption::module) > 0;
     };
 
-    OutdatedModules outdated;
     for (const Scope scope : {Scope::driver, Scope::stack, Scope::hardware}) {
         for (const std::string& module : modules_in_scope(drivers, scope, is_outdated)) {
             if (is_outdated(module) && !contains(outdated.names, module)) {

@@ -11,9 +11,11 @@ struct OutdatedModules {
     Strings reasons;
     // The narrowest one that would reload them all.
     Scope scope = Scope::driver;
+    // Those whose file cannot be compared with what is loaded, and what could not be read.
+    Strings unchecked;
+    Strings errors;
 };
 
-// What cannot be read counts as unchanged.
 OutdatedModules read_outdated_modules(const Root& root);
 
 } // namespace rdma_stack

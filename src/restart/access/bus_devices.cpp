@@ -80,11 +80,9 @@ void bind_device(const Root& root, const BusDevice& device) {
         root.write(device.driver + "/bind", device.name());
 }
 
-bool create_virtual_functions(const Root& root, const BusDevice& device) {
-    if (count_virtual_functions(root, device.path) > 0)
-        return false;
-    root.write(device.path + "/sriov_numvfs", cat(device.virtual_functions));
-    return true;
+void create_virtual_functions(const Root& root, const BusDevice& device) {
+    if (count_virtual_functions(root, device.path) == 0)
+        root.write(device.path + "/sriov_numvfs", cat(device.virtual_functions));
 }
 
 } // namespace rdma_stack

@@ -32,7 +32,6 @@ Strings devices_bound_to(const Root& root, const std::string& driver);
 // On the live host. Each does nothing if it is already so, and throws Error.
 void unbind_device(const Root& root, const BusDevice& device);
 void bind_device(const Root& root, const BusDevice& device);
-// Whether it made any.
-bool create_virtual_functions(const Root& root, const BusDevice& device);
+void create_virtual_functions(const Root& root, const BusDevice& device);
 
 } // namespace rdma_stack

@@ -91,6 +91,20 @@ std::string app_table_bytes(const AppEntries& entries) {
     return join(parts, "");
 }
 
+std::string with_listed_code_points(const std::string& saved_table, const std::string& table_now) {
+    constexpr std::size_t code_points = 64;
+    const auto is_other = [](const dcb_app& entry) { return entry.selector != IEEE_8021QAZ_APP_SEL_DSCP; };
+    AppEntries entries = app_entries(saved_table), mapped = entries, listed = app_entries(table_now);
+    std::erase_if(mapped, is_other);
+    std::erase_if(listed, is_other);
+    if (mapped.empty() || listed.size() != code_points)
+        return saved_table;
+    for (const dcb_app& entry : listed)
+        if (std::ranges::count(mapped, entry.protocol, &dcb_app::protocol) == 0)
+            entries.push_back(entry);
+    return app_table_bytes(entries);
+}
+
 void add_dcb_settings(Link& port) {
     try {
         port.driver_settings.merge(read_dcb_settings(port.name));
@@ -139,6 +153,7 @@ void write_dcb_settings(const Link& port, const Parameters& wanted, Strings& err
     if (!wanted.contains(app_table_key))
         return;
     Parameters now = read_dcb_settings(port.name);
+    const bool is_mlx5 = read_dcb(port.name).driver.starts_with("mlx5");
     // One write may change another part.
     const auto write_if_wrong = [&](const char* key, const std::function<void(const std::string&)>& write) {
         if (!wanted.contains(key) || now[key] == wanted.at(key) || is_negotiated_by_firmware(now, key))
@@ -151,7 +166,8 @@ void write_dcb_settings(const Link& port, const Parameters& wanted, Strings& err
     for (const auto& part : writable_parts) {
         write_if_wrong(part.second, [&](const std::string& value) {
             if (part.first == DCB_ATTR_IEEE_APP_TABLE)
-                set_app_entries(port.name, app_entries(value));
+                set_app_entries(port.name,
+                                app_entries(is_mlx5 ? with_listed_code_points(value, now[app_table_key]) : value));
             else
                 write_dcb(port.name, Attributes().set_raw(part.first, value));
         });

@@ -20,6 +20,10 @@ void write_dcb_settings(const Link& port, const Parameters& wanted, Strings& err
 // Whether that part comes from the switch, by what `settings` say of who negotiates.
 bool is_negotiated_by_firmware(const Parameters& settings, std::string_view key);
 
+// mlx5's firmware may keep trusting DSCP over a reload. The driver then lists all 64 code points, and would give
+// priority 0 to each one that is deleted. So those that `saved` does not map stay.
+std::string with_listed_code_points(const std::string& saved_table, const std::string& table_now);
+
 std::string app_table_bytes(const AppEntries& entries);
 
 } // namespace rdma_stack

@@ -1,5 +1,6 @@
 #include "restart/access/devlink.h"
 
+#include "base/error.h"
 #include "base/retry.h"
 #include "host/rdma/devices.h"
 #include "restart/access/generic_netlink.h"
@@ -51,11 +52,16 @@ void add_devlink_facts(std::vector<BusDevice>& devices) {
             functions[cat(device.name())] = &device;
     if (functions.empty())
         return;
-    attempt([&] {
+    try {
         for (const Attributes& reply : GenericNetlink(DEVLINK_GENL_NAME).dump(devlink_cmd_param_get))
             if (const auto found = functions.find(reply.text(DEVLINK_ATTR_DEV_NAME)); found != functions.end())
                 add_parameter(reply.nested(devlink_attr_param), found->second->facts);
-    });
+    } catch (const Error& error) {
+        // One parameter that a driver cannot read ends the list for all devices.
+        if (error.code() != ENOENT && error.code() != EOPNOTSUPP)
+            for (const auto& [name, function] : functions)
+                function->facts[unread_parameters_key] = error.what();
+    }
     const std::map<uint16_t, const char*> eswitch_names{{DEVLINK_ATTR_ESWITCH_MODE, "mode"},
                                                         {DEVLINK_ATTR_ESWITCH_INLINE_MODE, "inline-mode"},
                                                         {DEVLINK_ATTR_ESWITCH_ENCAP_MODE, "encap-mode"}};

@@ -154,9 +154,9 @@ void do_step(const Root& root, const Step& step, const Job& job, Milliseconds pa
     case Action::bind:
         return bind_device(root, bus_device(job, step.target));
     case Action::create_functions:
-        if (const BusDevice& parent = bus_device(job, step.target); create_virtual_functions(root, parent))
-            set_up_new_functions(host(), parent);
-        return;
+        // udev or NetworkManager may have been quicker to make them.
+        create_virtual_functions(root, bus_device(job, step.target));
+        return set_up_new_functions(host(), bus_device(job, step.target));
     case Action::apply:
         // A module that would not load before the restart is no reason to undo it.
         return throw_if_any(apply_without_hooks(root));

@@ -24,7 +24,10 @@ public:
         if (journal_.phase != Phase::restore || !go_forward(restore_steps(job, false)))
             roll_back(began_to_load);
         result_.shortfall = machine_.compare(job);
-        if (job.has_hooks && !has_hung_step())
+        if (job.has_hooks && has_hung_step())
+            result_.shortfall.lost.emplace_back(
+                "the work of the site's hooks, which were not waited for after a step hung");
+        else if (job.has_hooks)
             run_hooks();
         if (keeps_new_options_ && !result_.shortfall.parameter_changes.empty())
             result_.shortfall.lost.emplace_back("the earlier module parameters");

@@ -1,5 +1,6 @@
 #include "restart/restore/recovery.h"
 
+#include "host/system/processes.h"
 #include "restart/access/dcb_settings.h"
 #include "restart/capture/capture.h"
 
@@ -45,6 +46,11 @@ DeviceSettings Recovery::declared_for(const Adapter& now) const {
     return read_declared(root, config, now);
 }
 
+bool Recovery::is_of_staying_link(const std::string& key) const {
+    const std::string place = key.substr(0, key.find('/'));
+    return (key.ends_with("/pfc") || key.ends_with("/trust")) && std::ranges::count(job.links, place, &Link::name) == 0;
+}
+
 DeclaredByPort Recovery::declared_for_ports() {
     DeclaredByPort declared;
     if (!declares_settings(config))
@@ -57,7 +63,8 @@ DeclaredByPort Recovery::declared_for_ports() {
                 (link.bus_device == saved.bus_device || saved.settings.contains(link.name + "/pfc")))
                 declared[link.id] = settings;
     });
-    return declared;
+    // What lldpad owns is not ours to declare.
+    return declared.empty() || is_running(root, "lldpad") ? DeclaredByPort() : declared;
 }
 
 Parameters wanted_driver_settings(const Link& saved, const Link& now, const DeclaredByPort& declared) {

@@ -26,7 +26,9 @@ struct Recovery {
 
     // What the configuration says now of a device that is back. It wins over what was saved.
     DeviceSettings declared_for(const Adapter& now) const;
-    // The same for the saved ports whose `pfc` or `trust` that covers.
+    // Whether a key of a device's RoCE settings is about a link that the restart leaves alone.
+    bool is_of_staying_link(const std::string& key) const;
+    // As declared_for, for the saved ports whose `pfc` or `trust` that covers.
     DeclaredByPort declared_for_ports();
 
     const Root& root;

@@ -135,7 +135,9 @@ Strings restore_settings(Recovery& host) {
     host.find_adapters([&](const Adapter& saved, const Adapter* now) {
         if (now == nullptr)
             return;
-        const SettingsSnapshot wanted = with_declared(saved.settings, host.declared_for(*now));
+        SettingsSnapshot wanted = with_declared(saved.settings, host.declared_for(*now));
+        // Such a link has lost nothing, and a write could take it down under a job on a virtual function.
+        std::erase_if(wanted, [&](const auto& setting) { return host.is_of_staying_link(setting.first); });
         const auto restore = [&] {
             std::ranges::move(restore_snapshot(host.root, now->name, wanted), std::back_inserter(errors));
         };

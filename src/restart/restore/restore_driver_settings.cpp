@@ -50,7 +50,9 @@ void set_up_new_functions(Recovery& host, const BusDevice& parent) {
             });
     for (const int number : readdressed) {
         const std::string path = host.root.resolve(cat(parent.path, "/virtfn", number)).value_or("");
-        if (const BusDevice function = read_bus_device(host.root, path); !function.driver.empty()) {
+        const BusDevice function = read_bus_device(host.root, path);
+        // Before a restart is resumed, a guest may have taken it.
+        if (!function.driver.empty() && function.driver.find("vfio") == std::string::npos) {
             unbind_device(host.root, function);
             bind_device(host.root, function);
         }

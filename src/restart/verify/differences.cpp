@@ -132,7 +132,11 @@ DriverDifferences driver_differences(const Parameters& wanted, bool wanted_is_wh
     for (const auto& [key, value] : wanted) {
         if (!is_put_back(key))
             continue;
-        if (!found.contains(key) || found[key] != value)
+        const bool differs = !found.contains(key) || found[key] != value;
+        if (differs && key == app_table_key && found.contains(key) &&
+            with_listed_code_points(value, found[key]) == found[key])
+            differences.changed.push_back(key + " now lists every code point");
+        else if (differs)
             differences.not_back.push_back(key);
         before.erase(key);
         found.erase(key);
@@ -142,7 +146,7 @@ DriverDifferences driver_differences(const Parameters& wanted, bool wanted_is_wh
     Parameters unread;
     unread.insert(before.extract(unread_settings_key));
     unread.insert(found.extract(unread_settings_key));
-    differences.changed = fact_differences(before, found);
+    std::ranges::move(fact_differences(before, found), std::back_inserter(differences.changed));
     for (const auto& [key, cause] : unread)
         differences.changed.push_back(cat(key, " (", cause, ')'));
     if (now.is_port() && !wanted.contains(ethtool_features_key) && !found.contains(ethtool_features_key))

@@ -3,6 +3,7 @@
 #include "describe/describe.h"
 #include "host/system/processes.h"
 #include "restart/access/dcb_settings.h"
+#include "restart/access/devlink.h"
 #include "restart/access/link_tuning.h"
 #include "restart/access/units.h"
 #include "restart/assess/remote_storage.h"
@@ -38,6 +39,8 @@ void compare_bus_devices(const Recovery& host, Shortfall& result) {
         else if (!saved[i].facts.empty() && !now[i].driver.empty())
             for (const std::string& change : fact_differences(saved[i].facts, now[i].facts))
                 result.changes.push_back(cat("function ", saved[i].name(), ": ", change));
+        if (saved[i].facts.contains(unread_parameters_key) && now[i].facts.contains(unread_parameters_key))
+            result.changes.push_back(cat("function ", saved[i].name(), ": ", unread_parameters_key));
     }
 }
 
@@ -56,6 +59,8 @@ void compare_settings(Recovery& host, const Adapter& saved, const Adapter& now, 
         return;
     SettingsSnapshot found = read_settings(host.namespaces, now);
     for (const auto& [key, value] : with_declared(saved.settings, host.declared_for(now))) {
+        if (host.is_of_staying_link(key) && found[key] == saved.settings.at(key))
+            continue;
         if (found[key] != value)
             result.missing.push_back(cat("device ", saved.name, ": port ", key, " not ", value));
         else if (value != saved.settings.at(key))

@@ -48,7 +48,7 @@ expect grep 'rdma-stack restart --scope=hardware' /tmp/findings
 step "The scope that was named works"
 remember_state
 expect_exit 0 rdma-stack-restart --if-needed
-expect_output 'Reason for --scope=hardware: these modules were replaced'
+expect_output 'Restart needed: these modules were replaced'
 expect grep -q 'new!' /sys/module/labhca/notes/.note.gnu.build-id
 expect_same_state
 expect not grep restart-needed <(rdma-stack check --json)
