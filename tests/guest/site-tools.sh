@@ -28,7 +28,7 @@ layer_site_tools() {
 
     # As in the first disk: no mirror, and no service that a scenario did not ask for.
     rm -rf root/usr/sbin/policy-rc.d root/var/lib/apt/lists/* root/etc/systemd/system/*.wants root/etc/rc?.d/S*
-    cp "$scratch/chroot.tar" root/srv/chroot.tar
+    cp "$scratch/chroot.tar.gz" root/srv/chroot.tar.gz
     mke2fs -q -F -t ext4 -O ^has_journal -d root "$disk" 4G
 }
 
@@ -37,7 +37,7 @@ build_site_tools() {
     say "Building the guest's disk with a site's tools in $disk (once, a few minutes)"
     mkdir -p "$scratch/layer"
     # shellcheck disable=SC2016 # mmdebstrap gives its hooks the root as $1
-    bootstrap_debian "$suite" "$scratch/chroot.tar" --include="${chroot_packages[*]}" \
+    bootstrap_debian "$suite" "$scratch/chroot.tar.gz" --include="${chroot_packages[*]}" \
         --dpkgopt='path-exclude=/usr/share/locale/*' --customize-hook=': >"$1/etc/apt/sources.list"'
     touch "$disk.part"
     as_root unshare --mount --pid --fork bash -euc "$(declare -f layer_site_tools); layer_site_tools \"\$@\"" - \

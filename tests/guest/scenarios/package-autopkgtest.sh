@@ -4,7 +4,7 @@
 
 defer 'umount /srv/testbed/proc; rm -rf --one-file-system /srv/testbed /srv/source'
 mkdir /srv/testbed /srv/source
-tar --extract -C /srv/testbed --file /srv/chroot.tar
+tar --extract -C /srv/testbed --file /srv/chroot.tar.gz
 mount -t proc proc /srv/testbed/proc
 tar --extract -C /srv/source --strip-components=1 --file "$(package_file 'rdma-stack-*.tar.gz')"
 # This marks the tree as built, so that autopkgtest takes it as it is.

@@ -10,7 +10,7 @@ cp "$(package_file last-release.deb)" /srv/archive
 install <(printf '%s\n' '#!/bin/sh' 'echo "deb [trusted=yes] file:/srv/archive ./" >/etc/apt/sources.list') \
     /srv/scripts/post_chroot_unpack_archive
 
-expect_exit 0 piuparts --basetgz /srv/chroot.tar --distribution bookworm --keep-sources-list --no-eatmydata \
+expect_exit 0 piuparts --basetgz /srv/chroot.tar.gz --distribution bookworm --keep-sources-list --no-eatmydata \
     --bindmount /srv/archive --scriptsdir /srv/scripts --log-level info "$(package_file 'rdma-stack_*.deb')"
 expect_output 'PASS: Installation and purging test'
 expect_output 'PASS: Installation, upgrade and purging tests'
