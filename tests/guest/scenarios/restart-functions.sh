@@ -41,4 +41,5 @@ expect prints "$before" show_functions
 echo 0 >$card/sriov_numvfs
 
 step "Random networks"
-restart_under_random_networks 2 30
+# The first two of these seeds have virtual functions.
+FIRST_SEED=${FIRST_SEED:-110} restart_under_random_networks 2 30
