@@ -173,7 +173,9 @@ bool has_changed(const Root& root, const ApplyResult& result, const ApplyRequest
     };
     const auto writes = [&](const Description& each) { return is_change(each, request); };
     const auto sets = [&](const Difference& each) {
-        return each.outcome == Difference::Outcome::set ||
+        // What was read, and then written to a driver that may ignore it, is unknown too.
+        const bool was_written = each.outcome == Difference::Outcome::unknown && !each.found.empty();
+        return each.outcome == Difference::Outcome::set || was_written ||
                (each.outcome == Difference::Outcome::planned && dry_run &&
                 (root.live() || (each.key != "name" && each.key != "soft")));
     };

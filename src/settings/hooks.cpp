@@ -81,11 +81,10 @@ bool must_run(const SettingsPass& pass, const WorkRecord& record, const std::str
 // Returns those of `hooks` that may run for the device.
 Strings without_refused(const SettingsPass& pass, const DeviceEntry& device, const WorkRecord& record, Strings hooks,
                         UserFinder& finder, StepOutcome& outcome) {
-    if (pass.force || !pass.caller.does_everything)
+    if (pass.force || record.is_new)
         return hooks;
     std::erase_if(hooks, [&](const std::string& hook) {
-        const bool is_added = ended_run(record, hook) == nullptr && !record.is_due(piece::hooks);
-        const Users users = is_added || is_edited(pass.root, record, hook) ? finder.of_devices({device.name}) : Users();
+        const Users users = must_run(pass, record, hook) ? finder.of_devices({device.name}) : Users();
         if (users.empty())
             return false;
         const Difference refusal{.device = device.name,

@@ -27,9 +27,9 @@ std::string hook_text(const HookResult& result);
 // than a MiB, it is killed with all that it started. The result names no device or hook.
 HookResult run_hook(const std::string& path, const Strings& environment, Milliseconds limit);
 
-// On the live host, runs those that are due. By hand it also runs those that have failed, and those that are new or
-// edited; but for a device in use the last two are refused, which goes to `outcome`. Each device's run in a child of
-// their own. A child that the caller does not wait for logs its results. Throws Error.
+// On the live host, runs those that are due. By hand it also runs those that have failed, are new or were edited. For a
+// device in use that is not new they are refused, which goes to `outcome`. Each device's run in a child of their own. A
+// child that the caller does not wait for logs its results. Throws Error.
 std::vector<HookResult> run_hooks(const SettingsPass& pass, const std::vector<DeviceEntry>& devices,
                                   StepOutcome& outcome);
 // Release 0.2 did not note what it ran, so that counts as the hook as it is now.

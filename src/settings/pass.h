@@ -28,8 +28,10 @@ struct SettingsPass {
     }
     // A dry run changes it only in memory.
     WorkRecord change_record(std::uint64_t id, const std::function<void(WorkRecord&)>& change) const {
-        // An event would have seen a device that has just come. So one that `apply` is first to see may be in use.
-        const bool is_old = caller.does_everything && !read_work_record(root, id);
+        // udev reports a device that has just come. One that another pass is first to see, as after the package was
+        // installed, may have been in use for long.
+        const bool is_old = declared.any() && event.path.empty() && !read_work_record(root, id) &&
+                            (caller.does_everything || !root.exists("/run/udev/queue"));
         const auto whole_change = [&](WorkRecord& record) {
             record.is_new = record.is_new && !is_old;
             change(record);

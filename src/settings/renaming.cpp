@@ -76,7 +76,7 @@ private:
         return plan_renames(devices);
     }
 
-    // The name is no longer due: it waits for the next `apply`.
+    // The name waits for the next `apply`. One that was blocked stays so, and also comes once the device is found idle.
     void refuse(const RenamePlan& plan, std::vector<NamedDevice>& devices, UserFinder& users) {
         Strings in_use;
         for (const RefusedRename& refused : plan.refused) {
@@ -91,7 +91,8 @@ private:
                                         Outcome::refused,
                                         room + in_use_text(users.of_devices({refused.in_use}))};
             pass_.change_record(device.id, [&](WorkRecord& record) {
-                record.end(piece::name);
+                if (record.state_of(piece::name) != WorkState::blocked)
+                    record.end(piece::name);
                 record.note_try("name", "", difference);
             });
             device.covered = false;

@@ -68,10 +68,7 @@ public:
 
 private:
     bool could_disturb(const RoceSetting& setting) const {
-        if (pass_.force || !is_of_link(setting.key))
-            return false;
-        const bool is_first = begun_.is_new && begun_.is_due(piece::settings);
-        return !is_first && !begun_.is_due(link_piece(pass_.root, setting.place));
+        return !pass_.force && is_of_link(setting.key) && !begun_.is_due(link_piece(pass_.root, setting.place));
     }
 
     const Users& users_of_card() {
@@ -81,7 +78,11 @@ private:
         for (const RoceSetting& setting : found_)
             if (is_of_link(setting.key) && !contains(links, setting.place))
                 links.push_back(setting.place);
-        return users_.emplace(UserFinder(pass_.root, pass_.config.restart_services.value).of_card(device_, links));
+        UserFinder finder(pass_.root, pass_.config.restart_services.value);
+        // The link may be older than the device, and carry the jobs of others.
+        if (begun_.is_new && begun_.is_due(piece::settings))
+            finder.ignore(device_);
+        return users_.emplace(finder.of_card(device_, links));
     }
 
     const SettingsPass& pass_;

@@ -44,6 +44,8 @@ Users UserFinder::find(const Strings& devices, const Strings& functions) try {
     const auto matters = [&](const Hold& hold) {
         // A device in another namespace may have the name of one of ours.
         const bool is_ours = hold.function.empty() || hold.function == function_of(root_, hold.device);
+        if (is_ours && hold.device == ignored_)
+            return false;
         return is_on_functions(hold.function) || (is_ours && is_affected(hold.device));
     };
 
@@ -57,7 +59,7 @@ Users UserFinder::find(const Strings& devices, const Strings& functions) try {
     for (const KernelUser& user : all_->modules) {
         const User module{"kernel-user", cat("the kernel module ", user.module, " is using ", printable(user.device)),
                           release_advice(user.module) + or_force, user.module};
-        if (!is_idle(user) && is_affected(user.device) && !contains(users, module))
+        if (!is_idle(user) && user.device != ignored_ && is_affected(user.device) && !contains(users, module))
             users.push_back(module);
     }
     for (const std::string& function : functions)

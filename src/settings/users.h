@@ -12,6 +12,9 @@ public:
     // `services` is [restart] services.
     UserFinder(Root root, Strings services) : root_(std::move(root)), services_(std::move(services)) {}
 
+    // From now on, what is held on this device makes nobody a user.
+    void ignore(std::string device) { ignored_ = std::move(device); }
+
     // For a rename or a hook.
     Users of_devices(const Strings& devices) { return find(devices, {}); }
     // For what can take these links of the device down. That also reaches every other device on them, and the card's
@@ -24,6 +27,7 @@ private:
 
     Root root_;
     Strings services_;
+    std::optional<std::string> ignored_;
     std::optional<DeviceUsers> all_;
 };
 

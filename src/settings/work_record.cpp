@@ -75,7 +75,10 @@ WorkRecord changed(const Root& root, std::uint64_t id, std::optional<WorkRecord>
     if (!record)
         record = id == host_record ? WorkRecord() : new_device_record(last_kernel_event(root));
     change(*record);
-    record->is_new = record->is_new && (record->is_due(piece::name) || record->is_due(piece::settings));
+    // Work that is blocked may be done days later, under a job.
+    const auto is_queued = [&](const char* name) { return record->state_of(name) == WorkState::queued; };
+    record->is_new =
+        record->is_new && (is_queued(piece::name) || is_queued(piece::settings) || is_queued(piece::hooks));
     return std::move(*record);
 }
 

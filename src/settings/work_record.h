@@ -55,7 +55,7 @@ struct WorkRecord {
     std::uint64_t last_event = 0;
     // The configuration could not be read whole, so what is done now must be done again.
     bool awaits_config = false;
-    // It has yet to get its first name or settings, which no user keeps from it.
+    // It has yet to get its first name, settings or hooks, which none of its own users keeps from it.
     bool is_new = false;
     // The name that it was last given. No user keeps that from being put back, either.
     std::string given_name;

@@ -1,6 +1,8 @@
 """What apply refuses to do to a device in use, as far as files can show it. The guest shows the rest."""
+import json
+
 import pytest
-from adapters import add_roce, put
+from adapters import add_roce, put, remove
 
 TOS = "sys/kernel/config/rdma_cm/mlx5_0/ports/1/default_roce_tos"
 RENAME = "[device 0000:3b:00.0]\nname = mlx5_rail0\n"
@@ -108,3 +110,57 @@ def test_a_mistake_in_the_configuration_outranks_a_refusal(node):
     start(node, 70, "uverbs4")
     node.configure(RENAME + "roce-tos = 300")
     assert "pid 70" in node.run("apply", code=2).stderr
+
+
+def records(node):
+    return list((node.root / "run/rdma-stack/devices").glob("*.json"))
+
+
+def was_refused(node):
+    findings = node.json("check", code=1)["findings"]
+    return "in use by pid 70" in next(each["advice"] for each in findings if each["id"] == "setting-drift")
+
+
+@pytest.mark.parametrize("udev_has_events", [False, True])
+def test_only_a_device_that_udev_is_reporting_is_new(node, udev_has_events):
+    start(node, 70, "uverbs4")
+    node.configure(RENAME)
+    if udev_has_events:
+        node.write("run/udev/queue", "")
+    node.run("apply", "--hook", "package")
+    node.run("apply", "--hook", "background")
+    assert was_refused(node) != udev_has_events
+
+
+def test_a_name_that_comes_late_is_no_first_name(node):
+    node.configure(RENAME)
+    node.write("run/udev/queue", "")
+    node.run("apply", "--hook", "package")
+    remove(node, "run/udev/queue")
+    # As the service leaves it while a pod holds the name.
+    for file in records(node):
+        record = json.loads(file.read_text())
+        assert record["is_new"] and [piece["name"] for piece in record["pieces"]] == ["name"]
+        record["pieces"][0]["state"] = "blocked"
+        file.write_text(json.dumps(record))
+    start(node, 70, "uverbs4")
+    node.run("apply", "--hook", "background")
+    assert was_refused(node)
+
+
+def test_a_hook_that_ran_under_0_2_is_edited_only_by_a_later_change(node):
+    def pending():
+        return [each["message"] for each in node.json("check")["findings"] if each["id"] == "hook-pending"]
+
+    hook = node.root / "etc/rdma/rdma-stack.hooks.d/10-site"
+    node.write(hook, "#!/bin/sh\n")
+    hook.chmod(0o755)
+    node.run("apply", "--hook", "package")
+    for file in records(node):
+        file.with_suffix(".applied").write_text("7")
+        file.with_suffix(".hook-10-site").write_text("")
+        file.unlink()
+    node.run("apply", "--hook", "package")
+    assert pending() == []
+    node.write(hook, "#!/bin/sh\ntrue\n")
+    assert pending() == ["the hook 10-site has yet to run: it was edited after its last run"] * 2

@@ -36,9 +36,12 @@ public:
         link(cat("/proc/", pid, "/fd/3"), "/dev/infiniband/" + file);
     }
 
-    Strings users() const {
+    Strings users(const std::string& new_device = "") const {
+        UserFinder finder(Root(directory_), {});
+        if (!new_device.empty())
+            finder.ignore(new_device);
         Strings names;
-        for (const User& user : UserFinder(Root(directory_), {}).of_card("mlx5_0", {"eth0"}))
+        for (const User& user : finder.of_card("mlx5_0", {"eth0"}))
             names.push_back(user.name);
         return names;
     }
@@ -65,6 +68,14 @@ TEST_CASE("a card's users are those of its virtual functions and sub-functions, 
     cards.start_job(8, "0000:3b:00.0/mlx5_core.sf.2");
     cards.start_job(9, "0000:3b:00.1");
     CHECK(cards.users() == Strings{"pid 7 (lmp)", "pid 8 (lmp)"});
+}
+
+TEST_CASE("a new device's own users do not count, but those of a virtual function do") {
+    const Cards cards;
+    cards.write("/sys/class/scsi_host/host3/local_ib_device", "mlx5_0");
+    cards.start_job(7, "0000:3b:00.2");
+    CHECK(cards.users() == Strings{"pid 7 (lmp)", "ib_srp"});
+    CHECK(cards.users("mlx5_0") == Strings{"pid 7 (lmp)"});
 }
 
 TEST_CASE("a virtual function that vfio has is in use only while it is enabled") {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/retry.h"
 
 #include <linux/ethtool.h>
 #include <linux/rtnetlink.h>
@@ -64,6 +65,20 @@ AppEntries without(AppEntries entries, const AppEntries& others) {
     return entries;
 }
 
+void add_entries(const std::string& link, const AppEntries& entries) {
+    try {
+        change(DCB_CMD_IEEE_SET, link, table_of(entries));
+    } catch (const Error&) {
+        // ice and bnxt store an entry before they tell the card, and keep it if that fails. It would read back as set.
+        attempt([&] {
+            const AppEntries stored = without(entries, without(entries, read_dcb(link).entries));
+            if (!stored.empty())
+                change(DCB_CMD_IEEE_DEL, link, table_of({stored.back()}));
+        });
+        throw;
+    }
+}
+
 auto order_of(const dcb_app& entry) {
     return std::tuple(entry.selector, entry.protocol, entry.priority);
 }
@@ -122,7 +137,7 @@ void set_app_entries(const std::string& link, const AppEntries& wanted) {
         if (!extra.empty())
             change(DCB_CMD_IEEE_DEL, link, table_of({extra.rbegin(), extra.rend()}));
         else
-            change(DCB_CMD_IEEE_SET, link, table_of(missing));
+            add_entries(link, missing);
     }
 }
 

@@ -52,6 +52,10 @@ static bool forgets_pfc;
 module_param(forgets_pfc, bool, 0644);
 MODULE_PARM_DESC(forgets_pfc, "A write of PFC succeeds, and changes nothing");
 
+static bool fails_late;
+module_param(fails_late, bool, 0644);
+MODULE_PARM_DESC(fails_late, "A DSCP entry is stored, and then the firmware fails");
+
 static struct lab_dcb* dcb_of(struct net_device* netdev) {
     return netdev_priv(netdev);
 }
@@ -154,6 +158,9 @@ static int set_app(struct net_device* netdev, struct dcb_app* app) {
     error = dcb_ieee_setapp(netdev, app);
     if (error)
         return error;
+    // ice answers 1 for "the card did not change".
+    if (fails_late)
+        return dcb->driver == ICE ? 1 : -EIO;
     if (dcb->driver == ICE && !dcb->mapped)
         set_default_table(dcb);
     if (dcb->driver == ICE || (dcb->driver == MLX5 && !dcb->mapped))

@@ -95,6 +95,13 @@ declare_for 7 'trust = pcp' 'pfc = 3'
 rdma-stack apply
 expect equal "$(card 7 table) $(lossless ens7)" 'pcp 3'
 
+step "ice: an entry that the firmware did not take is no trust"
+declare_for 7 'trust = dscp'
+core_knob fails_late 1
+expect_exit 1 rdma-stack apply
+core_knob fails_late 0
+expect prints 'setting-drift: trust on ens7 is pcp, not dscp' setting_findings
+
 step "bnxt: PFC gets a traffic class of its own, unless the site has set ETS"
 declare_for 8 'trust = dscp' 'pfc = 3'
 core_knob dcbx 8
@@ -137,7 +144,7 @@ expect prints 3 lossless ens9
 
 step "Another driver gets the table, which is not called set"
 declare_for 10 'trust = dscp'
-expect prints unknown jq -r '.settings[].outcome' <(rdma-stack apply --json)
+expect prints 'true unknown' jq -r '"\(.changed) \(.settings[].outcome)"' <(rdma-stack apply --json)
 expect grep -q ' 26:3 ' <(dcb -N app show dev ens10 dscp-prio)
 expect grep 'the driver stranger is not known to use it' <(setting_findings)
 

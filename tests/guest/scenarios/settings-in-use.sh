@@ -87,6 +87,14 @@ systemctl stop pingpong
 rdma-stack apply
 expect prints 2 grep --count '^two' $log
 expect prints '' advice_on hook-pending
+
+step "A hook that failed is not tried again under a job"
+site_hook 10-log "echo three \$RDMA_DEVICE >>$log" 'exit 1'
+expect_exit 1 rdma-stack apply
+start_verbs_program soft_rail0
+expect_exit 1 rdma-stack apply
+expect prints 1 grep --count '^three soft_rail0' $log
+systemctl stop pingpong
 rm "$hooks/10-log"
 
 step "After rdma-core's rename, a device in use gets the name that it had, not one that apply refused"

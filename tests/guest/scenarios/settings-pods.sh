@@ -46,10 +46,11 @@ expect_exit 0 rdma-stack apply
 expect_output ' -> lab_3 .to make room'
 expect equal "$(name_of $card) $(name_of $card/virtfn0)" 'lab_1 lab_0'
 
-step "A new device gets its first settings, though the card is in use"
+step "A new device gets its name, but does not take an old link down under the pod"
 configure "[device ${card##*/}]" 'name = lab_new' 'pfc = 3'
 half=$(basename $card/labcore.rdma.*)
 echo "$half" >/sys/bus/auxiliary/drivers/labhca.rdma/unbind
 echo "$half" >/sys/bus/auxiliary/drivers/labhca.rdma/bind
 eventually prints lab_new name_of $card
-eventually has_pfc 3
+settle_settings
+expect not has_pfc 3
