@@ -39,7 +39,9 @@ private:
         for (const NamedDevice& device : devices)
             wanted.insert(device.wanted);
         for (NamedDevice& device : devices) {
-            device.covered = due_.contains(device.id);
+            // If we have given the event's name to this device since, rdma-core has just renamed this one by mistake.
+            const bool is_mistaken = pass_.event.action == "add" && device.wanted == base_name(pass_.event.path);
+            device.covered = due_.contains(device.id) || is_mistaken;
             if (device.wanted && !device.covered && !pass_.caller.does_everything)
                 device.covered = read_work_record(pass_.root, device.id).value_or(WorkRecord()).is_due(piece::name);
             const bool is_in_play = device.wanted != device.name && (device.wanted || wanted.contains(device.name));

@@ -99,12 +99,11 @@ bind 6
 eventually test -s $log
 settle_settings
 expect prints rocep0s6 cat $log
-ip netns exec pod rdma dev set lab_rail0 netns /proc/1/ns/net || ip netns delete pod
+ip netns delete pod
 eventually grep -qx lab_rail0 $log
 settle_settings
 expect is_named 6 lab_rail0
 expect has_class 6 96
-ip netns delete pod || true
 
 step "The target of a link gains a soft device, and then its interface appears"
 rm "$hooks"/*
