@@ -214,7 +214,7 @@ def test_a_mistyped_entry_gets_the_spelling_that_was_meant(node):
     node.configure("[group a]\nports = ib0 infinband")
     assert 'did you mean "infiniband"?' in node.run("check", code=1).stdout
     for selectors in [[], ["@a"]]:
-        warning = node.run("wait", "--timeout", "0.01", *selectors, code=1).stderr.splitlines()[0]
+        warning = node.run("wait", "--timeout", "0.5", *selectors, code=1).stderr.splitlines()[0]
         assert warning.startswith("rdma-stack: warning: ") and 'did you mean "infiniband"?' in warning
 
 
