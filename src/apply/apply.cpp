@@ -54,13 +54,14 @@ std::vector<DeviceEntry> covered_devices(const Root& root, std::vector<DeviceEnt
 }
 
 // For a dry run: the names that the devices would have by now, by their present ones.
-std::map<std::string, std::string> planned_names(const Differences& differences) {
+std::map<std::string, std::string> planned_names(Differences differences) {
     std::map<std::string, std::string> names;
     // Backwards, so that a device that goes through a free name gets its last one.
-    for (auto each = differences.rbegin(); each != differences.rend(); ++each) {
-        const auto later = names.find(each->wanted);
-        if (each->key == "name" && each->outcome == Difference::Outcome::planned)
-            names[each->found] = later == names.end() || each->cause.empty() ? each->wanted : later->second;
+    std::ranges::reverse(differences);
+    for (const Difference& each : differences) {
+        const auto later = names.find(each.wanted);
+        if (each.key == "name" && each.outcome == Difference::Outcome::planned)
+            names[each.found] = later == names.end() || each.cause.empty() ? each.wanted : later->second;
     }
     return names;
 }

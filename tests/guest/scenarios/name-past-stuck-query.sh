@@ -2,7 +2,7 @@
 # A query of a port hangs in the firmware of a card with two ports. The other cards are named, and that one in the end.
 
 defer "adapter_knob stuck_slot 0; rm -f $lab_options; remove_all_devices; reload_test_adapter"
-echo 'options labhca ports=2' >$lab_options
+echo 'options labhca ports=2' >"$lab_options"
 reload_test_adapter
 for slot in 6 7 8; do plug_adapter $slot; done
 settle_settings

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2016,SC2154 # the hooks expand their own variables, and the helpers set lab_options
-# guest: own-boot timeout=600
+# guest: own-boot timeout=400
 # Names, settings, soft devices and hooks stay due until they are done, whatever comes in between.
 
 log=/var/lib/guest/hook.log
@@ -121,7 +121,9 @@ old=$(stat -c %i /sys/class/infiniband/rxe0)
 ibv_asyncwatch -d rxe0 >/dev/null &
 program=$!
 eventually compgen -G "/proc/$program/fd/4"
-ip link delete d-soft
+# It returns only when the old device has gone.
+ip link delete d-soft &
+eventually test ! -e /sys/class/net/d-soft
 ip link add d-soft up type dummy
 settle_settings
 expect prints "$old" stat -c %i /sys/class/infiniband/rxe0
