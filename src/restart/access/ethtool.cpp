@@ -68,6 +68,18 @@ void add_group(GenericNetlink& kernel, const Group& group, Link& link) {
     }
 }
 
+// These follow the carrier unless someone has forced them, which IPoIB does not allow.
+void drop_negotiated(Link& link) {
+    Parameters& settings = link.driver_settings;
+    const auto autoneg = settings.find("ethtool link autoneg");
+    if (autoneg == settings.end() || (autoneg->second == "0" && link.kind != "ipoib"))
+        return;
+    if (link.kind == "ipoib")
+        settings.erase(autoneg);
+    for (const char* name : {"speed", "duplex", "lanes"})
+        settings.erase(cat("ethtool link ", name));
+}
+
 // For what Linux 6.1 has not yet moved to netlink.
 class Ioctl {
 public:
@@ -136,6 +148,7 @@ void add_ethtool_settings(const Root& root, const std::vector<Link*>& links) {
             continue;
         for (const Group& group : port_groups)
             add_group(*kernel, group, *link);
+        drop_negotiated(*link);
         Ioctl driver(link->name);
         add_receive_scaling(root, driver, link->driver_settings);
         add_flow_steering(driver, link->driver_settings);
