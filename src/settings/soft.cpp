@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/read_once.h"
+#include "base/retry.h"
 #include "host/rdma/rdma_netlink.h"
 
 namespace rdma_stack {
@@ -19,13 +20,20 @@ std::string_view soft_type_of(const Root& root, const std::string& device) {
 
 } // namespace
 
+// While a program holds it, a device outlives its interface in sysfs, and goes on naming that.
+bool SoftDevices::is_leaving(const std::string& device) {
+    if (root_.live() && !registered_)
+        attempt([&] { registered_ = RdmaNetlink().devices(); });
+    return registered_ && !contains(*registered_, device);
+}
+
 std::optional<std::string> SoftDevices::declared_name(const std::string& device) {
     const std::string_view type = config_.soft_devices.empty() ? "" : soft_type_of(root_, device);
     if (type.empty())
         return std::nullopt;
     const auto link = netdevs_.main_link({device, 1});
     for (const SoftDevice& soft : config_.soft_devices)
-        if (soft.type == type && soft.netdev == link)
+        if (soft.type == type && soft.netdev == link && !is_leaving(device))
             return soft.name;
     return std::nullopt;
 }

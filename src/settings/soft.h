@@ -20,6 +20,7 @@ public:
     std::optional<Difference> make(const SoftDevice& soft, bool act);
 
 private:
+    bool is_leaving(const std::string& device);
     bool exists(const SoftDevice& soft);
     std::string obstacle_to(const SoftDevice& soft);
 
@@ -28,6 +29,7 @@ private:
     Netdevs netdevs_;
     // The declared names of the sections that have a device.
     std::optional<std::set<std::string>> present_;
+    std::optional<Strings> registered_;
     std::map<std::string, ModuleState> modules_;
 };
 

@@ -87,27 +87,34 @@ void Changes::watch_configuration() {
         for (const std::string& name : root_.list(directory))
             paths.push_back(cat(directory, '/', name));
     }
-    for (const int old : std::exchange(config_watches_, {}))
-        if (old != run_watch_ && !contains(copy_watches_, old))
-            events_.unwatch(old);
+    const std::unordered_set<int> earlier = std::exchange(config_watches_, {});
     const auto keep = [&](const std::string& path, int added) {
         if (const int code = errno; added < 0 && code != ENOENT && code != ENOTDIR)
             throw Error(cat("cannot watch ", printable(path)), code);
         if (added >= 0)
             config_watches_.insert(added);
     };
+    Strings editable;
     for (const std::string& path : paths) {
         std::string last_found = "/";
         for (const std::string& step : paths_on_way_to(root_, path)) {
-            const bool is_link = root_.link_target(step).has_value();
-            keep(step, is_link ? events_.watch_edits(step) : events_.watch_moves(step));
-            if (!is_link && root_.exists(step))
+            if (root_.link_target(step)) {
+                editable.push_back(step);
+            } else if (root_.exists(step)) {
+                keep(step, events_.watch_moves(step));
                 last_found = step;
+            }
         }
         // A link to it masks a file, and everyone writes to it.
         if (last_found != "/dev/null")
-            keep(last_found, events_.watch_edits(last_found));
+            editable.push_back(last_found);
     }
+    // Last, since a file has only one watch, and this one reports more.
+    for (const std::string& path : editable)
+        keep(path, events_.watch_edits(path));
+    for (const int old : earlier)
+        if (!config_watches_.contains(old) && old != run_watch_ && !contains(copy_watches_, old))
+            events_.unwatch(old);
 }
 
 void Changes::watch_files() {

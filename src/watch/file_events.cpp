@@ -13,7 +13,7 @@ FileEvents::FileEvents(Root root) : root_(std::move(root)), fd_(inotify_init1(IN
 
 int FileEvents::add(const std::string& path, std::uint32_t mask) {
     const std::string real = root_.live() ? path : root_.outside(root_.resolve(path).value_or(path));
-    return inotify_add_watch(fd(), real.c_str(), mask | IN_MASK_ADD);
+    return inotify_add_watch(fd(), real.c_str(), mask);
 }
 
 int FileEvents::watch_file(const std::string& path) {

@@ -80,7 +80,7 @@ KNOWN_TO_SYSTEMD_239 = """
     RemainAfterExit Restart RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
     RuntimeDirectory StartLimitBurst StartLimitIntervalSec SystemCallArchitectures SystemCallErrorNumber
     SystemCallFilter TimeoutStartSec TimeoutStopSec Type WantedBy Wants
-    AccuracySec LogLevelMax OnActiveSec OnUnitActiveSec SyslogIdentifier SyslogLevel
+    AccuracySec LogLevelMax NotifyAccess OnActiveSec OnUnitActiveSec SyslogIdentifier SyslogLevel
 """.split()
 
 
