@@ -126,10 +126,12 @@ SettingsResult apply_settings(const SettingsPass& pass, const std::vector<Device
     const Due due = record_due_work(pass, covered);
     if (!pass.declared.any())
         return {};
-    if (Lock::holder(pass.root, restart_lock_path) == Lock::Holder::other_process)
-        return {{}, true};
-
     SettingsResult result;
+    if (Lock::holder(pass.root, restart_lock_path) == Lock::Holder::other_process) {
+        result.skipped_for_restart = true;
+        result.awaiting_name = due.names;
+        return result;
+    }
     if (pass.caller.patience > 0 && (pass.caller.does_everything || !due.names.empty() || due.roce_settings ||
                                      due.soft_devices || frees_a_declared_name(pass)))
         do_due_work(pass, due, result);

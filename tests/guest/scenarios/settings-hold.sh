@@ -104,9 +104,10 @@ for scope in driver stack hardware; do
     step "A restart with --scope=$scope, over a change by hand"
     cm_default lab_rail0 tos 4
     expect_exit 0 rdma-stack-restart --scope=$scope
-    expect_output 'all is back'
+    expect_output 'Changed: device lab_rail0: port 1/default_roce_tos: 4 -> 106.*Nothing is missing, but 1 thing'
     expect_new 0 1
 done
+expect not grep rocep0s7 <(written_texts)
 
 step "Into a namespace and back"
 stop_process /run/dnsmasq.pid
