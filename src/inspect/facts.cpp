@@ -41,7 +41,7 @@ IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string&
     const auto value = [&](std::string_view file) { return root.value(netdev_path(name, file)).value_or(""); };
     IpoibLink link{name, !netdevs.lowers(name).empty(), read_ipoib_pkey(root, name)};
     link.carrier = read_carrier(root, name);
-    link.mtu = parse_number<int>(value("mtu"));
+    link.mtu = read_link_mtu(root, name);
     link.datagram_mode = value("mode") == "datagram";
     return link;
 }

@@ -159,7 +159,7 @@ Value mtu(const FoundPort& port) {
     Value link = named_among(port, port.netdevs.links_above(port.id));
     if (!link)
         link = port.netdevs.main_link(port.id);
-    return link ? text_of(parse_number<int>(port.root.value(netdev_path(*link, "mtu")).value_or(""))) : std::nullopt;
+    return link ? text_of(read_link_mtu(port.root, *link)) : std::nullopt;
 }
 
 // That of a port with no link is only a default.

@@ -79,7 +79,7 @@ PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detai
         port.pkeys = read_pkeys(root, id);
         if (port.netdev && is_ipoib(root, *port.netdev)) {
             port.ipoib_mode = root.value(netdev_path(*port.netdev, "mode"));
-            port.ipoib_mtu = parse_number<int>(root.value(netdev_path(*port.netdev, "mtu")).value_or(""));
+            port.ipoib_mtu = read_link_mtu(root, *port.netdev);
         }
     }
     return port;

@@ -9,7 +9,7 @@ CountedPort counted(const PortStatus& port) {
 }
 
 std::optional<int> read_interface_mtu(const Root& root, const PortStatus& port) {
-    return port.netdev ? parse_number<int>(root.value(netdev_path(*port.netdev, "mtu")).value_or("")) : std::nullopt;
+    return port.netdev ? read_link_mtu(root, *port.netdev) : std::nullopt;
 }
 
 void add_link_details(const Root& root, std::vector<DeviceStatus>& devices) {

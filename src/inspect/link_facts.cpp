@@ -55,7 +55,7 @@ MtuFacts read_mtu(const Root& root, Netdevs& netdevs, const Group& group, const 
         if (member.group != group.name || port.is_uplink)
             continue;
         for (const std::string& link : named_links(root, group.ports->value[member.entry])) {
-            const auto bytes = parse_number<int>(root.value(netdev_path(link, "mtu")).value_or(""));
+            const auto bytes = read_link_mtu(root, link);
             if ((!least || bytes < least->bytes.value) && contains(netdevs.links_above(port.id), link))
                 least = {link, {bytes}};
         }

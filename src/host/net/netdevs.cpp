@@ -105,6 +105,10 @@ bool is_bond(const Root& root, std::string_view link) {
     return root.exists(netdev_path(link, "bonding"));
 }
 
+std::optional<int> read_link_mtu(const Root& root, std::string_view link) {
+    return parse_number<int>(root.value(netdev_path(link, "mtu")).value_or(""));
+}
+
 std::optional<std::string> read_active_member(const Root& root, std::string_view bond) {
     return root.value(netdev_path(bond, "bonding/active_slave"));
 }

@@ -23,6 +23,7 @@ bool is_uplink(const Root& root, std::string_view link);
 std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view link);
 // Nothing while the link is administratively down.
 std::optional<bool> read_carrier(const Root& root, std::string_view link);
+std::optional<int> read_link_mtu(const Root& root, std::string_view link);
 // Whether it is known to be down, or to have no carrier.
 bool is_link_down(const Root& root, std::string_view link);
 // Whether udev is still at work on it, and so may yet rename it.
