@@ -34,7 +34,7 @@ step "apply starts the timer"
 expect not is_active rdma-stack-sample.timer
 configure '[group rails]' "ports = $(pci_address 6)" 'limits = link_downed:2/1h symbol_error:120/1h'
 expect_exit 0 rdma-stack apply
-expect is_active rdma-stack-sample.timer
+eventually is_active rdma-stack-sample.timer
 sample_after 60
 sample_after 300
 

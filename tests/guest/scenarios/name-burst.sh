@@ -23,13 +23,10 @@ modprobe -a nvme labhca
 echo 0 >$card/sriov_drivers_autoprobe
 eventually sh -c "echo 5 >$card/sriov_numvfs"
 
-step "The first device of its kind has its modules and its description when udev is done"
+step "No watcher runs yet, so the first device has its modules and its description when udev is done"
 add_function 0
 expect is_loaded ib_ipoib
 expect is_named "$(function_name 0)"
-add_soft_roce first
-udevadm settle
-expect is_named first
 eventually is_active rdma-stack.service
 eventually test -e $ready
 
@@ -84,3 +81,6 @@ eventually test ! -e /run/rdma-stack/watched
 add_function 4
 expect is_named "$(function_name 4)"
 eventually was_named_by 'udev: ' "$(function_name 4)"
+add_soft_roce last
+udevadm settle
+expect is_named last

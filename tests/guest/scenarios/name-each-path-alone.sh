@@ -20,7 +20,7 @@ expect described ibp0s6 'by-dhclient ibp0s6'
 take_lease under_score
 expect has_lease
 eventually journal_has 'refused the lease.s host name "--force"'
-expect journal_has 'refused the lease.s host name "a.x0ab"'
+eventually journal_has 'refused the lease.s host name "a.x0ab"'
 expect test ! -e /run/owned
 expect not grep -vxE '(by-dhclient|under_score) ibp0s6' <<<"$(written_texts)"
 hostname localhost

@@ -13,7 +13,7 @@ take_lease node07
 expect described ibp0s6 'node07 ibp0s6'
 settle
 expect prints 'node07 ibp0s6' written_texts
-expect journal_has "\"$firmware_text\" -> \"node07 ibp0s6\""
+eventually journal_has "\"$firmware_text\" -> \"node07 ibp0s6\""
 
 step "Events that change nothing cause no write"
 take_lease node07

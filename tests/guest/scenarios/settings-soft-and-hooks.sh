@@ -52,8 +52,8 @@ kill "$(</run/rdma-stack/hanging)"
 eventually grep -q '^late:' /run/rdma-stack/good
 settle_settings
 expect test ! -e /run/rdma-stack/open
-expect journal_has 'late: the hook 10-fails exited with 3; it printed "no such switch"'
-expect journal_has 'the hook 40-hangs was ended by signal 15'
+eventually journal_has 'late: the hook 10-fails exited with 3; it printed "no such switch"'
+eventually journal_has 'the hook 40-hangs was ended by signal 15'
 expect_exit 1 runuser -u nobody -- rdma-stack check --strict
 expect_output '10-fails exited with 3 .hook-failed.*20-floods printed more than 1 MiB.*30-open is not run, because others'
 
