@@ -101,6 +101,13 @@ def test_sos_finds_our_file_in_a_directory_that_it_trusts(tree):
     assert (tree / "etc/sos/extras.d").stat().st_mode & 0o022 == 0
 
 
+def test_every_link_in_the_installed_guides_leads_to_a_file(tree):
+    links = [guide.parent / target for guide in (tree / "usr/share/doc").rglob("*.md")
+             for target in re.findall(r"\]\(([^):#]+)[)#]", guide.read_text())]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
 def test_an_install_rebuilds_no_initramfs(tmp_path):
     output("dpkg-deb", "--control", built("rdma-stack_*.deb"), tmp_path / "control")
     scripts = [file.read_text() for file in (tmp_path / "control").iterdir() if file.name != "md5sums"]
