@@ -22,36 +22,36 @@ std::string traffic_class_path(const std::string& device, const std::string& por
     return device_path(device, cat("tc/", port, "/traffic_class"));
 }
 
-// Where a device's settings are.
-struct Places {
+Strings read_roce_ports(const Root& root, const std::string& device) {
+    // configfs also reaches a device in another namespace, which sysfs does not show.
+    if (!root.exists(device_path(device, "")))
+        return CmDefaults(root, device).ports();
+    Roles roles(root);
     Strings ports;
-    Strings links;
-};
+    for (const int number : list_ports(root, device))
+        if (read_protocol(root, device, number) == Protocol::roce && roles.of({device, number}) == Role::data)
+            ports.push_back(cat(number));
+    return ports;
+}
 
-Places read_places(const Root& root, const std::string& device) {
+Strings read_ethernet_links(const Root& root, const std::string& device) {
     Netdevs netdevs(root);
-    Places places;
     Strings links;
     for (const int number : list_ports(root, device)) {
         const Protocol protocol = read_protocol(root, device, number);
-        if ((protocol != Protocol::roce && protocol != Protocol::iwarp) ||
-            netdevs.role_of({device, number}) != Role::data)
-            continue;
-        if (protocol == Protocol::roce)
-            places.ports.push_back(cat(number));
-        std::ranges::copy(netdevs.links_of({device, number}), std::back_inserter(links));
+        if ((protocol == Protocol::roce || protocol == Protocol::iwarp) &&
+            netdevs.role_of({device, number}) == Role::data)
+            std::ranges::copy(netdevs.links_of({device, number}), std::back_inserter(links));
     }
     // In switchdev mode the uplink has no data port, and its settings hold for the virtual functions.
     for (const std::string& link : netdevs.device_links(device))
         if (is_uplink(root, link))
             links.push_back(link);
+    Strings own;
     for (const std::string& link : links)
-        if (!is_bond(root, link) && !contains(places.links, link))
-            places.links.push_back(link);
-    // configfs also reaches a device in another namespace, which sysfs does not show.
-    if (!root.exists(device_path(device, "")))
-        places.ports = CmDefaults(root, device).ports();
-    return places;
+        if (!is_bond(root, link) && !contains(own, link))
+            own.push_back(link);
+    return own;
 }
 
 RoceSetting read_cm_default(const Root& root, const std::string& device, RoceKey key, const std::string& port) {
@@ -195,12 +195,13 @@ std::string value_text(RoceKey key, int value) {
 
 std::vector<RoceSetting> read_roce_settings(const Root& root, const std::string& device,
                                             std::span<const RoceKey> keys) {
-    const Places places = keys.empty() ? Places() : read_places(root, device);
+    const Strings links = std::ranges::any_of(keys, is_of_link) ? read_ethernet_links(root, device) : Strings();
+    const Strings ports = std::ranges::all_of(keys, is_of_link) ? Strings() : read_roce_ports(root, device);
     std::vector<RoceSetting> found;
     std::optional<bool> has_lldpad;
     for (const RoceKey key : keys) {
         const bool of_link = is_of_link(key);
-        const Strings& own = of_link ? places.links : places.ports;
+        const Strings& own = of_link ? links : ports;
         if (own.empty())
             found.push_back({.key = key, .obstacle = of_link ? "it has no Ethernet interface" : "it has no RoCE port"});
         for (const std::string& place : own)
