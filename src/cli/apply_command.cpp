@@ -109,13 +109,13 @@ int run_pass(const Invocation& invocation, Stages stages) {
     if (hook)
         request.duties = duties_of_hook(*hook, request.event);
     const bool lease_accepted = take_lease_name(invocation, request);
-    const ApplyResult result = apply(invocation.root, request);
+    const HostView view = read_host_view(invocation.root);
+    const ApplyResult result = apply(invocation.root, view, request);
     Report told = report(result, request);
     if (!result.matched && !hook)
         told.errors.push_back(no_match_message(invocation.root, request.selectors));
     if (invocation.command == &apply_command && !request.dry_run && (!hook || hook == "package"))
-        attempt(told.errors,
-                [&] { update_sample_timer(invocation.root, read_config(invocation.root), TimerStart::always); });
+        attempt(told.errors, [&] { update_sample_timer(invocation.root, view.config, TimerStart::always); });
     told.errors.insert(told.errors.end(), result.config_errors.begin(), result.config_errors.end());
     show(invocation, told);
     if (invocation.has("json") && !hook)
