@@ -53,16 +53,13 @@ int Changes::watch_description(const std::string& device) {
     return watch;
 }
 
-std::vector<DeviceEntry> Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
+void Changes::compare(const std::vector<DeviceEntry>& devices, Work& work) {
     decltype(devices_) present(devices.size());
-    std::vector<DeviceEntry> came;
     for (const DeviceEntry& device : devices) {
         present.insert(devices_.extract(device.id));
         Watched& watched = present[device.id];
         if (watched.name == device.name)
             continue;
-        if (watched.name.empty())
-            came.push_back(device);
         watched = {device.name, watched.watch >= 0 ? watched.watch : watch_description(device.name)};
         if (watched.watch >= 0)
             ids_by_watch_[watched.watch] = device.id;
@@ -75,7 +72,6 @@ std::vector<DeviceEntry> Changes::compare(const std::vector<DeviceEntry>& device
             ids_by_watch_.erase(owner);
         }
     }
-    return came;
 }
 
 // Each file, and each link and directory on the way to it. For a file that is missing, the directory in which it would

@@ -13,8 +13,6 @@ struct Work {
     // As at the start: set up the watches, and look at the configuration and the records of all devices.
     bool look_anew = false;
     bool all_descriptions = false;
-    // Devices may have come, gone or been renamed.
-    bool compare_devices = false;
     DeviceIds devices;
     bool config_edited = false;
     // Until a pass has recorded the devices again, a description set by hand would count as found at first sight.
@@ -30,9 +28,9 @@ public:
     int fd() const { return events_.fd(); }
     // When fd() is readable.
     void take_events(Work& work);
-    // Compares with the last listing and not with udev's events, so that a lost event does no harm.
-    // Adds those that came or were renamed to `work`, and returns those that came.
-    std::vector<DeviceEntry> compare(const std::vector<DeviceEntry>& devices, Work& work);
+    // Compares with the last listing, and adds those that came or were renamed to `work`.
+    void compare(const std::vector<DeviceEntry>& devices, Work& work);
+    bool knows(const DeviceEntry& device) const { return devices_.contains(device.id); }
     // As a pass has left it, so that the echo of our own write is no change.
     void note_description(const Description& description);
     // These files may come and go. Call it before reading them. Throws Error.

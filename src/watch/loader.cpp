@@ -26,15 +26,9 @@ void Loader::add_drivers() {
         due_.emplace();
 }
 
-void Loader::add(const std::vector<DeviceEntry>& devices) {
-    for (const DeviceEntry& device : devices) {
-        // As the rule tests it.
-        if (root_.exists(device_path(device.name, "device/vendor")) &&
-            !root_.exists(device_path(device.name, "device/physfn")))
-            continue;
-        add_drivers();
-        due_->insert(device.id);
-    }
+void Loader::add(const DeviceEntry& device) {
+    add_drivers();
+    due_->insert(device.id);
 }
 
 void Loader::start_if_due() {

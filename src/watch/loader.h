@@ -12,8 +12,8 @@ public:
     void add_all() { all_due_ = true; }
     // The RDMA halves of the drivers that are bound.
     void add_drivers();
-    // For those of them that the udev rule may have left to the watcher.
-    void add(const std::vector<DeviceEntry>& devices);
+    // Those, and what this device needs.
+    void add(const DeviceEntry& device);
     // Throws Error.
     void start_if_due();
     // Reaps each child that has ended, also those that a pass left behind. Returns whether one has loaded all.

@@ -15,16 +15,15 @@ UdevEvents::UdevEvents() {
     check_result(udev_monitor_enable_receiving(monitor_.get()), failure);
 }
 
-UdevNews UdevEvents::take() {
-    UdevNews news;
+void UdevEvents::add_to(UdevNews& news) {
     while (const Handle<udev_device, udev_device_unref> device{udev_monitor_receive_device(monitor_.get())}) {
+        const bool is_left = udev_device_get_property_value(device.get(), "RDMA_STACK_FOUND") != nullptr;
         if (std::string_view(udev_device_get_subsystem(device.get())) == "infiniband")
-            news.devices.insert(udev_device_get_sysname(device.get()));
-        else if (udev_device_get_property_value(device.get(), "RDMA_STACK_FOUND") != nullptr)
-            news.has_left_function = true;
+            news.devices[udev_device_get_sysname(device.get())] |= is_left;
+        else
+            news.has_left_function |= is_left;
     }
     news.has_overflowed = errno == ENOBUFS;
-    return news;
 }
 
 } // namespace rdma_stack

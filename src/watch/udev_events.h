@@ -4,13 +4,13 @@
 
 #include <libudev.h>
 #include <string>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace rdma_stack {
 
 struct UdevNews {
-    // The RDMA devices of which udev has handled an event.
-    std::unordered_set<std::string> devices;
+    // The RDMA devices of which udev has handled an event, and whether our rule has left each to the watcher.
+    std::unordered_map<std::string, bool> devices;
     // Our rule has left a virtual function's driver to the watcher.
     bool has_left_function = false;
     bool has_overflowed = false;
@@ -23,7 +23,7 @@ public:
 
     int fd() const { return udev_monitor_get_fd(monitor_.get()); }
     // When fd() is readable.
-    UdevNews take();
+    void add_to(UdevNews& news);
 
 private:
     Handle<udev, udev_unref> udev_{udev_new()};

@@ -113,12 +113,13 @@ private:
     void gather_work() {
         if (std::exchange(files_changed_, false))
             changes_.take_events(work_);
-        if (std::exchange(udev_has_spoken_, false)) {
-            UdevNews news = udev_->take();
-            work_.compare_devices = work_.compare_devices || !news.devices.empty() || news.has_overflowed;
-            handled_by_udev_.merge(news.devices);
-            if (news.has_left_function || news.has_overflowed)
-                loader_.add_drivers();
+        if (std::exchange(udev_has_spoken_, false))
+            udev_->add_to(news_);
+        if (std::exchange(news_.has_left_function, false))
+            loader_.add_drivers();
+        if (std::exchange(news_.has_overflowed, false)) {
+            loader_.add_all();
+            cover_everything();
         }
         // From now on udev must ask, until we find that there is still nothing declared.
         if (std::exchange(work_.config_edited, false)) {
@@ -139,7 +140,7 @@ private:
             if (due <= monotonic_now())
                 work_.devices.insert(id);
         const Stages for_all{.load = false, .settings = work_.look_anew, .describe = work_.all_descriptions};
-        const bool for_some = (work_.compare_devices || !work_.devices.empty()) && !burst_pause_.is_set();
+        const bool for_some = (!news_.devices.empty() || !work_.devices.empty()) && !burst_pause_.is_set();
         if (!for_all.settings && !for_all.describe && !for_some)
             return;
         if (work_.look_anew) {
@@ -148,7 +149,7 @@ private:
         }
         const HostView view = read_host_view(root_);
         // A new device is read after its watch is in place, so no write falls in between.
-        if (work_.look_anew || work_.compare_devices)
+        if (work_.look_anew || !news_.devices.empty())
             compare_devices(view.devices);
         DeviceIds some = std::exchange(work_, {}).devices;
         if (for_all.settings || for_all.describe)
@@ -165,13 +166,23 @@ private:
             device_due_.set(loop(), due);
     }
 
-    void compare_devices(const std::vector<DeviceEntry>& devices) {
-        const std::vector<DeviceEntry> came = changes_.compare(devices, work_);
-        loader_.add(came);
-        for (const DeviceEntry& device : devices)
-            if (waiting_.contains(device.id) && handled_by_udev_.contains(device.name))
+    void compare_devices(std::vector<DeviceEntry> devices) {
+        // Until udev has reported a newcomer, its event may still rename it, or do all its work.
+        std::erase_if(devices, [&](const DeviceEntry& device) {
+            return !work_.look_anew && !changes_.knows(device) && !news_.devices.contains(device.name);
+        });
+        changes_.compare(devices, work_);
+        for (const DeviceEntry& device : devices) {
+            const auto reported = news_.devices.find(device.name);
+            if (reported == news_.devices.end())
+                continue;
+            if (reported->second)
+                loader_.add(device);
+            // It need not wait any longer for its final name.
+            if (waiting_.contains(device.id))
                 work_.devices.insert(device.id);
-        handled_by_udev_.clear();
+        }
+        news_.devices.clear();
         if (!work_.devices.empty())
             burst_pause_.set(loop(), monotonic_now() + gathering_time);
     }
@@ -226,8 +237,9 @@ private:
     void step_down() {
         const bool has_taken_over = root_.exists(watcher_ready_path);
         take_over_from_udev(false);
+        const auto is_known = [&](const DeviceEntry& device) { return changes_.knows(device); };
         if (has_taken_over &&
-            !(changes_.compare(list_device_entries(root_), work_).empty() && waiting_.empty() && loader_.is_idle()))
+            !(std::ranges::all_of(list_device_entries(root_), is_known) && waiting_.empty() && loader_.is_idle()))
             start_background_pass(root_);
     }
 
@@ -249,13 +261,12 @@ private:
     // When the description of each device that had to wait is due, by id.
     std::unordered_map<std::uint64_t, Milliseconds> waiting_;
     Alarm device_due_;
-    // Such a device need not wait any longer for its final name.
-    std::unordered_set<std::string> handled_by_udev_;
     // Why notes or edits cannot be heard.
     Strings watch_errors_;
     std::unordered_set<std::string> logged_;
 
     Work work_;
+    UdevNews news_;
     bool files_changed_ = false;
     bool udev_has_spoken_ = false;
     bool child_ended_ = false;
