@@ -36,6 +36,13 @@ expect not grep -E 'ibp0s[67]' <(written_texts)
 rebind 8 7 6
 eventually are_named lab_1 lab_0 ibp0s8
 
+step "An edit waits for apply, also when udev replays the devices' events"
+declare_names lab_rail0 lab_0 lab_rail2
+udevadm trigger --action add --subsystem-match infiniband
+settle_settings
+eventually are_named lab_1 lab_0 ibp0s8
+declare_names lab_1 lab_0
+
 step "An undeclared device keeps a wanted name until rdma-core has renamed it, whoever makes the pass"
 defer 'rm -f /run/udev/rules.d/*-late.rules /run/late-*; udevadm control --reload'
 mkdir -p /run/udev/rules.d
