@@ -279,6 +279,17 @@ def test_a_virtual_function_is_bound_after_its_physical_one(node, host):
         ("bind", PCI[0]), ("create-functions", PCI[0]), ("bind", "0000:3b:00.2")]
 
 
+def test_devices_return_in_the_order_that_gives_each_its_old_device_files(node, host):
+    for number in PCI:
+        host.write(f"sys/class/infiniband_verbs/uverbs{number}/ibdev", f"mlx5_{1 - number}\n")
+    assert targets(node.plan("mlx5_0", "mlx5_1"), "bind") == ["mlx5_core.rdma.1", "mlx5_core.rdma.0"]
+    for number in PCI:
+        host.write(f"{function(number)}/sriov_numvfs", "1\n")
+    plan = node.plan("--scope=hardware", "--force", "mlx5_0", "mlx5_1")["plan"]
+    assert [(step["action"], step["target"]) for step in plan if step["action"] in ("bind", "create-functions")] == [
+        ("bind", PCI[1]), ("bind", PCI[0]), ("create-functions", PCI[1]), ("create-functions", PCI[0])]
+
+
 def test_a_card_in_switchdev_mode_keeps_its_core_driver(node, host):
     node.add_link("eth0_0", on=0)
     host.write("sys/class/net/eth0_0/phys_port_name", "pf0vf0\n")

@@ -54,6 +54,41 @@ void add_for_all(std::vector<Step>& steps, Action action, Strings names) {
         steps.push_back({action, join(names, " ")});
 }
 
+// Such as "uverbs2 issm2 umad2". Empty if they are not known.
+std::string_view old_device_files(const Job& job, const BusDevice& device) {
+    for (const Adapter& adapter : job.adapters)
+        if (const auto files = adapter.facts.find("its device files");
+            files != adapter.facts.end() && !adapter.is_software() && device.path.starts_with(adapter.bus_device))
+            return files->second;
+    return "";
+}
+
+// A journal does not tell a virtual function from its physical one's other neighbours.
+bool may_be_made_by_another(const Job& job, const BusDevice& device) {
+    const auto directory = [](const BusDevice& each) { return each.path.substr(0, each.path.rfind('/')); };
+    return device.virtual_functions == 0 && std::ranges::any_of(job.unbound, [&](const BusDevice& other) {
+               return other.virtual_functions > 0 && directory(other) == directory(device);
+           });
+}
+
+// Each new device gets the lowest free number for its files. So they come in their old order, and as at boot, all the
+// cards come before their virtual functions.
+void add_device_steps(const Job& job, std::vector<Step>& steps) {
+    std::vector<BusDevice> devices = job.unbound;
+    std::ranges::stable_sort(devices, natural_less,
+                             [&](const BusDevice& device) { return old_device_files(job, device); });
+    const auto bind = [&](bool late) {
+        for (const BusDevice& device : devices)
+            if (job.by_device && may_be_made_by_another(job, device) == late)
+                steps.push_back({Action::bind, device.path});
+    };
+    bind(false);
+    for (const BusDevice& device : devices)
+        if (device.virtual_functions > 0)
+            steps.push_back({Action::create_functions, device.path});
+    bind(true);
+}
+
 void add_driver_steps(const Job& job, bool as_before, std::vector<Step>& steps) {
     // udev would load a module with the options that are under suspicion, so in a rollback it stays denied until we
     // have.
@@ -63,16 +98,7 @@ void add_driver_steps(const Job& job, bool as_before, std::vector<Step>& steps) 
         steps.push_back({as_before ? Action::load_as_before : Action::load, module.name});
     if (!job.modules.empty() && as_before)
         steps.push_back({Action::allow_modules});
-    // A virtual function exists only once its physical one has made it.
-    std::vector<BusDevice> devices = job.unbound;
-    std::stable_partition(devices.begin(), devices.end(),
-                          [](const BusDevice& device) { return device.virtual_functions > 0; });
-    for (const BusDevice& device : devices) {
-        if (job.by_device)
-            steps.push_back({Action::bind, device.path});
-        if (device.virtual_functions > 0)
-            steps.push_back({Action::create_functions, device.path});
-    }
+    add_device_steps(job, steps);
 }
 
 } // namespace

@@ -203,8 +203,7 @@ class Network:
     def build(self):
         write("/sys/module/labcore/parameters/dcb_driver", self.dcb_driver)
         write(DRIVER_OPTION, f"options labcore dcb_driver={self.dcb_driver}\n")
-        # In the order of a restart, which would otherwise number the device files anew.
-        for card in sorted(self.cards, key=lambda card: card not in self.with_functions):
+        for card in self.cards:
             write(LABCORE + "/bind", card.function)
         for card in self.with_functions:
             write(card.path + "/sriov_drivers_autoprobe", "0")
