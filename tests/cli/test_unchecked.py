@@ -332,6 +332,14 @@ def pods(tmp_path):
     return Pods(tmp_path / "root")
 
 
+@pytest.mark.parametrize("speed", [-1, 4294967295, 65535])
+def test_an_uplink_of_unknown_speed_has_no_rate(pods, speed):
+    pods.configure("[group uplinks]\nports = uplink0\nrate = 50")
+    assert findings(pods, code=0) == []
+    set_link(pods, "uplink0", speed=speed)
+    assert "uplink uplink0: the rate is unknown; expected 50 Gb/s" in pods.run("check", code=1).stdout
+
+
 @pytest.mark.parametrize("ports", [" ".join(Pods.FUNCTIONS), "mlx5_6 mlx5_7 mlx5_8 mlx5_9", "mlx5_[6-9]"])
 def test_a_virtual_function_in_a_pod_counts_as_present(pods, ports):
     pods.configure(f"[group vfs]\nports = {ports}\ncount = 4\nrate = 400\n[device {Pods.FUNCTIONS[1]}]\nmanage = yes")

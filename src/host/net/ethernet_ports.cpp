@@ -8,21 +8,15 @@ Strings ethernet_links(const Root& root, Netdevs& netdevs, const PortId& port) {
     return is_ethernet ? netdevs.links_of(port) : Strings();
 }
 
-// Zero if unknown, which the file spells -1, 4294967295 or 65535.
-double read_gbps(const Root& root, const std::string& link) {
-    const int megabits = parse_number<int>(root.value(netdev_path(link, "speed")).value_or("")).value_or(0);
-    return megabits > 0 && megabits != 0xffff ? megabits / 1000.0 : 0;
-}
-
 // A bond's own speed is that of the members that may send.
 double read_share_of_bond(const Root& root, const std::string& bond, const Strings& own_members, bool has_all) {
-    if (const double whole = has_all ? read_gbps(root, bond) : 0; whole > 0)
+    if (const double whole = has_all ? read_link_gbps(root, bond) : 0; whole > 0)
         return whole;
     const bool one_at_a_time = read_active_member(root, bond).has_value();
     double gbps = 0;
     for (const std::string& member : own_members)
         if (!is_link_down(root, member))
-            gbps = one_at_a_time ? std::max(gbps, read_gbps(root, member)) : gbps + read_gbps(root, member);
+            gbps = one_at_a_time ? std::max(gbps, read_link_gbps(root, member)) : gbps + read_link_gbps(root, member);
     return gbps;
 }
 
@@ -40,7 +34,7 @@ std::optional<Rate> read_true_rate(const Root& root, Netdevs& netdevs, const Por
         rate.gbps = read_share_of_bond(root, links[0], members, of_others == 0);
         rate.of_bond = members.size() > 1;
     } else {
-        rate.gbps = read_gbps(root, links.back());
+        rate.gbps = read_link_gbps(root, links.back());
     }
     if (rate.gbps == 0)
         return claimed;

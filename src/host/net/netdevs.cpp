@@ -109,6 +109,12 @@ std::optional<int> read_link_mtu(const Root& root, std::string_view link) {
     return parse_number<int>(root.value(netdev_path(link, "mtu")).value_or(""));
 }
 
+// The file spells an unknown speed -1, 4294967295 or 65535.
+double read_link_gbps(const Root& root, std::string_view link) {
+    const int megabits = parse_number<int>(root.value(netdev_path(link, "speed")).value_or("")).value_or(0);
+    return megabits > 0 && megabits != 0xffff ? megabits / 1000.0 : 0;
+}
+
 std::optional<std::string> read_active_member(const Root& root, std::string_view bond) {
     return root.value(netdev_path(bond, "bonding/active_slave"));
 }

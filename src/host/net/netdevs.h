@@ -24,6 +24,8 @@ std::optional<std::uint16_t> read_ipoib_pkey(const Root& root, std::string_view 
 // Nothing while the link is administratively down.
 std::optional<bool> read_carrier(const Root& root, std::string_view link);
 std::optional<int> read_link_mtu(const Root& root, std::string_view link);
+// Zero if unknown.
+double read_link_gbps(const Root& root, std::string_view link);
 // Whether it is known to be down, or to have no carrier.
 bool is_link_down(const Root& root, std::string_view link);
 // Whether udev is still at work on it, and so may yet rename it.

@@ -20,8 +20,8 @@ PortState read_uplink_state(const Root& root, const Uplink& uplink) {
 }
 
 std::optional<Rate> read_uplink_rate(const Root& root, const Uplink& uplink) {
-    const int mbps = parse_number<int>(root.value(netdev_path(uplink.link, "speed")).value_or("")).value_or(0);
-    return mbps > 0 ? std::optional(Rate{mbps / 1000.0}) : std::nullopt;
+    const double gbps = read_link_gbps(root, uplink.link);
+    return gbps > 0 ? std::optional(Rate{gbps}) : std::nullopt;
 }
 
 std::optional<std::string> read_uplink_function(const Root& root, const Uplink& uplink) {
