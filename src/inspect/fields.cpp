@@ -162,11 +162,8 @@ Value mtu(const FoundPort& port) {
     return link ? text_of(read_link_mtu(port.root, *link)) : std::nullopt;
 }
 
-// That of a port with no link is only a default.
 Value rate(const FoundPort& port) {
-    if (peek_port_state(port.root, port.netdevs, port.id) <= PortState::down)
-        return std::nullopt;
-    const auto found = read_true_rate(port.root, port.netdevs, port.id);
+    const auto found = peek_rate(port.root, port.netdevs, port.id);
     return found ? Value(format_gbps(found->gbps)) : std::nullopt;
 }
 

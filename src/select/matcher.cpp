@@ -6,8 +6,6 @@
 #include "host/rdma/device_files.h"
 #include "select/gpu_ports.h"
 
-#include <cmath>
-
 namespace rdma_stack {
 namespace {
 
@@ -24,14 +22,6 @@ bool fits(const std::string& pattern, const std::optional<std::string>& value) {
 bool has_pkey(const Root& root, const PortId& port, std::uint16_t pkey) {
     const auto table = read_pkeys(root, port);
     return std::any_of(table.begin(), table.end(), [&](PkeyEntry entry) { return same_partition(entry.pkey, pkey); });
-}
-
-// The rate of a port with no link is only a default.
-bool has_rate(const Root& root, Netdevs& netdevs, const PortId& port, std::uint64_t tenths) {
-    if (peek_port_state(root, netdevs, port) <= PortState::down)
-        return false;
-    const auto rate = read_true_rate(root, netdevs, port);
-    return rate && std::lround(rate->gbps * 10) == static_cast<long>(tenths);
 }
 
 // With an LMC, a port answers to several LIDs from its base on.
@@ -254,7 +244,7 @@ bool Matcher::holds(const Test& test, const PortId& port) {
         return (is_active(state) ? PortState::active : state) == static_cast<PortState>(test.number);
     }
     case Kind::rate:
-        return has_rate(root_, netdevs_, port, test.number);
+        return test.is_rate(peek_rate(root_, netdevs_, port));
     case Kind::lid:
         return has_lid(root_, port, test.number);
     case Kind::role:

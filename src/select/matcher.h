@@ -4,6 +4,7 @@
 #include "host/pci/data_direct.h"
 #include "select/selector.h"
 
+#include <cmath>
 #include <set>
 
 namespace rdma_stack {
@@ -38,6 +39,10 @@ private:
         // For an interface or an address: the links that carry it.
         Strings links;
         const Members* members = nullptr;
+
+        bool is_rate(const std::optional<Rate>& rate) const {
+            return rate && std::cmp_equal(std::lround(rate->gbps * 10), number);
+        }
     };
     enum class Admits { data_ports, all_but_representors, all_ports };
 

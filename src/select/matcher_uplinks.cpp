@@ -1,7 +1,5 @@
 #include "select/matcher.h"
 
-#include <cmath>
-
 namespace rdma_stack {
 namespace {
 
@@ -56,8 +54,7 @@ bool Matcher::holds(const Test& test, const Uplink& uplink) {
     case Kind::state:
         return static_cast<PortState>(test.number) == read_uplink_state(root_, uplink);
     case Kind::rate:
-        return std::lround(read_uplink_rate(root_, uplink).value_or(Rate()).gbps * 10) ==
-               static_cast<long>(test.number);
+        return test.is_rate(read_uplink_rate(root_, uplink));
     default:
         return decide_for_device(test, uplink.device).value_or(false);
     }

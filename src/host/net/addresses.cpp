@@ -1,11 +1,10 @@
 #include "host/net/addresses.h"
 
+#include "host/net/netlink.h"
 #include "host/system/sos_report.h"
 
 #include <arpa/inet.h>
 #include <bit>
-#include <cstring>
-#include <endian.h>
 #include <ifaddrs.h>
 
 namespace rdma_stack {
@@ -13,21 +12,11 @@ namespace {
 
 constexpr int ipv4_offset = 96;
 
-Address from_ipv4(const in_addr& address) {
-    return {0, std::uint64_t{0xffff} << 32 | ntohl(address.s_addr)};
-}
-
-Address from_ipv6(const in6_addr& address) {
-    std::uint64_t halves[2];
-    std::memcpy(halves, &address, sizeof halves);
-    return {be64toh(halves[0]), be64toh(halves[1])};
-}
-
 std::optional<Address> from_socket(const sockaddr* address) {
     if (address != nullptr && address->sa_family == AF_INET)
-        return from_ipv4(reinterpret_cast<const sockaddr_in*>(address)->sin_addr);
+        return address_from_bytes(bytes_of(reinterpret_cast<const sockaddr_in*>(address)->sin_addr));
     if (address != nullptr && address->sa_family == AF_INET6)
-        return from_ipv6(reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
+        return address_from_bytes(bytes_of(reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr));
     return std::nullopt;
 }
 
@@ -92,9 +81,9 @@ std::optional<Address> parse_address(std::string_view text) {
     if (contains(text, '\0'))
         return std::nullopt;
     if (in_addr address{}; inet_pton(AF_INET, terminated.c_str(), &address) == 1)
-        return from_ipv4(address);
+        return address_from_bytes(bytes_of(address));
     if (in6_addr address{}; inet_pton(AF_INET6, terminated.c_str(), &address) == 1)
-        return from_ipv6(address);
+        return address_from_bytes(bytes_of(address));
     return std::nullopt;
 }
 
@@ -113,10 +102,8 @@ std::optional<Subnet> parse_subnet(std::string_view text) {
 }
 
 std::string format_address(const Address& address) {
-    const std::uint64_t halves[] = {htobe64(address.high), htobe64(address.low)};
-    const char* bytes = reinterpret_cast<const char*>(halves);
     char text[INET6_ADDRSTRLEN] = "";
-    inet_ntop(address.is_ipv4() ? AF_INET : AF_INET6, address.is_ipv4() ? bytes + 12 : bytes, text, sizeof text);
+    inet_ntop(address.is_ipv4() ? AF_INET : AF_INET6, address_bytes(address).data(), text, sizeof text);
     return text;
 }
 

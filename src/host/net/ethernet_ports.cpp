@@ -4,8 +4,7 @@ namespace rdma_stack {
 namespace {
 
 Strings ethernet_links(const Root& root, Netdevs& netdevs, const PortId& port) {
-    const bool is_ethernet = root.value(port_path(port.device, port.number, "link_layer")) == "Ethernet";
-    return is_ethernet ? netdevs.links_of(port) : Strings();
+    return is_ethernet(root, port) ? netdevs.links_of(port) : Strings();
 }
 
 // A bond's own speed is that of the members that may send.
@@ -57,6 +56,10 @@ std::optional<std::string> read_dead_link(const Root& root, Netdevs& netdevs, co
 
 PortState peek_port_state(const Root& root, Netdevs& netdevs, const PortId& port) {
     return read_dead_link(root, netdevs, port) ? PortState::down : read_port_state(root, port);
+}
+
+std::optional<Rate> peek_rate(const Root& root, Netdevs& netdevs, const PortId& port) {
+    return peek_port_state(root, netdevs, port) > PortState::down ? read_true_rate(root, netdevs, port) : std::nullopt;
 }
 
 std::optional<std::string> read_standby_bond(const Root& root, Netdevs& netdevs, const PortId& port) {

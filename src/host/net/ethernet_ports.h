@@ -13,6 +13,8 @@ std::optional<Rate> read_true_rate(const Root& root, Netdevs& netdevs, const Por
 std::optional<std::string> read_dead_link(const Root& root, Netdevs& netdevs, const PortId& port);
 // Does not ask the driver while the port's interfaces are down. Linux 6.1 logs a warning for each such question.
 PortState peek_port_state(const Root& root, Netdevs& netdevs, const PortId& port);
+// Nothing for a port with no link, whose rate is only a default.
+std::optional<Rate> peek_rate(const Root& root, Netdevs& netdevs, const PortId& port);
 // The bond that the port is a standby of. The kernel gives the GIDs of a bond's addresses only to the active port.
 std::optional<std::string> read_standby_bond(const Root& root, Netdevs& netdevs, const PortId& port);
 

@@ -255,7 +255,7 @@ Netdevs::Function Netdevs::read_function(const std::string& device) {
     Function function;
     function.ports = list_ports(root_, device).size();
     function.links = root_.list(device_path(device, "device/net"));
-    if (function.links.empty() && root_.value(port_path(device, 1, "link_layer")) != "Ethernet")
+    if (function.links.empty() && !is_ethernet(root_, {device, 1}))
         function.links =
             values_at(ipoib().parents_by_hardware, root_.link_name(device_path(device, "device")).value_or(""));
     if (function.links.size() > 1)
@@ -271,7 +271,7 @@ Strings Netdevs::hardware_links(const PortId& port) {
     const bool several_ports = function.ports > 1;
     // With a function for each port, some drivers count dev_port across the card.
     Strings links = several_ports ? values_at(function.claimed, port.number) : function.links;
-    if (is_switchdev(port.device) || root_.value(port_path(port.device, port.number, "link_layer")) == "Ethernet") {
+    if (is_switchdev(port.device) || is_ethernet(root_, port)) {
         if (!several_ports && links.size() <= 1)
             return links;
         if (!function.confirmed)

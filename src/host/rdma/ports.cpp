@@ -89,6 +89,10 @@ std::string format_gbps(double gbps) {
     return tenths % 10 == 0 ? cat(tenths / 10) : cat(tenths / 10, '.', tenths % 10);
 }
 
+bool is_ethernet(const Root& root, const PortId& port) {
+    return port_value(root, port, "link_layer") == "Ethernet";
+}
+
 PortState read_port_state(const Root& root, const PortId& port) {
     return read_state(root, port, "state", PortState::active_defer);
 }
@@ -105,7 +109,7 @@ std::optional<std::uint64_t> read_port_guid(const Root& root, const PortId& port
 std::optional<std::uint32_t> read_lid(const Root& root, const PortId& port, std::string_view file) {
     const auto lid = parse_hex(port_value(root, port, file).value_or(""));
     // irdma makes one up.
-    if (lid.value_or(0) != 0 && port_value(root, port, "link_layer") == "Ethernet")
+    if (lid.value_or(0) != 0 && is_ethernet(root, port))
         return 0;
     constexpr std::uint32_t permissive[] = {0xffff, 0xffffffff};
     return contains(permissive, lid) ? std::nullopt : lid;

@@ -56,6 +56,7 @@ std::string format_pkey(std::uint16_t pkey);
 // "2.5" or "100"
 std::string format_gbps(double gbps);
 
+bool is_ethernet(const Root& root, const PortId& port);
 // Each reads only its own files, since most of them cost a call to the firmware.
 PortState read_port_state(const Root& root, const PortId& port);
 PhysicalState read_physical_state(const Root& root, const PortId& port);

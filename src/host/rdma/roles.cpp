@@ -22,6 +22,7 @@ std::uint32_t read_capabilities(const Root& root, const PortId& port) {
     return parse_hex(root.value(port_path(port.device, port.number, "cap_mask")).value_or("")).value_or(0);
 }
 
+// A table of zeros is one too: the interface is then in another network namespace.
 bool has_gid_table(const Root& root, const PortId& port, Protocol protocol) {
     const auto path = [&](std::string_view file) { return port_path(port.device, port.number, file); };
     if (root.exists(path("gids/0")))
@@ -35,6 +36,7 @@ bool has_gid_table(const Root& root, const PortId& port, Protocol protocol) {
     return !root.exists(path("cap_mask")) && !root.exists(port_path(port.device, 2, ""));
 }
 
+// It has more ports than another with its PCI function and GUID: one for each plane of that one's port.
 bool outnumbers_twin(const Root& root, const std::string& device) {
     const std::uint64_t guid = read_node_guid(root, device).value_or(0);
     const std::size_t ports = list_ports(root, device).size();
@@ -55,17 +57,6 @@ bool has_parent(const Root& root, const std::string& device) {
         log_debug(error.what());
     }
     return false;
-}
-
-RoleEvidence read_planes(const Root& root, const std::string& device) {
-    RoleEvidence evidence{Protocol::infiniband};
-    if (root.exists(port_path(device, 2, "")) && is_infiniband(root, device)) {
-        evidence.outnumbers_twin = outnumbers_twin(root, device);
-        evidence.has_parent = !evidence.outnumbers_twin &&
-                              (read_capabilities(root, {device, 1}) & connection_manager_bit) == 0 &&
-                              has_parent(root, device);
-    }
-    return evidence;
 }
 
 // The PCI address without its function. Nothing for a virtual function, whose VPD is not its own.
@@ -110,14 +101,6 @@ std::string_view role_name(Role role) {
     return names[static_cast<int>(role)];
 }
 
-Role decide_role(const RoleEvidence& evidence) {
-    if (evidence.has_parent || evidence.outnumbers_twin || evidence.manages_switches)
-        return Role::management;
-    // Early versions of mana leave their Ethernet ports claiming to be InfiniBand.
-    const bool needs_gids = evidence.protocol == Protocol::roce || evidence.protocol == Protocol::infiniband;
-    return needs_gids && !evidence.has_gid_table ? Role::representor : Role::data;
-}
-
 bool Roles::is_switchdev(const std::string& device) {
     return read_once(switchdev_devices_, device, [&] {
         // The ports of a dual-port card may differ.
@@ -129,19 +112,20 @@ bool Roles::is_switchdev(const std::string& device) {
 Role Roles::of(const PortId& port) {
     if (is_switchdev(port.device))
         return Role::representor;
-    RoleEvidence evidence{read_protocol(root_, port.device, port.number)};
-    if (evidence.protocol == Protocol::infiniband)
-        evidence = read_once(infiniband_devices_, port.device, [&] {
-            RoleEvidence of_device = read_planes(root_, port.device);
-            of_device.manages_switches = manages_switches(root_, port.device);
-            return of_device;
-        });
-    evidence.has_gid_table = has_gid_table(root_, port, evidence.protocol);
-    return decide_role(evidence);
+    const Protocol protocol = read_protocol(root_, port.device, port.number);
+    const auto only_manages = [&] { return is_smi_device(root_, port.device) || manages_switches(root_, port.device); };
+    if (protocol == Protocol::infiniband && read_once(management_devices_, port.device, only_manages))
+        return Role::management;
+    // Early versions of mana leave their Ethernet ports claiming to be InfiniBand.
+    const bool needs_gids = protocol == Protocol::roce || protocol == Protocol::infiniband;
+    return needs_gids && !has_gid_table(root_, port, protocol) ? Role::representor : Role::data;
 }
 
 bool is_smi_device(const Root& root, const std::string& device) {
-    return decide_role(read_planes(root, device)) == Role::management;
+    if (!root.exists(port_path(device, 2, "")) || !is_infiniband(root, device))
+        return false;
+    return outnumbers_twin(root, device) ||
+           ((read_capabilities(root, {device, 1}) & connection_manager_bit) == 0 && has_parent(root, device));
 }
 
 void note_card_role(const Root& root, const std::string& device) {

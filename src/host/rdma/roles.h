@@ -20,22 +20,8 @@ inline constexpr Role all_roles[] = {Role::data, Role::management, Role::represe
 // As spelled above.
 std::string_view role_name(Role role);
 
-// Only what holds from the moment that a device appears. The verbs file and the CM bit of cap_mask also tell an SMI
-// device from its parent, but the parent lacks both until ib_uverbs and ib_cm have seen it.
-struct RoleEvidence {
-    Protocol protocol = Protocol::unknown;
-    // A table of zeros is one too: the interface is then in another network namespace.
-    bool has_gid_table = true;
-    // Netlink names a parent of the device.
-    bool has_parent = false;
-    // The device has more ports than another with its PCI function and GUID: one for each plane of that one's port.
-    bool outnumbers_twin = false;
-    // The card's VPD says so.
-    bool manages_switches = false;
-};
-
-Role decide_role(const RoleEvidence& evidence);
-
+// Goes only by what holds from the moment that a device appears. The verbs file and the CM bit of cap_mask also tell an
+// SMI device from its parent, but the parent lacks both until ib_uverbs and ib_cm have seen it.
 // Reads what a device's ports share only once, so make a new one when devices may have changed.
 class Roles {
 public:
@@ -48,7 +34,7 @@ public:
 private:
     Root root_;
     std::map<std::string, bool> switchdev_devices_;
-    std::map<std::string, RoleEvidence> infiniband_devices_;
+    std::map<std::string, bool> management_devices_;
 };
 
 // Such a device shows its parent's description, so it must not be given one.
