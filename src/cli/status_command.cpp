@@ -48,7 +48,8 @@ int run(const Invocation& invocation) {
     const Config config = read_config(root);
     const Detail detail = invocation.has("json") || invocation.has("verbose") ? Detail::tables : Detail::row;
     EntryReader reader(root);
-    auto devices = read_inventory(root, config, select_for_status(root, reader, selectors), detail);
+    auto devices =
+        read_inventory(root, reader.matcher().netdevs(), config, select_for_status(root, reader, selectors), detail);
     const bool shows_groups = detail != Detail::row || names_a_group(selectors);
     const auto groups = shows_groups ? reader.groups(config) : std::vector<GroupPorts>();
     add_memberships(root, devices, groups);

@@ -17,8 +17,7 @@ struct Member {
 using Members = std::map<std::string, Member>;
 
 bool names_hardware(const Selector& selector) {
-    return selector.find(Kind::pci) != nullptr || selector.find(Kind::guid) != nullptr ||
-           selector.find(Kind::node_guid) != nullptr || selector.find(Kind::port_guid) != nullptr;
+    return selector.find(Kind::pci) != nullptr || std::ranges::any_of(selector.conditions, &Condition::is_guid);
 }
 
 // A card that is named by its address keeps its keys when it has no data port, as in switchdev mode.
@@ -143,7 +142,7 @@ std::string hint_for(const Root& root, Matcher& matcher, const Selector& selecto
     // A lone GUID or address gets none, and a fleet's file may have thousands.
     if (name == nullptr && selector.conditions.size() == 1)
         return "";
-    return selector_hint(root, matcher, selector).value_or("");
+    return selector_hint(matcher, selector).value_or("");
 }
 
 } // namespace
@@ -184,7 +183,7 @@ std::vector<UnusedSection> unused_sections(const Root& root, const Config& confi
     std::vector<UnusedSection> unused;
     if (config.devices.size() == config.group_sections.size() || blind_copy_message(root))
         return unused;
-    Matcher matcher(root, list_devices(root));
+    Matcher matcher(root);
     const std::vector<HiddenDevice> hidden = read_hidden_devices(root);
     for (const DeviceSection& section : config.devices) {
         // Such a list has a warning of its own.

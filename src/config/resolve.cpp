@@ -176,10 +176,7 @@ bool holds_from_the_start(const Selector& selector) {
 
 // Without looking at the name, which the rename would change. Many virtual functions share the GUID zero.
 bool identifies_hardware(const Selector& selector) {
-    const auto identifies = [](const Condition& c) {
-        return c.is(Kind::pci) ||
-               (c.number != 0 && (c.is(Kind::guid) || c.is(Kind::node_guid) || c.is(Kind::port_guid)));
-    };
+    const auto identifies = [](const Condition& c) { return c.is(Kind::pci) || (c.is_guid() && c.number != 0); };
     const auto is_other = [](const Condition& c) {
         return c.kind != Kind::name && (is_lasting(c) || c.kind == Kind::port);
     };

@@ -8,8 +8,8 @@ namespace {
 using Kind = Condition::Kind;
 
 bool identifies_a_device(const Condition& condition) {
-    constexpr Kind kinds[] = {Kind::group, Kind::pci, Kind::guid, Kind::node_guid, Kind::port_guid, Kind::netdev};
-    return is_exact_name(condition) || (!condition.negated && contains(kinds, condition.kind));
+    return is_exact_name(condition) || condition.is_guid() ||
+           condition.is_one_of({Kind::group, Kind::pci, Kind::netdev});
 }
 
 std::string first_of(const GroupEntry& entry) {
@@ -30,8 +30,6 @@ std::size_t count_ports(const std::vector<GroupEntry>& entries) {
     }
     return names.size();
 }
-
-EntryReader::EntryReader(const Root& root) : root_(root), matcher_(root, list_devices(root)) {}
 
 std::vector<GroupPorts> EntryReader::groups(const Config& config) {
     std::vector<GroupPorts> groups;
@@ -104,7 +102,7 @@ void EntryReader::explain_absence(const Selector& selector, GroupEntry& entry) {
     const Condition* group = selector.find(Kind::group);
     if (group != nullptr && group->entries && read({"", {*group}}, true).is_missing())
         return explain_absence(group->entries->front(), entry);
-    if (const auto hint = selector_hint(root_, matcher_, selector)) {
+    if (const auto hint = selector_hint(matcher_, selector)) {
         entry.absence = {*hint, "Correct the entry."};
         entry.is_mistyped = true;
     } else if (const auto condition = failed_condition(selector)) {

@@ -39,7 +39,7 @@ std::size_t count_ports(const std::vector<GroupEntry>& entries);
 // Reads the host at one moment.
 class EntryReader {
 public:
-    explicit EntryReader(const Root& root);
+    explicit EntryReader(const Root& root) : root_(root), matcher_(root) {}
 
     // For each of this machine's groups.
     std::vector<GroupPorts> groups(const Config& config);

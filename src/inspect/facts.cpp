@@ -88,7 +88,8 @@ Selection read_selection(const Root& root, EntryReader& reader, std::span<const 
     for (const Selector& selector : selectors) {
         const GroupEntry found = reader.selection(selector);
         if (found.is_missing())
-            selection.unmatched.push_back({no_match_message(root, {&selector, 1}), is_mistyped(root, selector)});
+            selection.unmatched.push_back(
+                {no_match_message(root, {&selector, 1}), is_mistyped(reader.matcher(), selector)});
         for (const PortId& port : found.ports)
             selection.ports[port.device].insert(port.number);
         std::ranges::copy(found.uplinks, std::back_inserter(selection.uplinks));
@@ -165,14 +166,14 @@ std::vector<SelectedDevice> ports_to_read(const Root& root, Netdevs& netdevs, co
 
 // All devices, also with selectors: subnets and descriptions are compared across them.
 void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
-    Netdevs netdevs(root);
     EntryReader reader(root);
+    Netdevs& netdevs = reader.matcher().netdevs();
     Selection selection = read_selection(root, reader, selectors);
     facts.unmatched = selection.unmatched;
     const std::vector<GroupPorts> groups = reader.groups(config);
     const auto everything = ports_to_read(root, netdevs, reader.matcher().all_devices(), selection, groups);
     const bool links_visible = can_see_all_links(root, facts.vantage);
-    std::vector<DeviceStatus> devices = read_inventory(root, config, everything, Detail::identity);
+    std::vector<DeviceStatus> devices = read_inventory(root, netdevs, config, everything, Detail::identity);
     add_memberships(root, devices, groups);
     for (const Uplink& uplink : selection.uplinks)
         add_uplink(root, devices, uplink);

@@ -89,11 +89,11 @@ std::vector<PcieLink> read_pcie_links(const Root& root, PciTree& tree, const Dev
 }
 
 std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
-    Matcher matcher(root, list_devices(root));
+    Matcher matcher(root);
     std::vector<PortId> ports = matcher.ports({});
     matcher.sort_by_address(ports);
-    Netdevs netdevs(root);
-    PciTree tree(root);
+    Netdevs& netdevs = matcher.netdevs();
+    PciTree& tree = matcher.tree();
     std::vector<Draft> drafts;
     const auto add = [&](const DeviceStatus& device, const PortStatus& port, const Rail& rail) {
         if (!is_active(port.state))

@@ -116,9 +116,8 @@ DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevic
     return device;
 }
 
-std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
+std::vector<DeviceStatus> read_inventory(const Root& root, Netdevs& netdevs, const Config& config,
                                          const std::vector<SelectedDevice>& selected, Detail detail) {
-    Netdevs netdevs(root);
     std::map<std::string, Description> descriptions;
     for (const Description& description : read_descriptions(root, config))
         descriptions[description.device] = description;
@@ -199,11 +198,6 @@ LinkScope::LinkScope(const Root& root, Netdevs& netdevs, const Selector& selecto
         for (std::string& upper : netdevs.above(link))
             if (!contains(links_, upper))
                 links_.push_back(std::move(upper));
-}
-
-bool is_mistyped(const Root& root, const Selector& selector) {
-    const bool names_other_role = !selector.find(Condition::Kind::state) && !select_ports(root, {&selector, 1}).empty();
-    return names_other_role || selector_hint(root, selector);
 }
 
 bool is_restart_pending(const Root& root) {

@@ -100,7 +100,7 @@ enum class Detail { state, row, identity, tables };
 PortStatus read_port(const Root& root, Netdevs& netdevs, const PortId& id, Detail detail);
 PortStatus read_uplink(const Root& root, const Uplink& uplink);
 DeviceStatus read_device(const Root& root, Netdevs& netdevs, const SelectedDevice& selected, Detail detail);
-std::vector<DeviceStatus> read_inventory(const Root& root, const Config& config,
+std::vector<DeviceStatus> read_inventory(const Root& root, Netdevs& netdevs, const Config& config,
                                          const std::vector<SelectedDevice>& selected, Detail detail);
 
 // Null unless its device is among them.
@@ -131,9 +131,6 @@ public:
 private:
     Strings links_;
 };
-
-// For a selector that matches no data port: whether the selector is at fault, and not the host.
-bool is_mistyped(const Root& root, const Selector& selector);
 
 // Whether a restart left its journal behind and is not known to be running.
 bool is_restart_pending(const Root& root);

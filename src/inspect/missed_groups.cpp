@@ -27,9 +27,8 @@ Strings all_that_could_be_declared(const Root& root, Matcher& matcher) {
     Strings names;
     for (const PortId& port : matcher.ports({}))
         names.push_back(port_name(port));
-    Netdevs netdevs(root);
     for (const Uplink& uplink :
-         names.empty() ? read_uplinks(root, netdevs, matcher.all_devices()) : std::vector<Uplink>())
+         names.empty() ? read_uplinks(root, matcher.netdevs(), matcher.all_devices()) : std::vector<Uplink>())
         names.push_back(uplink.link);
     for (const HiddenDevice& device : names.empty() ? read_hidden_devices(root) : std::vector<HiddenDevice>())
         names.push_back(device.name);
@@ -45,7 +44,7 @@ struct Likeness {
 };
 
 Likeness measure(const Root& root, EntryReader& reader, const Group& section, const Names& taken) {
-    Netdevs netdevs(root);
+    Netdevs& netdevs = reader.matcher().netdevs();
     const auto is_free_port = [&](const PortId& port) {
         return !taken.contains(port_name(port)) && netdevs.role_of(port) == Role::data &&
                peek_port_state(root, netdevs, port) > PortState::down;

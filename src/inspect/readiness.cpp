@@ -54,8 +54,8 @@ private:
 class Look {
 public:
     Look(const Root& root, const Config& config, const WaitRequest& request)
-        : root_(root), config_(config), request_(request), netdevs_(root), reader_(root), work_(root, config),
-          addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
+        : root_(root), config_(config), request_(request), reader_(root), netdevs_(reader_.matcher().netdevs()),
+          work_(root, config), addresses_(request.address ? read_link_addresses(root) : std::vector<LinkAddress>()) {}
 
     Readiness take() {
         for (const Selector& selector : request_.selectors)
@@ -163,9 +163,9 @@ private:
     }
 
     void report_no_match(std::span<const Selector> selector) {
-        if (const auto hint = selector.empty() ? std::nullopt : selector_hint(root_, reader_.matcher(), selector[0]))
+        if (const auto hint = selector.empty() ? std::nullopt : selector_hint(reader_.matcher(), selector[0]))
             result_.typos.push_back(cat("nothing matches ", quote(selector[0].text), "; ", *hint));
-        const bool mistyped = !selector.empty() && is_mistyped(root_, selector[0]);
+        const bool mistyped = !selector.empty() && is_mistyped(reader_.matcher(), selector[0]);
         result_.obstacles.push_back(
             cat(no_match_message(root_, selector),
                 mistyped ? "" : "\nIf a device is missing, its driver may not be loaded: see rdma-stack check."));
@@ -249,8 +249,8 @@ private:
     const Root& root_;
     const Config& config_;
     const WaitRequest& request_;
-    Netdevs netdevs_;
     EntryReader reader_;
+    Netdevs& netdevs_;
     QueuedWork work_;
     std::vector<LinkAddress> addresses_;
     Readiness result_;

@@ -33,7 +33,7 @@ bool stands_for(const Selector& selector, const HiddenDevice& device) {
         const std::optional<bool> holds = decide(condition, device);
         if (holds == condition.negated)
             return false;
-        is_named = is_named || is_exact_name(condition) || condition.is(Kind::pci) || condition.is(Kind::group);
+        is_named = is_named || is_exact_name(condition) || condition.is_one_of({Kind::pci, Kind::group});
         all_seen = all_seen && holds.has_value();
     }
     return is_named || all_seen;

@@ -108,16 +108,16 @@ std::vector<SelectedDevice> Matcher::run(const Selector& selector, Ports which, 
     const Admits admits = admitted_by(tests, which == Ports::all && by_distance ? Ports::data : which);
 
     const Condition* group = selector.find(Kind::group);
-    std::vector<SelectedDevice> candidates;
-    if (group != nullptr)
-        candidates = members_of(*group).in_order;
-    else
-        for (const std::string& name : devices_)
-            candidates.push_back({name});
     std::vector<SelectedDevice> found;
-    for (SelectedDevice& device : candidates)
+    const auto consider = [&](SelectedDevice device) {
         if (narrow(device, tests, admits, with_ports || by_distance))
             found.push_back(std::move(device));
+    };
+    if (group != nullptr)
+        std::ranges::for_each(members_of(*group).in_order, consider);
+    else
+        for (const std::string& name : devices_)
+            consider({name});
     if (for_job)
         keep_usable(found);
     for (const Condition& condition : selector.conditions)
@@ -177,9 +177,9 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, Adm
     std::erase_if(device.ports, [&](int number) {
         const PortId port{device.name, number};
         const auto fails = [&](const Test* test) { return holds(*test, port) == test->negated; };
+        if (admits == Admits::all_ports)
+            return std::ranges::any_of(open, fails);
         const auto has_other_role = [&] {
-            if (admits == Admits::all_ports)
-                return false;
             const Role role = read_once(roles_, port_name(port), [&] { return netdevs_.role_of(port); });
             return admits == Admits::data_ports ? role != Role::data : role == Role::representor;
         };

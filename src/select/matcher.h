@@ -13,6 +13,7 @@ namespace rdma_stack {
 // selectors are likely to ask again.
 class Matcher {
 public:
+    explicit Matcher(const Root& root) : Matcher(root, list_devices(root)) {}
     Matcher(const Root& root, Strings devices);
 
     // In the order of the group that the selector names, else in that of the devices. A group's device may come twice.
@@ -24,6 +25,10 @@ public:
     // Those of the switchdev cards that it names, by device, PCI function, GUID, interface or group.
     std::vector<Uplink> uplinks(const Selector& selector);
     const Strings& all_devices() const { return devices_; }
+    // For whoever reads more of the host at the same moment.
+    const Root& root() const { return root_; }
+    Netdevs& netdevs() { return netdevs_; }
+    PciTree& tree() { return tree_; }
 
     // Empty for a software device.
     const std::string& pci_address(const std::string& device);
@@ -92,7 +97,9 @@ private:
 
 // The network interfaces that a condition names.
 Strings links_named_by(const Root& root, const Condition& condition);
-// For many selectors, which then share what has been read.
-std::optional<std::string> selector_hint(const Root& root, Matcher& matcher, const Selector& selector);
+// Why the selector can never match, and what was probably meant. Nothing if it matches, or yet may.
+std::optional<std::string> selector_hint(Matcher& matcher, const Selector& selector);
+// For a selector that matches no data port: whether the selector is at fault, and not the host.
+bool is_mistyped(Matcher& matcher, const Selector& selector);
 
 } // namespace rdma_stack

@@ -7,8 +7,8 @@ using Kind = Condition::Kind;
 
 // A selector such as "roce" or "mlx5_*" asks for ports that jobs can use, and for no uplink.
 bool names_a_card_or_link(const Condition& condition) {
-    constexpr Kind kinds[] = {Kind::pci, Kind::guid, Kind::node_guid, Kind::netdev, Kind::address, Kind::group};
-    return is_exact_name(condition) || (!condition.negated && contains(kinds, condition.kind));
+    return is_exact_name(condition) ||
+           condition.is_one_of({Kind::pci, Kind::guid, Kind::node_guid, Kind::netdev, Kind::address, Kind::group});
 }
 
 } // namespace

@@ -40,8 +40,8 @@ bool exclude_each_other(const Condition& one, const Condition& other) {
 // Each part matches by itself, and they name several devices or groups.
 bool lists_what_exists(Matcher& matcher, const Selector& selector) {
     const auto identifies = [&](const Condition& condition) {
-        constexpr Kind kinds[] = {Kind::word, Kind::name, Kind::group, Kind::pci, Kind::guid};
-        return !condition.negated && contains(kinds, condition.kind) && !matcher.devices({"", {condition}}).empty();
+        return condition.is_one_of({Kind::word, Kind::name, Kind::group, Kind::pci, Kind::guid}) &&
+               !matcher.devices({"", {condition}}).empty();
     };
     return selector.conditions.size() > 1 &&
            std::all_of(selector.conditions.begin(), selector.conditions.end(), identifies);
@@ -91,17 +91,16 @@ Hint port_hint(const Root& root, const Strings& devices, const Selector& selecto
     return std::nullopt;
 }
 
-Hint condition_hint(const Root& root, const Strings& devices, const Condition& condition) {
-    if (condition.is(Kind::word) || condition.is(Kind::name) || condition.is(Kind::netdev))
-        return name_hint(root, devices, condition);
-    if ((condition.is(Kind::guid) || condition.is(Kind::node_guid) || condition.is(Kind::port_guid)) &&
-        condition.number == 0)
+Hint condition_hint(Matcher& matcher, const Condition& condition) {
+    if (condition.is_one_of({Kind::word, Kind::name, Kind::netdev}))
+        return name_hint(matcher.root(), matcher.all_devices(), condition);
+    if (condition.is_guid() && condition.number == 0)
         return "a GUID of zero identifies nothing";
     if (condition.is(Kind::group) && !condition.entries)
         return cat("group ", condition.text, " is for another kind of machine");
-    if ((condition.is(Kind::near) || condition.is(Kind::gpu)) && !PciTree(root).place(condition.text))
+    if (condition.is_one_of({Kind::near, Kind::gpu}) && !matcher.tree().place(condition.text))
         return "this host has no PCI function " + condition.text;
-    if (condition.is(Kind::gpu) && PciTree(root).gpus_like(condition.text).empty())
+    if (condition.is(Kind::gpu) && matcher.tree().gpus_like(condition.text).empty())
         return cat(condition.text, " is no GPU; ", *meant("near=" + condition.text));
     return std::nullopt;
 }
@@ -120,32 +119,29 @@ Hint role_hint(const Root& root, const Selector& selector) {
 }
 
 // For a selector that matches only data ports which this caller cannot use.
-Hint unusable_hint(const Root& root, Selector selector) {
+Hint unusable_hint(Matcher& matcher, Selector selector) {
     std::erase_if(selector.conditions, [](const Condition& condition) { return condition.kind == Kind::gpu; });
-    Matcher matcher(root, list_devices(root));
     const std::vector<PortId> ports = matcher.ports(selector);
     if (ports.empty() || !matcher.ports(selector, Ports::usable).empty())
         return std::nullopt;
-    const auto missing_files = read_missing_device_files(root);
+    const auto missing_files = read_missing_device_files(matcher.root());
     if (const auto file = missing_files.find(ports[0].device); file != missing_files.end())
         return printable(cat(file->first, " cannot be opened, as ", file->second, " is missing"));
-    Netdevs netdevs(root);
-    const auto bond = read_standby_bond(root, netdevs, ports[0]);
+    const auto bond = read_standby_bond(matcher.root(), matcher.netdevs(), ports[0]);
     return printable(cat(port_name(ports[0]), " is the standby of ", bond.value_or("a bond")));
 }
 
 // As many as fit, and those that are not active first: they are the likeliest to have been meant.
-std::string list_of_ports(const Root& root, std::size_t size) {
-    std::vector<PortId> ports = Matcher(root, list_devices(root)).ports({});
-    Netdevs netdevs(root);
+std::string list_of_ports(const Root& root, Matcher& matcher, std::size_t size) {
+    std::vector<PortId> ports = matcher.ports({});
     std::map<std::string, PortState> states;
     for (const PortId& port : ports)
-        states[port_name(port)] = peek_port_state(root, netdevs, port);
+        states[port_name(port)] = peek_port_state(root, matcher.netdevs(), port);
     std::stable_partition(ports.begin(), ports.end(),
                           [&](const PortId& port) { return !is_active(states[port_name(port)]); });
     Strings listed;
     for (const PortId& port : ports) {
-        const auto link = netdevs.main_link(port);
+        const auto link = matcher.netdevs().main_link(port);
         listed.push_back(
             printable(cat(port_name(port), " (", protocol_name(read_protocol(root, port.device, port.number)), ", ",
                           state_name(states[port_name(port)]), link ? ", " : "", link.value_or(""), ')')));
@@ -166,13 +162,7 @@ bool is_comma_list(const Selector& selector) {
     return false;
 }
 
-std::optional<std::string> selector_hint(const Root& root, const Selector& selector) {
-    Matcher matcher(root, list_devices(root));
-    return selector_hint(root, matcher, selector);
-}
-
-std::optional<std::string> selector_hint(const Root& root, Matcher& matcher, const Selector& selector) {
-    const Strings& devices = matcher.all_devices();
+std::optional<std::string> selector_hint(Matcher& matcher, const Selector& selector) {
     if (!matcher.devices(selector).empty())
         return std::nullopt;
     if (is_comma_list(selector) || lists_what_exists(matcher, selector))
@@ -181,37 +171,42 @@ std::optional<std::string> selector_hint(const Root& root, Matcher& matcher, con
     if (!selector.hint.empty())
         return selector.hint;
     for (const Condition& condition : selector.conditions)
-        if (auto hint = condition_hint(root, devices, condition))
+        if (auto hint = condition_hint(matcher, condition))
             return hint;
-    return port_hint(root, devices, selector);
+    return port_hint(matcher.root(), matcher.all_devices(), selector);
+}
+
+bool is_mistyped(Matcher& matcher, const Selector& selector) {
+    const bool names_other_role = !selector.find(Kind::state) && !matcher.match(selector, Ports::all).empty();
+    return names_other_role || selector_hint(matcher, selector);
 }
 
 std::string no_match_message(const Root& root, std::span<const Selector> selectors) {
+    Matcher matcher(root);
     Strings asked;
     Hint hint;
     for (const Selector& selector : selectors) {
         asked.push_back(quote(selector.text));
         if (!hint)
-            hint = selector_hint(root, selector);
+            hint = selector_hint(matcher, selector);
     }
     const std::string head =
         cat("nothing matches", asked.empty() ? "" : " ", shortened(join(asked, " or "), most_quoted_size), "; ");
     if (hint)
         return head + *hint;
-    if (selectors.size() == 1 && names_a_group(selectors) &&
-        !Matcher(root, list_devices(root)).uplinks(selectors[0]).empty())
+    if (selectors.size() == 1 && names_a_group(selectors) && !matcher.uplinks(selectors[0]).empty())
         return head + "it has only switchdev uplinks, and jobs use the cards' virtual functions";
-    if (list_devices(root).empty())
+    if (matcher.all_devices().empty())
         return head + blind_copy_message(root).value_or("this host has no RDMA device");
     for (const Selector& selector : selectors)
-        if (const Hint unusable = unusable_hint(root, selector))
+        if (const Hint unusable = unusable_hint(matcher, selector))
             return head + *unusable;
     // With a state, an unusable port that happens to be in it is beside the point.
     if (selectors.size() == 1 && selectors[0].find(Kind::state) == nullptr)
         if (const Hint role = role_hint(root, selectors[0]))
             return head + *role;
     const std::string message = head + "this host has: ";
-    return message + list_of_ports(root, most_message_size - message.size());
+    return message + list_of_ports(root, matcher, most_message_size - message.size());
 }
 
 } // namespace rdma_stack

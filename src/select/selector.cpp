@@ -77,8 +77,7 @@ Strings select_devices(const Root& root, const Strings& devices, std::span<const
 }
 
 std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selector> selectors, Ports which) {
-    const Strings devices = list_devices(root);
-    Matcher matcher(root, devices);
+    Matcher matcher(root);
     if (selectors.empty())
         return matcher.match({}, which);
     std::map<std::string, std::set<int>> matched;
@@ -86,14 +85,14 @@ std::vector<SelectedDevice> select_ports(const Root& root, std::span<const Selec
         for (const SelectedDevice& device : matcher.match(selector, which))
             matched[device.name].insert(device.ports.begin(), device.ports.end());
     std::vector<SelectedDevice> selected;
-    for (const std::string& device : devices)
+    for (const std::string& device : matcher.all_devices())
         if (const auto ports = matched.find(device); ports != matched.end())
             selected.push_back({device, {ports->second.begin(), ports->second.end()}});
     return selected;
 }
 
 std::vector<Match> find_ports(const Root& root, std::span<const Selector> selectors) {
-    Matcher matcher(root, list_devices(root));
+    Matcher matcher(root);
     std::vector<Match> matches;
     std::set<std::string> seen;
     for (const Selector& selector : selectors)
@@ -112,8 +111,7 @@ Strings named_links(const Root& root, const Selector& selector) {
     Strings links;
     for (const Condition& condition : selector.conditions)
         if (!condition.negated)
-            for (std::string& link : links_named_by(root, condition))
-                links.push_back(std::move(link));
+            std::ranges::move(links_named_by(root, condition), std::back_inserter(links));
     return links;
 }
 

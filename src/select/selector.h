@@ -53,6 +53,8 @@ struct Condition {
     std::string spelling;
 
     bool is(Kind wanted) const { return kind == wanted && !negated; }
+    bool is_one_of(std::initializer_list<Kind> wanted) const { return contains(wanted, kind) && !negated; }
+    bool is_guid() const { return is_one_of({Kind::guid, Kind::node_guid, Kind::port_guid}); }
     bool chooses_by_distance() const { return kind == Kind::near || kind == Kind::gpu; }
     // A negated NAME:PORT is a group too, with no name.
     bool is_named_group() const { return kind == Kind::group && !text.empty(); }
@@ -129,8 +131,6 @@ Strings named_links(const Root& root, const Selector& selector);
 
 // Whether it lists alternatives with commas, as in mlx5_0,mlx5_1.
 bool is_comma_list(const Selector& selector);
-// Why the selector can never match, and what was probably meant. Nothing if it matches, or yet may.
-std::optional<std::string> selector_hint(const Root& root, const Selector& selector);
 // One line that fits a drain reason: what was not found, then the hint or what exists.
 std::string no_match_message(const Root& root, std::span<const Selector> selectors);
 
