@@ -5,7 +5,6 @@
 #include "config/devices.h"
 #include "config/groups.h"
 #include "config/limits.h"
-#include "config/named_files.h"
 #include "config/names.h"
 #include "config/values.h"
 #include "inspect/from_host.h"
@@ -34,16 +33,21 @@ struct Section {
     bool applies = true;
 };
 
-Entry entry(const char* key, const Setting<std::string>& setting) {
-    return {key, setting.value, text_or_null(setting.value), setting.origin};
+Entry entry(const char* key, const std::string& text, const std::string& origin) {
+    return {key, text, text_or_null(text), origin};
 }
 
-Entry entry(const char* key, const Setting<Strings>& setting) {
-    return {key, join(setting.value, " "), setting.value, setting.origin};
+Entry entry(const char* key, const Strings& list, const std::string& origin) {
+    return {key, join(list, " "), list, origin};
 }
 
 Entry entry(const char* key, std::optional<bool> value, const std::string& origin) {
     return {key, value ? (*value ? "yes" : "no") : "auto", value, origin};
+}
+
+template <class Value>
+Entry entry(const char* key, const Setting<Value>& setting) {
+    return entry(key, setting.value, setting.origin);
 }
 
 Json roce_json(RoceKey key, const std::string& text) {
@@ -72,12 +76,11 @@ Entries entries_of(const Group& group) {
     Entries entries;
     if (group.machine)
         for (const std::string& machine : group.machine->value)
-            entries.push_back(entry("machine", Setting<std::string>{machine, group.machine->origin}));
+            entries.push_back(entry("machine", machine, group.machine->origin));
     if (group.ports) {
-        Setting<Strings> ports{{}, group.ports->origin};
-        for (const Selector& selector : group.ports->value)
-            ports.value.push_back(selector.text);
-        entries.push_back(entry("ports", ports));
+        Strings ports;
+        std::ranges::transform(group.ports->value, std::back_inserter(ports), &Selector::text);
+        entries.push_back(entry("ports", ports, group.ports->origin));
     }
     if (group.count)
         entries.push_back({"count", cat(group.count->value), group.count->value, group.count->origin});
@@ -86,12 +89,11 @@ Entries entries_of(const Group& group) {
     if (group.firmware)
         entries.push_back(entry("firmware", *group.firmware));
     if (group.pcie)
-        entries.push_back(entry("pcie", Setting<std::string>{pcie_text(group.pcie->value), group.pcie->origin}));
+        entries.push_back(entry("pcie", pcie_text(group.pcie->value), group.pcie->origin));
     if (group.limits) {
-        Setting<Strings> limits{{}, group.limits->origin};
-        for (const CounterLimit& limit : group.limits->value)
-            limits.value.push_back(limit_text(limit));
-        entries.push_back(entry("limits", limits));
+        Strings limits;
+        std::ranges::transform(group.limits->value, std::back_inserter(limits), limit_text);
+        entries.push_back(entry("limits", limits, group.limits->origin));
     }
     if (group.mtu)
         entries.push_back({"mtu", cat(group.mtu->value), group.mtu->value, group.mtu->origin});
@@ -109,7 +111,7 @@ Section section_of(const DeviceSection& device, const Config& config) {
     if (device.format)
         section.entries.push_back(entry("format", *device.format));
     if (device.manage)
-        section.entries.push_back(entry("manage", device.manage->value, device.manage->origin));
+        section.entries.push_back(entry("manage", *device.manage));
     add_settings(section.entries, device.settings, device.origins);
     return section;
 }
@@ -121,12 +123,12 @@ std::vector<Section> sections_of(const Config& config) {
     for (const DeviceSection& device : config.devices)
         sections.push_back(section_of(device, config));
     for (SoftDevice soft : config.soft_devices)
-        sections.push_back({"soft " + soft.name,
-                            {entry("netdev", Setting<std::string>{soft.netdev, soft.origins["netdev"]}),
-                             entry("type", Setting<std::string>{soft.type, soft.origins["type"]})}});
+        sections.push_back(
+            {"soft " + soft.name,
+             {entry("netdev", soft.netdev, soft.origins["netdev"]), entry("type", soft.type, soft.origins["type"])}});
     sections.push_back({"modules",
-                        {entry("manage", config.manage_modules.value, config.manage_modules.origin),
-                         entry("extra", config.extra_modules), entry("skip", config.skip_modules)}});
+                        {entry("manage", config.manage_modules), entry("extra", config.extra_modules),
+                         entry("skip", config.skip_modules)}});
     sections.push_back({"restart", {entry("services", config.restart_services)}});
     return sections;
 }
@@ -142,7 +144,7 @@ struct Outcome {
 Outcome outcome_of(const std::string& name, const DeviceConfig& device) {
     Outcome outcome{name, device.groups, {}, device.overruled};
     if (device.origins.contains("format"))
-        outcome.entries.push_back(entry("format", Setting<std::string>{device.format, device.origins.at("format")}));
+        outcome.entries.push_back(entry("format", device.format, device.origins.at("format")));
     if (device.origins.contains("manage"))
         outcome.entries.push_back(entry("manage", device.manage, device.origins.at("manage")));
     add_settings(outcome.entries, device.settings, device.origins);

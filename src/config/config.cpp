@@ -7,6 +7,8 @@
 #include "config/limits.h"
 #include "config/values.h"
 
+#include <set>
+
 namespace rdma_stack {
 namespace {
 
@@ -209,7 +211,7 @@ private:
         if (name.empty())
             throw InputError("[soft] needs a device name, as in [soft rxe0]");
         std::vector<SoftDevice>& all = config_.soft_devices;
-        const auto known = std::find_if(all.begin(), all.end(), [&](const auto& soft) { return soft.name == name; });
+        const auto known = std::ranges::find(all, name, &SoftDevice::name);
         if (known != all.end())
             std::rotate(known, known + 1, all.end());
         else if (all.size() == max_named_sections)
@@ -274,6 +276,12 @@ void add_message(Strings& messages, const std::string& message, std::string_view
         messages.push_back(cat("too many ", what, "; the rest are not shown"));
 }
 
+void add_config_file(const ConfigFile& file, Config& config) {
+    if (file.error)
+        config.add_error(*file.error, {.descriptions = true, .unread = true});
+    parse_config(file.text, file.name, config);
+}
+
 } // namespace
 
 void Config::add_error(const std::string& error, ErrorCost cost) {
@@ -303,12 +311,6 @@ void parse_config(std::string_view text, const std::string& file, Config& config
     }
 }
 
-void add_config_file(const ConfigFile& file, Config& config) {
-    if (file.error)
-        config.add_error(*file.error, {.descriptions = true, .unread = true});
-    parse_config(file.text, file.name, config);
-}
-
 Config read_config(const Root& root) {
     return parse_config_files(root, read_config_files(root));
 }
@@ -317,11 +319,35 @@ Config parse_config_files(const Root& root, const std::vector<ConfigFile>& files
     Config config;
     for (const ConfigFile& file : files)
         add_config_file(file, config);
-    const auto& sections = config.group_sections;
-    if (std::any_of(sections.begin(), sections.end(), [](const Group& group) { return group.machine.has_value(); }))
+    if (std::ranges::any_of(config.group_sections, [](const Group& group) { return group.machine.has_value(); }))
         config.machine = read_machine(root);
     resolve_config(config);
     return config;
+}
+
+Config check_named_files(const Strings& paths) {
+    Config written;
+    written.is_excerpt = true;
+    for (const std::string& path : paths)
+        add_config_file(read_named_file(path), written);
+
+    std::set<std::string> machines;
+    for (const Group& section : written.group_sections)
+        if (section.machine)
+            machines.insert(section.machine->value.begin(), section.machine->value.end());
+
+    Config checked = written;
+    resolve_config(checked);
+    // Some errors, such as two adapters with one name, show only among the sections that apply together.
+    for (const std::string& machine : machines) {
+        Config there = written;
+        there.machine = machine;
+        resolve_config(there);
+        for (const std::string& error : there.errors)
+            if (!contains(checked.errors, error))
+                checked.add_error(error, {});
+    }
+    return checked;
 }
 
 } // namespace rdma_stack

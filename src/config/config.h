@@ -129,8 +129,8 @@ struct Config {
 Config read_config(const Root& root);
 // The same, from files that have been read.
 Config parse_config_files(const Root& root, const std::vector<ConfigFile>& files);
-// Lays one file over `config`, or the error that it could not be read.
-void add_config_file(const ConfigFile& file, Config& config);
+// Reads these files alone, in this order, and finds the errors that any kind of machine would have with them.
+Config check_named_files(const Strings& paths);
 // Lays one file's text over `config`.
 void parse_config(std::string_view text, const std::string& file, Config& config);
 // After the last file: works out this machine's groups, and checks what no single line can show.

@@ -1,8 +1,7 @@
 #include "config/firmware.h"
 
-#include "base/error.h"
 #include "config/ini.h"
-#include "select/selector.h"
+#include "config/values.h"
 
 namespace rdma_stack {
 namespace {
@@ -36,11 +35,6 @@ bool can_fit(std::string_view word) {
     return is_glob(version) || version.find_first_of(digits) == 0;
 }
 
-[[noreturn]] void refuse(std::string_view found) {
-    throw InputError(cat("expected versions, globs or a least version, such as 28.39.* or >=28.43.1014, found ",
-                         found.empty() ? "nothing" : quote(found.substr(0, 60))));
-}
-
 bool reaches(std::string_view firmware, std::string_view least_version, bool of_one_family) {
     std::vector<std::uint64_t> found = numbers_in(firmware);
     const std::vector<std::uint64_t> least = numbers_in(least_version);
@@ -53,6 +47,7 @@ bool reaches(std::string_view firmware, std::string_view least_version, bool of_
 } // namespace
 
 Strings parse_firmware(const std::string& value) {
+    constexpr std::string_view expected = "versions, globs or a least version, such as 28.39.* or >=28.43.1014";
     Strings versions;
     for (const std::string_view word : words(value, " \t,")) {
         if (versions.empty() || versions.back() != at_least)
@@ -60,10 +55,10 @@ Strings parse_firmware(const std::string& value) {
         versions.back() += without_quotes(word);
     }
     if (versions.empty())
-        refuse("");
+        refuse_value(expected, "");
     for (const std::string& version : versions)
         if (!can_fit(version))
-            refuse(version);
+            refuse_value(expected, version);
     return versions;
 }
 

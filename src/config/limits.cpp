@@ -29,31 +29,26 @@ std::string counter_named(std::string_view name) {
 Seconds parse_window(std::string_view text) {
     const auto window = parse_span(text);
     if (!window || *window < shortest_window || *window > longest_window)
-        throw InputError(cat("expected a time from 1m to 7d in s, m, h or d, such as link_downed:3/1h, found ",
-                             text.empty() ? "nothing" : quote(text.substr(0, 60))));
+        refuse_value("a time from 1m to 7d in s, m, h or d, such as link_downed:3/1h", text);
     return *window;
-}
-
-[[noreturn]] void refuse(std::string_view found) {
-    throw InputError(cat("expected COUNTER:LIMIT or COUNTER:LIMIT/TIME, such as link_downed:3/1h, found ",
-                         found.empty() ? "nothing" : quote(found.substr(0, 60))));
 }
 
 } // namespace
 
 std::vector<CounterLimit> parse_counter_limits(const std::string& value) {
+    constexpr std::string_view expected = "COUNTER:LIMIT or COUNTER:LIMIT/TIME, such as link_downed:3/1h";
     auto around_slashes = split(value, '/');
     std::ranges::transform(around_slashes, around_slashes.begin(), trim);
     const std::string tidy = join(around_slashes, "/");
     const auto parts = words(tidy, " \t,:=");
     if (parts.empty() || parts.size() % 2 != 0)
-        refuse(value);
+        refuse_value(expected, value);
     std::vector<CounterLimit> limits;
     for (std::size_t i = 0; i < parts.size(); i += 2) {
         const std::size_t slash = parts[i + 1].find('/');
         const auto most = parse_number<std::uint64_t>(parts[i + 1].substr(0, slash));
         if (!most)
-            refuse(cat(parts[i], ':', parts[i + 1]));
+            refuse_value(expected, cat(parts[i], ':', parts[i + 1]));
         CounterLimit& limit = limits.emplace_back(CounterLimit{counter_named(parts[i]), *most});
         if (slash != std::string_view::npos)
             limit.window = parse_window(parts[i + 1].substr(slash + 1));

@@ -113,8 +113,7 @@ public:
 private:
     // Returns how many entries it brings.
     std::size_t bind(Condition& condition, Group& outer) {
-        const auto inner = std::find_if(config_.groups.begin(), config_.groups.end(),
-                                        [&](const Group& group) { return group.name == condition.text; });
+        const auto inner = std::ranges::find(config_.groups, condition.text, &Group::name);
         if (inner == config_.groups.end())
             return 0;
         if (contains(path_, inner->name)) {
@@ -146,8 +145,7 @@ void resolve_groups(Config& config) {
     for (const Group& section : config.group_sections) {
         if (!is_for_this_machine(section, config))
             continue;
-        const auto same =
-            std::find_if(groups.begin(), groups.end(), [&](const Group& group) { return group.name == section.name; });
+        const auto same = std::ranges::find(groups, section.name, &Group::name);
         if (same == groups.end())
             groups.push_back(section);
         else

@@ -9,10 +9,6 @@
 namespace rdma_stack {
 namespace {
 
-[[noreturn]] void refuse(std::string_view expected, std::string_view found) {
-    throw InputError(cat("expected ", expected, ", found ", found.empty() ? "nothing" : quote(found.substr(0, 60))));
-}
-
 bool has_only(std::string_view word, std::string_view punctuation) {
     return lower(word).find_first_not_of(cat("abcdefghijklmnopqrstuvwxyz0123456789", punctuation)) == std::string::npos;
 }
@@ -23,6 +19,10 @@ void refuse_entry_code(std::string_view value) {
 }
 
 } // namespace
+
+void refuse_value(std::string_view expected, std::string_view found) {
+    throw InputError(cat("expected ", expected, ", found ", found.empty() ? "nothing" : quote(found.substr(0, 60))));
+}
 
 std::string parse_format(const std::string& value, bool in_group) {
     if (!in_group)
@@ -45,7 +45,7 @@ bool parse_boolean(const std::string& value, std::string_view expected) {
         return true;
     if (contains(words("no false off 0"), lower(value)))
         return false;
-    refuse(expected, value);
+    refuse_value(expected, value);
 }
 
 std::optional<bool> parse_boolean_or_auto(const std::string& value) {
@@ -72,7 +72,7 @@ Strings parse_modules(const std::string& value) {
 
 std::string parse_word(std::string_view value, std::string_view what, std::size_t most_size) {
     if (value.empty() || !has_only(value, "_-.") || !has_only(value.substr(0, 1), "_"))
-        refuse(cat(what, " of letters, digits and _-."), value);
+        refuse_value(cat(what, " of letters, digits and _-."), value);
     if (value.size() > most_size)
         throw InputError(cat(quote(value.substr(0, 60)), " is longer than the ", most_size, " characters of ", what));
     return std::string(value);
@@ -87,7 +87,7 @@ std::string parse_device_name(std::string_view value, bool in_group) {
 
 std::string parse_soft_type(const std::string& value) {
     if (lower(value) != "rxe" && lower(value) != "siw")
-        refuse("rxe or siw", value);
+        refuse_value("rxe or siw", value);
     return lower(value);
 }
 
@@ -97,20 +97,20 @@ RoceMode parse_roce_mode(const std::string& value) {
     if (contains(words("v1 1 rocev1 ib/rocev1"), mode))
         return RoceMode::v1;
     if (!contains(words("v2 2 rocev2"), mode))
-        refuse("v1 or v2", value);
+        refuse_value("v1 or v2", value);
     return RoceMode::v2;
 }
 
 Trust parse_trust(const std::string& value) {
     if (lower(value) != "dscp" && lower(value) != "pcp")
-        refuse("dscp or pcp", value);
+        refuse_value("dscp or pcp", value);
     return lower(value) == "dscp" ? Trust::dscp : Trust::pcp;
 }
 
 int parse_byte(const std::string& value) {
     const auto number = lower(value).starts_with("0x") ? parse_hex(value) : parse_number<std::uint32_t>(value);
     if (!number || *number > 255)
-        refuse("a number from 0 to 255", value);
+        refuse_value("a number from 0 to 255", value);
     return static_cast<int>(*number);
 }
 
@@ -120,12 +120,12 @@ std::uint8_t parse_priorities(const std::string& value) {
     if (lower(value) == "none")
         return 0;
     if (list.empty())
-        refuse(expected, value);
+        refuse_value(expected, value);
     unsigned mask = 0;
     for (const std::string_view word : list) {
         const auto priority = parse_number<std::uint8_t>(word);
         if (!priority || *priority > 7)
-            refuse(expected, word);
+            refuse_value(expected, word);
         if ((mask >> *priority & 1) != 0)
             throw InputError(cat("priority ", word, " is listed twice; mlnx_qos's 0,0,0,1,0,0,0,0 is pfc = 3 here"));
         mask |= 1U << *priority;
@@ -135,7 +135,7 @@ std::uint8_t parse_priorities(const std::string& value) {
 
 std::string parse_machine(const std::string& value) {
     if (value.empty())
-        refuse("the text of, or a glob for, /sys/class/dmi/id/product_name", value);
+        refuse_value("the text of, or a glob for, /sys/class/dmi/id/product_name", value);
     return value;
 }
 
@@ -159,14 +159,14 @@ std::vector<Selector> parse_entries(const std::string& value) {
 std::size_t parse_count(const std::string& value) {
     const auto count = parse_number<std::uint16_t>(value);
     if (!count || *count == 0)
-        refuse("a number of ports", value);
+        refuse_value("a number of ports", value);
     return *count;
 }
 
 double parse_least_rate(const std::string& value) {
     const auto gbps = parse_gbps(value);
     if (!gbps)
-        refuse("a rate in Gb/s, such as 400", value);
+        refuse_value("a rate in Gb/s, such as 400", value);
     return *gbps;
 }
 
@@ -192,17 +192,17 @@ PcieLink parse_pcie(const std::string& value) {
         else if (contains(speeds, speed) && link.speed == 0)
             link.speed = speed;
         else
-            refuse(expected, value);
+            refuse_value(expected, value);
     }
     if (parts.empty())
-        refuse(expected, value);
+        refuse_value(expected, value);
     return link;
 }
 
 int parse_mtu(const std::string& value) {
     const auto mtu = parse_number<std::uint16_t>(value);
     if (!mtu || *mtu == 0)
-        refuse("a number of bytes, such as 4200", value);
+        refuse_value("a number of bytes, such as 4200", value);
     return *mtu;
 }
 

@@ -8,6 +8,8 @@ namespace rdma_stack {
 // Of one group, with those of the groups in it, which could otherwise multiply without bound.
 inline constexpr std::size_t max_entries = 4096;
 
+[[noreturn]] void refuse_value(std::string_view expected, std::string_view found);
+
 std::string parse_format(const std::string& value, bool in_group);
 std::string parse_hostname(const std::string& value);
 bool parse_boolean(const std::string& value, std::string_view expected = "yes or no");
