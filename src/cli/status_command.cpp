@@ -25,7 +25,8 @@ std::vector<AbsentPort> absent_ports(const std::vector<GroupPorts>& groups, std:
     for (const auto& [group, entries] : groups) {
         if (selectors.empty() || !asks_for_group(selectors, group->name))
             continue;
-        std::size_t accounted_for = count_ports(entries);
+        const std::size_t found = names_in(entries).size();
+        std::size_t accounted_for = found;
         for (std::size_t index = 0; index < entries.size(); ++index) {
             const std::string place = cat("group ", group->name, ", entry ", index);
             for (const std::string& device : entries[index].elsewhere)
@@ -36,8 +37,7 @@ std::vector<AbsentPort> absent_ports(const std::vector<GroupPorts>& groups, std:
             }
         }
         if (group->count && accounted_for < group->count->value)
-            absent.push_back(
-                {'@' + group->name, true, cat(count_ports(entries), " of ", group->count->value, " ports")});
+            absent.push_back({'@' + group->name, true, cat(found, " of ", group->count->value, " ports")});
     }
     return absent;
 }
@@ -48,13 +48,13 @@ int run(const Invocation& invocation) {
     const Config config = read_config(root);
     const Detail detail = invocation.has("json") || invocation.has("verbose") ? Detail::tables : Detail::row;
     EntryReader reader(root);
-    auto devices =
-        read_inventory(root, reader.matcher().netdevs(), config, select_for_status(root, reader, selectors), detail);
+    Netdevs& netdevs = reader.matcher().netdevs();
+    auto devices = read_inventory(root, netdevs, config, select_for_status(root, reader, selectors), detail);
     const bool shows_groups = detail != Detail::row || names_a_group(selectors);
     const auto groups = shows_groups ? reader.groups(config) : std::vector<GroupPorts>();
     add_memberships(root, devices, groups);
     if (detail == Detail::tables)
-        add_link_details(root, devices);
+        add_link_details(root, netdevs, devices);
     if (invocation.has("verbose") && !invocation.has("json"))
         for (DeviceStatus& device : devices)
             device.settings = read_found_settings(root, device);

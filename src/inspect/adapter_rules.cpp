@@ -95,9 +95,7 @@ const PortFacts* faster_sibling(const Facts& facts, const DeviceFacts& device, c
 // Whether a group of the port has this key, which then says what is right for it.
 template <class Key>
 bool is_declared(const Facts& facts, const PortFacts& port, Key Group::*key) {
-    return std::ranges::any_of(facts.groups, [&](const GroupFacts& group) {
-        return group.declared.*key && contains(group_names(port), group.declared.name);
-    });
+    return std::ranges::any_of(groups_of(facts, port), [&](const Group* group) { return (group->*key).has_value(); });
 }
 
 Verdict link_at_1x(const Facts& facts, const DeviceFacts& device, const PortFacts& port) {

@@ -1,4 +1,4 @@
-#include "inspect/link_details.h"
+#include "inspect/port_counters.h"
 #include "inspect/rules.h"
 
 namespace rdma_stack {
@@ -63,12 +63,12 @@ Findings counters_too_high(const Group& group, const DeviceFacts&, const PortFac
         const LimitFacts& facts = port.limits.at(limit_text(limit));
         if (!facts.excuse.empty())
             findings.push_back(cannot_check(cat(limit.counter, " is unknown: ", facts.excuse)));
-        else if (facts.trends.empty() && limits_carrier(counted(port), limit))
+        else if (facts.trends.empty() && limits_carrier(port, limit))
             findings.push_back(
                 {Severity::error,
                  cat(limit.counter, " is unknown: ", netdev_path(port.netdev.value_or("-"), carrier_counter),
                      " is missing (", group.limits->origin, ')'),
-                 "If this host cannot show it, take it out of the group."});
+                 unknown_advice});
         else if (facts.trends.empty())
             findings.push_back(
                 {Severity::error,

@@ -18,8 +18,8 @@ std::string first_of(const GroupEntry& entry) {
 
 } // namespace
 
-std::size_t count_ports(const std::vector<GroupEntry>& entries) {
-    std::set<std::string> names;
+MemberNames names_in(const std::vector<GroupEntry>& entries) {
+    MemberNames names;
     for (const GroupEntry& entry : entries) {
         for (const PortId& port : entry.ports)
             names.insert(port_name(port));
@@ -28,7 +28,14 @@ std::size_t count_ports(const std::vector<GroupEntry>& entries) {
         for (const Uplink& uplink : entry.uplinks)
             names.insert(uplink.link);
     }
-    return names.size();
+    return names;
+}
+
+MemberNames names_in(const std::vector<GroupPorts>& groups) {
+    MemberNames names;
+    for (const GroupPorts& group : groups)
+        names.merge(names_in(group.entries));
+    return names;
 }
 
 std::vector<GroupPorts> EntryReader::groups(const Config& config) {

@@ -33,8 +33,10 @@ struct GroupPorts {
     std::vector<GroupEntry> entries;
 };
 
-// For a group's `count`: each port, uplink and device elsewhere once.
-std::size_t count_ports(const std::vector<GroupEntry>& entries);
+// Ports by port_name(), uplinks by their interface, and devices in other namespaces as "NAME:".
+using MemberNames = std::set<std::string>;
+MemberNames names_in(const std::vector<GroupEntry>& entries);
+MemberNames names_in(const std::vector<GroupPorts>& groups);
 
 // Reads the host at one moment.
 class EntryReader {

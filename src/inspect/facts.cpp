@@ -38,12 +38,12 @@ std::optional<bool> is_watcher_running(const Root& root) {
 }
 
 IpoibLink read_ipoib_link(const Root& root, Netdevs& netdevs, const std::string& name) {
-    const auto value = [&](std::string_view file) { return root.value(netdev_path(name, file)).value_or(""); };
-    IpoibLink link{name, !netdevs.lowers(name).empty(), read_ipoib_pkey(root, name)};
-    link.carrier = read_carrier(root, name);
-    link.mtu = read_link_mtu(root, name);
-    link.datagram_mode = value("mode") == "datagram";
-    return link;
+    return {.name = name,
+            .child = !netdevs.lowers(name).empty(),
+            .pkey = read_ipoib_pkey(root, name),
+            .carrier = read_carrier(root, name),
+            .mtu = read_link_mtu(root, name),
+            .datagram_mode = root.value(netdev_path(name, "mode")) == "datagram"};
 }
 
 std::vector<IpoibLink> read_ipoib_links(const Root& root, Netdevs& netdevs, const PortId& port) {
@@ -74,26 +74,14 @@ bool can_see_all_links(const Root& root, Vantage vantage) {
     return root.exists(netdevs_directory) && std::ranges::all_of(links, readable);
 }
 
-// What the selectors match.
-struct Selection {
-    // With no selector.
-    bool everything = false;
-    std::map<std::string, std::set<int>> ports;
-    std::vector<Uplink> uplinks;
-    std::vector<Unmatched> unmatched;
-};
-
-Selection read_selection(const Root& root, EntryReader& reader, std::span<const Selector> selectors) {
-    Selection selection{selectors.empty()};
-    for (const Selector& selector : selectors) {
-        const GroupEntry found = reader.selection(selector);
-        if (found.is_missing())
-            selection.unmatched.push_back(
+// What each selector matches.
+std::vector<GroupEntry> read_selection(const Root& root, EntryReader& reader, std::span<const Selector> selectors,
+                                       Facts& facts) {
+    std::vector<GroupEntry> selection;
+    for (const Selector& selector : selectors)
+        if (selection.emplace_back(reader.selection(selector)).is_missing())
+            facts.unmatched.push_back(
                 {no_match_message(root, {&selector, 1}), is_mistyped(reader.matcher(), selector)});
-        for (const PortId& port : found.ports)
-            selection.ports[port.device].insert(port.number);
-        std::ranges::copy(found.uplinks, std::back_inserter(selection.uplinks));
-    }
     return selection;
 }
 
@@ -116,49 +104,33 @@ void add_links(const Root& root, Netdevs& netdevs, PortFacts& port) {
                 port.down_members.push_back(std::move(member));
 }
 
-DeviceFacts read_device_facts(const Root& root, DeviceStatus status, Selection& selection) {
+// `everything` is for a check with no selector.
+DeviceFacts read_device_facts(const Root& root, DeviceStatus status, const MemberNames& selected, bool everything) {
     const std::string name = status.name;
     const bool only_manages = !status.ports.empty() && status.ports[0].role == Role::management;
     DeviceFacts device{std::move(status)};
-    device.selected = selection.ports.contains(name);
-    const std::set<int>& named = selection.ports[name];
     device.model = read_model(root, device.status);
     device.virtual_function = is_virtual_function(root, name);
     device.is_smi = only_manages && is_smi_device(root, name);
     std::ranges::move(std::exchange(device.status.uplinks, {}), std::back_inserter(device.status.ports));
     for (PortStatus& each : std::exchange(device.status.ports, {})) {
         PortFacts& port = device.ports.emplace_back(PortFacts{std::move(each)});
-        const bool is_named = port.is_uplink ? contains(selection.uplinks, Uplink{name, port.netdev.value_or("")})
-                                             : named.contains(port.id.number);
-        port.selected = selection.everything ? !port.groups.empty() : is_named;
-        port.covered = port.selected || (selection.everything && port.role == Role::data);
+        port.selected = everything ? !port.groups.empty() : selected.contains(port.name());
+        port.covered = port.selected || (everything && port.role == Role::data);
         device.selected = device.selected || port.selected;
     }
-    device.covered = device.selected || (selection.everything && !only_manages);
+    device.covered = device.selected || (everything && !only_manages);
     return device;
-}
-
-std::vector<GroupFacts> to_facts(const std::vector<GroupPorts>& groups, std::span<const Selector> selectors) {
-    std::vector<GroupFacts> all;
-    all.reserve(groups.size());
-    for (const auto& [group, entries] : groups)
-        all.push_back({*group, entries, asks_for_group(selectors, group->name)});
-    return all;
 }
 
 // Each read of a port is a command to the firmware, and a switchdev host has hundreds of representors.
 std::vector<SelectedDevice> ports_to_read(const Root& root, Netdevs& netdevs, const Strings& names,
-                                          const Selection& selection, const std::vector<GroupPorts>& groups) {
-    std::map<std::string, std::set<int>> asked = selection.ports;
-    for (const GroupPorts& group : groups)
-        for (const GroupEntry& entry : group.entries)
-            for (const PortId& port : entry.ports)
-                asked[port.device].insert(port.number);
+                                          const MemberNames& asked) {
     std::vector<SelectedDevice> devices;
     for (const std::string& name : names) {
         std::vector<int> ports = list_ports(root, name);
         if (netdevs.is_switchdev(name))
-            std::erase_if(ports, [&](int number) { return !asked[name].contains(number); });
+            std::erase_if(ports, [&](int number) { return !asked.contains(port_name({name, number})); });
         devices.push_back({name, ports});
     }
     return devices;
@@ -168,22 +140,27 @@ std::vector<SelectedDevice> ports_to_read(const Root& root, Netdevs& netdevs, co
 void read_devices(const Root& root, const Config& config, std::span<const Selector> selectors, Facts& facts) {
     EntryReader reader(root);
     Netdevs& netdevs = reader.matcher().netdevs();
-    Selection selection = read_selection(root, reader, selectors);
-    facts.unmatched = selection.unmatched;
+    const std::vector<GroupEntry> selection = read_selection(root, reader, selectors, facts);
     const std::vector<GroupPorts> groups = reader.groups(config);
-    const auto everything = ports_to_read(root, netdevs, reader.matcher().all_devices(), selection, groups);
+    const MemberNames selected = names_in(selection);
+    MemberNames asked = names_in(groups);
+    asked.insert(selected.begin(), selected.end());
+    const auto everything = ports_to_read(root, netdevs, reader.matcher().all_devices(), asked);
     const bool links_visible = can_see_all_links(root, facts.vantage);
     std::vector<DeviceStatus> devices = read_inventory(root, netdevs, config, everything, Detail::identity);
     add_memberships(root, devices, groups);
-    for (const Uplink& uplink : selection.uplinks)
-        add_uplink(root, devices, uplink);
+    for (const GroupEntry& entry : selection)
+        for (const Uplink& uplink : entry.uplinks)
+            add_uplink(root, devices, uplink);
     for (MissedGroup& missed : find_missed_groups(root, reader, config, groups))
         if (asks_for_group(selectors, missed.name))
             facts.missed_groups.push_back(std::move(missed));
-    facts.groups = to_facts(groups, selectors);
+    for (const auto& [group, entries] : groups)
+        facts.groups.push_back({*group, entries, asks_for_group(selectors, group->name)});
     for (DeviceStatus& status : devices) {
         for (PortFacts& port :
-             facts.devices.emplace_back(read_device_facts(root, std::move(status), selection)).ports) {
+             facts.devices.emplace_back(read_device_facts(root, std::move(status), selected, selectors.empty()))
+                 .ports) {
             if (port.role != Role::data)
                 continue;
             port.lacks_netdev = !port.netdev && links_visible && root.exists(device_path(port.id.device, "device/"));
@@ -280,6 +257,15 @@ Facts read_facts(const Root& root, std::span<const Selector> selectors) {
         add_verbs(root, facts);
     }
     return facts;
+}
+
+std::vector<const Group*> groups_of(const Facts& facts, const PortFacts& port) {
+    const Strings names = group_names(port);
+    std::vector<const Group*> groups;
+    for (const GroupFacts& group : facts.groups)
+        if (contains(names, group.declared.name))
+            groups.push_back(&group.declared);
+    return groups;
 }
 
 } // namespace rdma_stack

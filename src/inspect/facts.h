@@ -1,7 +1,6 @@
 #pragma once
 
 #include "config/devices.h"
-#include "history/trends.h"
 #include "host/modules/outdated_modules.h"
 #include "host/pci/path.h"
 #include "inspect/idle_functions.h"
@@ -9,7 +8,6 @@
 #include "inspect/inventory.h"
 #include "inspect/missed_groups.h"
 #include "inspect/module_facts.h"
-#include "inspect/reading.h"
 #include "settings/settings.h"
 
 namespace rdma_stack {
@@ -24,6 +22,14 @@ struct IpoibLink {
     std::optional<bool> carrier;
     std::optional<int> mtu;
     bool datagram_mode = false;
+};
+
+// The evidence for something that is declared. Only a value that was read can pass.
+template <class Value>
+struct Reading {
+    std::optional<Value> value;
+    // Why there can be no value for now, such as "only root can read it". Without an excuse, the value should be there.
+    std::string excuse;
 };
 
 struct LimitFacts {
@@ -137,5 +143,7 @@ struct Facts {
 };
 
 Facts read_facts(const Root& root, std::span<const Selector> selectors);
+// Each once.
+std::vector<const Group*> groups_of(const Facts& facts, const PortFacts& port);
 
 } // namespace rdma_stack

@@ -42,15 +42,13 @@ Finding cannot_check(std::string message, std::string advice) {
             .not_checked = true};
 }
 
-Verdict verdict_on(Checked outcome, const Expectation& expected, const std::optional<std::string>& seen,
-                   const std::string& excuse) {
-    if (outcome == Checked::passed)
-        return std::nullopt;
-    if (outcome == Checked::not_checked)
-        return cannot_check(cat("it is unknown whether ", expected.subject, " is ", expected.wanted, ": ", excuse));
-    return Finding{Severity::error,
-                   cat(expected.subject, " is ", seen.value_or("unknown"), "; expected ", expected.wanted),
-                   seen ? expected.advice : "If this host cannot show it, take it out of the group."};
+Finding unmet(const Expectation& expected, const std::optional<std::string>& seen) {
+    return {Severity::error, cat(expected.subject, " is ", seen.value_or("unknown"), "; expected ", expected.wanted),
+            seen ? expected.advice : unknown_advice};
+}
+
+Finding excused(const Expectation& expected, const std::string& excuse) {
+    return cannot_check(cat("it is unknown whether ", expected.subject, " is ", expected.wanted, ": ", excuse));
 }
 
 std::string load_advice(const Facts& facts) {

@@ -3,8 +3,9 @@
 #include "base/error.h"
 #include "config/groups.h"
 #include "config/values.h"
-#include "inspect/link_drafts.h"
-#include "select/matcher.h"
+#include "host/pci/path.h"
+#include "inspect/link_details.h"
+#include "inspect/port_counters.h"
 
 namespace rdma_stack {
 namespace {
@@ -28,12 +29,20 @@ struct Rail {
     std::optional<std::string> firmware;
     // The adapter's own, and the degraded ones above it.
     std::vector<PcieLink> pcie;
+    std::optional<int> mtu;
+    bool is_ethernet = false;
+    // Whether a limit over a time on each could be checked.
+    bool counts_flaps = false;
+    bool counts_symbol_errors = false;
+    // Nothing for a device that is not on the PCI bus.
+    std::optional<AcsState> acs;
+    std::vector<FoundSetting> settings;
 };
+using Rails = std::vector<Rail>;
 
 struct Draft {
     PortKind kind;
-    std::vector<Rail> rails;
-    std::vector<LinkDraft> links;
+    Rails rails;
 };
 
 // A glob that fits the text, and that no rule of the file's syntax can take for something else.
@@ -88,46 +97,60 @@ std::vector<PcieLink> read_pcie_links(const Root& root, PciTree& tree, const Dev
     return links;
 }
 
+Rail read_rail(const Root& root, Matcher& matcher, const DeviceStatus& device, const PortStatus& port) {
+    const auto can_count = [&](const char* name) {
+        const Counters counters = read_limited_counters(root, matcher.netdevs(), port, {name, 0, one_hour});
+        return !counters.empty() &&
+               std::ranges::all_of(counters, [](const Counter& each) { return each.value && !each.saturated; });
+    };
+    const auto& place = matcher.tree().place(device.pci_address.value_or(""));
+    return {.name = port.name(),
+            .entry =
+                port.is_uplink ? entry_for(root, matcher, {device.name, port.name()}) : entry_for(matcher, port.id),
+            .firmware = device.firmware,
+            .pcie = read_pcie_links(root, matcher.tree(), device),
+            .mtu = read_interface_mtu(root, port),
+            .is_ethernet = port.is_ethernet(),
+            .counts_flaps = can_count("link_downed"),
+            .counts_symbol_errors = can_count("symbol_error"),
+            .acs = place ? std::optional(read_acs(root, *place)) : std::nullopt,
+            .settings = read_found_settings(root, device)};
+}
+
 std::vector<Draft> read_drafts(const Root& root, Strings& left_out) {
     Matcher matcher(root);
     std::vector<PortId> ports = matcher.ports({});
     matcher.sort_by_address(ports);
     Netdevs& netdevs = matcher.netdevs();
-    PciTree& tree = matcher.tree();
     std::vector<Draft> drafts;
-    const auto add = [&](const DeviceStatus& device, const PortStatus& port, const Rail& rail) {
+    const auto add = [&](const DeviceStatus& device, const PortStatus& port) {
         if (!is_active(port.state))
-            return left_out.push_back(cat(rail.name, " (", state_name(port.state), ')'));
+            return left_out.push_back(cat(port.name(), " (", state_name(port.state), ')'));
         const PortKind kind{port.protocol,
                             device.board_id,
                             port.rate ? std::optional(port.rate->gbps) : std::nullopt,
-                            is_beside_gpu(tree, device.pci_address.value_or("")),
+                            is_beside_gpu(matcher.tree(), device.pci_address.value_or("")),
                             port.is_uplink,
                             is_for_pods(root, device)};
         auto draft = std::ranges::find(drafts, kind, &Draft::kind);
         if (draft == drafts.end())
             draft = drafts.insert(draft, {kind});
-        draft->rails.push_back(rail);
-        draft->links.push_back(read_link_draft(root, netdevs, tree, device, port));
+        draft->rails.push_back(read_rail(root, matcher, device, port));
     };
     for (const PortId& id : ports) {
         const DeviceStatus device = read_device(root, netdevs, {id.device, {id.number}}, Detail::identity);
-        add(device, device.ports[0],
-            {port_name(id), entry_for(matcher, id), device.firmware, read_pcie_links(root, tree, device)});
+        add(device, device.ports[0]);
     }
     std::vector<Uplink> uplinks = read_uplinks(root, netdevs, matcher.all_devices());
     std::ranges::stable_sort(uplinks, pci_less,
                              [&](const Uplink& uplink) { return matcher.pci_address(uplink.device); });
-    for (const Uplink& uplink : uplinks) {
-        const DeviceStatus device = read_device(root, netdevs, {uplink.device}, Detail::identity);
-        add(device, read_uplink(root, uplink),
-            {uplink.link, entry_for(root, matcher, uplink), device.firmware, read_pcie_links(root, tree, device)});
-    }
+    for (const Uplink& uplink : uplinks)
+        add(read_device(root, netdevs, {uplink.device}, Detail::identity), read_uplink(root, uplink));
     return drafts;
 }
 
 // These give nothing unless every rail shows a value, since check does not pass an unknown one.
-std::optional<std::string> all_firmware(const std::vector<Rail>& rails) {
+std::optional<std::string> all_firmware(const Rails& rails) {
     Strings versions;
     for (const Rail& rail : rails) {
         if (!rail.firmware)
@@ -140,7 +163,7 @@ std::optional<std::string> all_firmware(const std::vector<Rail>& rails) {
     return join(versions, " ");
 }
 
-std::optional<std::string> least_pcie(const std::vector<Rail>& rails) {
+std::optional<std::string> least_pcie(const Rails& rails) {
     std::optional<PcieLink> least;
     for (const Rail& rail : rails) {
         if (rail.pcie.empty())
@@ -149,6 +172,63 @@ std::optional<std::string> least_pcie(const std::vector<Rail>& rails) {
             least = {std::min(now.lanes, least.value_or(now).lanes), std::min(now.speed, least.value_or(now).speed)};
     }
     return least ? std::optional(pcie_text(*least)) : std::nullopt;
+}
+
+std::string mtu_text(const Rails& rails) {
+    // An unknown one is the least.
+    const auto least = std::ranges::min_element(rails, {}, &Rail::mtu)->mtu;
+    return least ? cat("# Each port's interface has at least this MTU.\nmtu = ", *least, '\n') : "";
+}
+
+std::string limits_text(const Rails& rails) {
+    const bool has_flaps = std::ranges::all_of(rails, &Rail::counts_flaps);
+    Strings limits;
+    if (has_flaps)
+        limits.emplace_back("link_downed:3/1h");
+    if (std::ranges::all_of(rails, &Rail::counts_symbol_errors))
+        limits.emplace_back("symbol_error:120/1h");
+    std::string offer;
+    if (has_flaps && rails[0].is_ethernet) {
+        offer = cat("# This line would count flaps. On Ethernet, a change of MTU or rings looks like one.\n#limits = ",
+                    join(limits, " "), '\n');
+        limits.erase(limits.begin());
+    }
+    if (limits.empty())
+        return offer;
+    return cat("# At most this rise in an hour. Run rdma-stack apply, which starts a sample every minute.\nlimits = ",
+               join(limits, " "), '\n', offer);
+}
+
+std::string acs_text(const Rails& rails) {
+    bool is_on = false;
+    bool is_known = true;
+    for (const Rail& rail : rails) {
+        if (!rail.acs)
+            return "";
+        is_on = is_on || !rail.acs->redirecting.empty();
+        is_known = is_known && rail.acs->hidden.empty() && rail.acs->unreadable.empty();
+    }
+    const char* now = is_on ? "It is on now." : is_known ? "It is off now." : "It could not be read.";
+    return cat("# ACS slows GPUDirect, but virtual machines and Data Direct need it. ", now, "\n#acs = off\n");
+}
+
+// Those that have one value on all rails.
+std::string settings_text(const Rails& rails) {
+    std::string lines;
+    Strings seen;
+    for (const FoundSetting& first : rails[0].settings) {
+        const auto agrees = [&](const FoundSetting& each) {
+            return each.key != first.key || each.value == first.value;
+        };
+        const auto has_it = [&](const Rail& rail) {
+            return std::ranges::count(rail.settings, first.key, &FoundSetting::key) > 0 &&
+                   std::ranges::all_of(rail.settings, agrees);
+        };
+        if (!contains(seen, first.key) && std::ranges::all_of(rails, has_it))
+            append(lines, '#', seen.emplace_back(first.key), " = ", first.value, '\n');
+    }
+    return lines.empty() ? ""
+                         : "# The RoCE settings as they are now. Once declared, they are set at every boot.\n" + lines;
 }
 
 std::string group_text(const Draft& draft, const std::string& name, const std::optional<std::string>& machine) {
@@ -173,7 +253,8 @@ std::string group_text(const Draft& draft, const std::string& name, const std::o
     add("firmware", all_firmware(draft.rails),
         "Loosen it with >=VERSION, globs or more versions before you update the firmware.");
     add("pcie", least_pcie(draft.rails), "At least this speed and width. Loosen it if some nodes have slower slots.");
-    return text + link_draft_text(draft.links);
+    return cat(text, mtu_text(draft.rails), limits_text(draft.rails), acs_text(draft.rails),
+               settings_text(draft.rails));
 }
 
 std::string as_comment(const std::string& group) {

@@ -33,7 +33,7 @@ Findings entry_missing(const Group& group, const GroupEntry& entry) {
 void counts_wrong(const Facts& facts, Findings& findings) {
     for (const GroupFacts& group : facts.groups) {
         const auto& count = group.declared.count;
-        const std::size_t found = count_ports(group.entries);
+        const std::size_t found = names_in(group.entries).size();
         const std::size_t missing = std::ranges::count_if(group.entries, &GroupEntry::is_missing);
         if (!group.covered || !count || found == count->value || found + missing == count->value)
             continue;
@@ -64,10 +64,6 @@ void ports_elsewhere(const Facts& facts, Findings& findings) {
     for (const UnusedSection& section : facts.unused_sections)
         if (section.is_elsewhere)
             findings.push_back(elsewhere(cat(section.origin, ": [", section.header, ']')));
-}
-
-Findings listed(const Verdict& verdict) {
-    return verdict ? Findings{*verdict} : Findings();
 }
 
 // port-down and port-init have the other states.

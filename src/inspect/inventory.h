@@ -1,7 +1,7 @@
 #pragma once
 
 #include "describe/describe.h"
-#include "history/trends.h"
+#include "history/history.h"
 #include "host/net/netdevs.h"
 #include "host/pci/pci.h"
 #include "host/rdma/verbs.h"
@@ -19,6 +19,18 @@ struct Membership {
 
 // group compute, entry 3 (0000:5e:00.0)
 std::string membership_name(const Membership& member);
+
+// How far a counter has risen in a window that ends now.
+struct Trend {
+    Counter counter;
+    Measure rise;
+    // How much of the window the samples cover.
+    Seconds watched = 0;
+    // Why the rise is not certain, as a clause.
+    std::string_view doubt;
+    // How often the device was created anew in the window, or in its last hour, other than by us.
+    std::uint64_t creations = 0;
+};
 
 struct PortStatus {
     PortId id;
@@ -55,6 +67,9 @@ struct PortStatus {
 
     // Whether a subnet manager runs the link.
     bool is_managed() const { return protocol == Protocol::infiniband || protocol == Protocol::opa; }
+    bool is_ethernet() const { return protocol == Protocol::roce || protocol == Protocol::iwarp; }
+    // mlx5_0:1, or an uplink's interface.
+    std::string name() const { return is_uplink ? netdev.value_or("") : port_name(id); }
     // The rate of a port with no link is only a default.
     bool has_link() const { return state != PortState::unknown && state != PortState::down; }
 };

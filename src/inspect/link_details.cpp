@@ -1,27 +1,22 @@
 #include "inspect/link_details.h"
 
+#include "inspect/port_counters.h"
 #include "settings/roce.h"
 
 namespace rdma_stack {
-
-CountedPort counted(const PortStatus& port) {
-    return {port.id, port.role, port.protocol == Protocol::roce || port.protocol == Protocol::iwarp, port.netdev};
-}
 
 std::optional<int> read_interface_mtu(const Root& root, const PortStatus& port) {
     return port.netdev ? read_link_mtu(root, *port.netdev) : std::nullopt;
 }
 
-void add_link_details(const Root& root, std::vector<DeviceStatus>& devices) {
+void add_link_details(const Root& root, Netdevs& netdevs, std::vector<DeviceStatus>& devices) {
     const Trends trends(root);
-    Netdevs netdevs(root);
     for (DeviceStatus& device : devices) {
         for (PortStatus& port : device.ports) {
             if (port.role != Role::data)
                 continue;
-            const CountedPort link = counted(port);
-            port.counters = trends.of(link, read_all_counters(root, netdevs, link), one_hour);
-            if (link.is_ethernet)
+            port.counters = trends.of(port, read_all_counters(root, netdevs, port), one_hour);
+            if (port.is_ethernet())
                 port.ethernet_mtu = read_interface_mtu(root, port);
         }
     }

@@ -1,18 +1,10 @@
 #include "inspect/link_facts.h"
 
 #include "inspect/link_details.h"
+#include "inspect/port_counters.h"
 
 namespace rdma_stack {
 namespace {
-
-std::vector<const Group*> groups_of(const Facts& facts, const PortFacts& port) {
-    const Strings names = group_names(port);
-    std::vector<const Group*> groups;
-    for (const GroupFacts& group : facts.groups)
-        if (contains(names, group.declared.name))
-            groups.push_back(&group.declared);
-    return groups;
-}
 
 // Its entries also find ports, such as a BlueField's sub-functions. Those answer for the counters that it lacks.
 bool is_uplink_beside_ports(const Facts& facts, const PortFacts& port) {
@@ -67,19 +59,19 @@ MtuFacts read_mtu(const Root& root, Netdevs& netdevs, const Group& group, const 
 // Each read is a call to the firmware, so it uses what has been read already.
 Counters counters_for(const Root& root, Netdevs& netdevs, const PortFacts& port, const CounterLimit& limit) {
     const auto known = std::ranges::find(port.link_counters, limit.counter, &Counter::name);
-    if (known != port.link_counters.end() && !limits_carrier(counted(port), limit))
+    if (known != port.link_counters.end() && !limits_carrier(port, limit))
         return {*known};
-    return read_limited_counters(root, netdevs, counted(port), limit);
+    return read_limited_counters(root, netdevs, port, limit);
 }
 
 LimitFacts read_limit(const Root& root, Netdevs& netdevs, const std::optional<Trends>& trends,
                       const DeviceFacts& device, const PortFacts& port, const CounterLimit& limit) {
     const Counters counters = counters_for(root, netdevs, port, limit);
     LimitFacts facts;
-    if (counters.empty() && limits_carrier(counted(port), limit))
+    if (counters.empty() && limits_carrier(port, limit))
         facts.excuse = excuse_for_interface(root, device, port);
     if (limit.window && trends)
-        facts.trends = trends->of(counted(port), counters, *limit.window);
+        facts.trends = trends->of(port, counters, *limit.window);
     else
         for (const Counter& counter : counters)
             facts.trends.push_back({counter});

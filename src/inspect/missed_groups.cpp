@@ -5,23 +5,6 @@
 namespace rdma_stack {
 namespace {
 
-// Ports by port_name(), uplinks by their interface, and devices in other namespaces by their name.
-using Names = std::set<std::string>;
-
-Names names_in(const std::vector<GroupPorts>& groups) {
-    Names names;
-    for (const GroupPorts& group : groups) {
-        for (const GroupEntry& entry : group.entries) {
-            for (const PortId& port : entry.ports)
-                names.insert(port_name(port));
-            for (const Uplink& uplink : entry.uplinks)
-                names.insert(uplink.link);
-            names.insert(entry.elsewhere.begin(), entry.elsewhere.end());
-        }
-    }
-    return names;
-}
-
 // A switchdev node whose virtual functions are all in pods has no data port.
 Strings all_that_could_be_declared(const Root& root, Matcher& matcher) {
     Strings names;
@@ -43,7 +26,7 @@ struct Likeness {
     std::size_t found = 0;
 };
 
-Likeness measure(const Root& root, EntryReader& reader, const Group& section, const Names& taken) {
+Likeness measure(const Root& root, EntryReader& reader, const Group& section, const MemberNames& taken) {
     Netdevs& netdevs = reader.matcher().netdevs();
     const auto is_free_port = [&](const PortId& port) {
         return !taken.contains(port_name(port)) && netdevs.role_of(port) == Role::data &&
@@ -78,7 +61,7 @@ std::vector<MissedGroup> find_missed_groups(const Root& root, EntryReader& reade
     // The ports of a group with a mistake would seem to be in none.
     if (!config.group_errors.empty() || std::ranges::none_of(config.group_sections, has_machine))
         return {};
-    const Names taken = names_in(applying);
+    const MemberNames taken = names_in(applying);
     std::vector<MissedGroup> found;
     Likeness likeliest;
     bool any_line_fits = false;
@@ -98,7 +81,7 @@ std::vector<MissedGroup> find_missed_groups(const Root& root, EntryReader& reade
     if (any_line_fits || !found.empty())
         return found;
     for (const std::string& name : all_that_could_be_declared(root, reader.matcher()))
-        if (!taken.contains(name))
+        if (!taken.contains(name) && !taken.contains(name + ':'))
             return {
                 missed(config, *likeliest.section, cat("No other line fits either, and ", name, " is in no group"))};
     return {};

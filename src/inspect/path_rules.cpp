@@ -23,11 +23,10 @@ Findings mtu_too_small(const Group& group, const DeviceFacts&, const PortFacts& 
         return {};
     const int least = group.mtu->value;
     const MtuFacts& found = port.interface_mtus.at(group.name);
-    const Verdict verdict = hold_to(
+    return listed(hold_to(
         {"the MTU of " + found.link.value_or("its interface"), cat("at least ", least),
          "Set the MTU in the interface's network configuration, and on the switch."},
-        found.bytes, [&](int mtu) { return mtu >= least; }, [](int mtu) { return cat(mtu); });
-    return verdict ? Findings{*verdict} : Findings();
+        found.bytes, [&](int mtu) { return mtu >= least; }, [](int mtu) { return cat(mtu); }));
 }
 
 Findings acs_on(const Group& group, const DeviceFacts& device, const PortFacts&) {
@@ -41,9 +40,9 @@ Findings acs_on(const Group& group, const DeviceFacts& device, const PortFacts&)
         return {{Severity::error,
                  cat("ACS is unknown", device.acs ? " at bridge " + join(device.acs->unreadable, ", ") : "",
                      "; expected off"),
-                 "If this host cannot show it, take it out of the group."}};
+                 unknown_advice}};
     if (!device.acs->hidden.empty())
-        return {cannot_check("it is unknown whether ACS is off: only root can read it")};
+        return {excused({"ACS", "off"}, "only root can read it")};
     return {};
 }
 
@@ -97,10 +96,9 @@ Verdict upper_link_too_poor(const Group& group, const DeviceFacts& device) {
 Verdict upper_link_degraded(const Facts& facts, const DeviceFacts& device) {
     if (device.upper_links.empty() || device.is_smi)
         return std::nullopt;
-    for (const GroupFacts& group : facts.groups)
-        for (const PortFacts& port : device.ports)
-            if (port.covered && contains(group_names(port), group.declared.name) &&
-                upper_link_too_poor(group.declared, device))
+    for (const PortFacts& port : device.ports)
+        for (const Group* group : groups_of(facts, port))
+            if (port.covered && upper_link_too_poor(*group, device))
                 return std::nullopt;
     const UpperLink& weakest = device.upper_links[0];
     return Finding{Severity::warning,

@@ -128,7 +128,7 @@ private:
     }
 
     void examine_count(const GroupPorts& group) {
-        const std::size_t found = count_ports(group.entries);
+        const std::size_t found = names_in(group.entries).size();
         if (const auto& count = group.group->count; count && found < count->value)
             result_.obstacles.push_back(
                 cat("group ", group.group->name, " has ", found, " of its ", count->value, " ports."));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "inspect/findings.h"
-#include "inspect/reading.h"
 
 namespace rdma_stack {
 
@@ -43,14 +42,19 @@ struct Expectation {
     std::string advice;
 };
 
-Verdict verdict_on(Checked outcome, const Expectation& expected, const std::optional<std::string>& seen,
-                   const std::string& excuse);
+Finding unmet(const Expectation& expected, const std::optional<std::string>& seen);
+Finding excused(const Expectation& expected, const std::string& excuse);
 
 // Nothing if the value was read and holds, cannot-check if it has an excuse, and else an error.
 template <class Value>
 Verdict hold_to(const Expectation& expected, const Reading<Value>& reading, const auto& holds, const auto& to_text) {
-    const auto seen = reading.value ? std::optional<std::string>(to_text(*reading.value)) : std::nullopt;
-    return verdict_on(reading.check(holds), expected, seen, reading.excuse);
+    if (!reading.value)
+        return reading.excuse.empty() ? unmet(expected, std::nullopt) : excused(expected, reading.excuse);
+    return holds(*reading.value) ? Verdict() : unmet(expected, to_text(*reading.value));
+}
+
+inline Findings listed(const Verdict& verdict) {
+    return verdict ? Findings{*verdict} : Findings();
 }
 
 // These make a rule of a function that judges one thing.
@@ -115,6 +119,7 @@ void each_member(const Facts& facts, Findings& findings) {
 }
 
 inline constexpr const char* cable_advice = "Reseat or replace the cable, and check the switch port's width and speed.";
+inline constexpr const char* unknown_advice = "If this host cannot show it, take it out of the group.";
 inline constexpr const char* slot_advice = "Reseat the adapter, and check the slot and its settings in the BIOS.";
 
 // The parts of expected-pcie and pcie-degraded that are about the links above the adapter's own.

@@ -4,9 +4,7 @@
 #include "base/lock.h"
 #include "host/rdma/node_descriptions.h"
 #include "host/system/hostname.h"
-#include "inspect/link_details.h"
-
-#include <set>
+#include "inspect/port_counters.h"
 
 namespace rdma_stack {
 namespace {
@@ -18,11 +16,7 @@ constexpr Milliseconds lock_patience = 10'000;
 std::vector<DeviceStatus> read_watched_ports(const Root& root, Netdevs& netdevs, const Config& config,
                                              const std::vector<DeviceEntry>& entries) {
     const std::vector<GroupPorts> groups = EntryReader(root).groups(config);
-    std::set<std::string> grouped;
-    for (const GroupPorts& group : groups)
-        for (const GroupEntry& entry : group.entries)
-            for (const PortId& port : entry.ports)
-                grouped.insert(port_name(port));
+    const MemberNames grouped = names_in(groups);
     std::vector<DeviceStatus> devices;
     for (const DeviceEntry& entry : entries) {
         DeviceStatus& device = devices.emplace_back(DeviceStatus{entry.name});
@@ -40,8 +34,7 @@ std::vector<DeviceStatus> read_watched_ports(const Root& root, Netdevs& netdevs,
 std::string label_of(const Root& root, const PortStatus& port) {
     const std::string rail =
         port.groups.empty() ? "" : cat(", group ", port.groups[0].group, ", entry ", port.groups[0].entry);
-    return printable(cat(port.is_uplink ? port.netdev.value_or("") : port_name(port.id), " (",
-                         read_pci_address(root, port.id.device).value_or("software"), rail, ')'));
+    return printable(cat(port.name(), " (", read_pci_address(root, port.id.device).value_or("software"), rail, ')'));
 }
 
 std::string condition_of(const PortStatus& port) {
@@ -50,17 +43,16 @@ std::string condition_of(const PortStatus& port) {
 }
 
 Counters read_sampled_counters(const Root& root, Netdevs& netdevs, const Config& config, const PortStatus& port) {
-    const CountedPort link = counted(port);
     // Virtual functions come by the hundred, and have their parent's link.
     const bool matters = !port.groups.empty() || !is_virtual_function(root, port.id.device);
     // Reading those of an NVLink management function floods the kernel's log.
-    Counters counters = matters && port.role != Role::management ? read_all_counters(root, netdevs, link) : Counters();
+    Counters counters = matters && port.role != Role::management ? read_all_counters(root, netdevs, port) : Counters();
     for (const std::string& group : group_names(port)) {
         for (const CounterLimit& limit : limits_of(*find_group(config, group))) {
-            const std::string_view name = limits_carrier(link, limit) ? carrier_counter : limit.counter;
+            const std::string_view name = limits_carrier(port, limit) ? carrier_counter : limit.counter;
             const auto is_it = [&](const Counter& counter) { return counter_base_name(counter.name) == name; };
             if (limit.window && std::ranges::none_of(counters, is_it))
-                std::ranges::move(read_limited_counters(root, netdevs, link, limit), std::back_inserter(counters));
+                std::ranges::move(read_limited_counters(root, netdevs, port, limit), std::back_inserter(counters));
         }
     }
     return counters;
@@ -71,24 +63,17 @@ std::vector<PortSample> read_samples(const Root& root, const Config& config) {
     const std::vector<DeviceEntry> entries = list_device_entries(root);
     const std::vector<DeviceStatus> devices = read_watched_ports(root, netdevs, config, entries);
     std::vector<PortSample> samples;
-    std::map<std::uint64_t, std::string> names;
     for (std::size_t index = 0; index < entries.size(); ++index) {
-        names[entries[index].id] = entries[index].name;
         for (const PortStatus& port : devices[index].ports) {
-            PortSample& sample = samples.emplace_back(identify_port(root, counted(port), entries[index].id));
+            PortSample& sample = samples.emplace_back(identify_port(root, port, entries[index].id));
             sample.label = label_of(root, port);
             sample.condition = condition_of(port);
             sample.counters = read_sampled_counters(root, netdevs, config, port);
+            // After a rename meanwhile, the counters that were read may be another device's.
+            if (name_now(root, entries[index]) != port.id.device)
+                sample.counters.clear();
         }
     }
-    // After a rename meanwhile, the counters that were read may be another device's.
-    std::set<std::uint64_t> unchanged;
-    for (const DeviceEntry& device : list_device_entries(root))
-        if (names[device.id] == device.name)
-            unchanged.insert(device.id);
-    for (PortSample& sample : samples)
-        if (!unchanged.contains(sample.device_id))
-            sample.counters.clear();
     return samples;
 }
 
@@ -99,15 +84,15 @@ Strings limits_without_counter(const Root& root, const Config& config) {
     if (std::ranges::none_of(config.groups, [](const Group& group) { return group.limits.has_value(); }))
         return warnings;
     Netdevs netdevs(root);
-    std::map<std::string, std::vector<CountedPort>> by_group;
+    std::map<std::string, std::vector<PortStatus>> by_group;
     for (const DeviceStatus& device : read_watched_ports(root, netdevs, config, list_device_entries(root)))
         for (const PortStatus& port : device.ports)
             for (const std::string& group : group_names(port))
-                by_group[group].push_back(counted(port));
+                by_group[group].push_back(port);
     for (const auto& [name, ports] : by_group) {
         const Group& group = *find_group(config, name);
         for (const CounterLimit& limit : limits_of(group)) {
-            const auto lacks = [&](const CountedPort& port) {
+            const auto lacks = [&](const PortStatus& port) {
                 return read_limited_counters(root, netdevs, port, limit).empty();
             };
             if (std::ranges::all_of(ports, lacks))

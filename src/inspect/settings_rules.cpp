@@ -32,7 +32,7 @@ Verdict drift(const Difference& d) {
 Verdict unreadable(const Difference& d) {
     if (d.outcome != Outcome::unknown)
         return std::nullopt;
-    return verdict_on(Checked::not_checked, {subject_of(d), d.wanted}, std::nullopt, d.cause);
+    return excused({subject_of(d), d.wanted}, d.cause);
 }
 
 Verdict unsupported(const Difference& d) {
