@@ -74,19 +74,23 @@ Input read_input(const std::string& path) {
                               : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
     if (const int error = errno; !file)
         throw InputError(cat("cannot open ", name), error);
-    if (const auto status = status_of(file))
-        check_input_size(name, static_cast<std::size_t>(status->st_size));
+    const auto status = status_of(file);
+    const auto file_size = static_cast<std::size_t>(status ? status->st_size : 0);
+    check_input_size(name, file_size);
 
-    Strings chunks; // one growing string would take up to three times the limit before it met it
+    // A file fits in the first. For a pipe, one growing string would take up to three times the limit before it met it.
+    Strings chunks(1);
+    chunks[0].reserve(file_size);
     std::string buffer(max_line_bytes, '\0');
     std::size_t size = 0;
     while (const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()))) {
         if (const int error = errno; count < 0)
             throw InputError(cat("cannot read ", name), error);
-        size += chunks.emplace_back(buffer, 0, static_cast<std::size_t>(count)).size();
+        size += static_cast<std::size_t>(count);
         check_input_size(name, size);
+        (size <= file_size ? chunks[0] : chunks.emplace_back()).append(buffer, 0, static_cast<std::size_t>(count));
     }
-    return {name, join(chunks, "")};
+    return {name, chunks.size() == 1 ? std::move(chunks[0]) : join(chunks, "")};
 }
 
 void for_each_line(const Input& input, const std::function<void(const Line&)>& on_line) {

@@ -146,8 +146,7 @@ std::size_t lay_over(Fabric& fabric, Fabric manager) {
 
 // As the tools print it: what is not printable becomes a space.
 std::string as_on_the_fabric(std::string text) {
-    std::ranges::replace_if(
-        text, [](unsigned char c) { return c < ' ' || c > '~'; }, ' ');
+    std::ranges::replace_if(text, std::not_fn(is_printable), ' ');
     return std::string(trim(text));
 }
 
