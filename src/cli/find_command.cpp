@@ -56,8 +56,7 @@ int run(const Invocation& invocation) {
     if (invocation.has("first") && !matches.empty())
         matches.resize(1);
 
-    const bool per_device =
-        std::all_of(fields.begin(), fields.end(), [](const Field& field) { return field.of_device; });
+    const bool per_device = std::ranges::all_of(fields, [](const Field& field) { return field.of_device; });
     Netdevs netdevs(invocation.root);
     Json ports = Json::array();
     Strings lines;

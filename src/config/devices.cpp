@@ -169,14 +169,13 @@ DeviceConfigs configure_devices(const Root& root, const Config& config, const St
 
 bool any_format_uses(const Config& config, char code) {
     return format_uses(config.format.value, code) ||
-           std::any_of(config.devices.begin(), config.devices.end(), [&](const DeviceSection& section) {
+           std::ranges::any_of(config.devices, [&](const DeviceSection& section) {
                return section.format && format_uses(section.format->value, code);
            });
 }
 
 bool declares_settings(const Config& config) {
-    return std::any_of(config.devices.begin(), config.devices.end(),
-                       [](const DeviceSection& section) { return !section.origins.empty(); });
+    return std::ranges::any_of(config.devices, [](const DeviceSection& section) { return !section.origins.empty(); });
 }
 
 std::vector<UnusedSection> unused_sections(const Root& root, const Config& config) {

@@ -165,9 +165,9 @@ void resolve_groups(Config& config) {
 
 // A bare word counts, as it may be a device's name.
 bool holds_from_the_start(const Selector& selector) {
-    return std::all_of(selector.conditions.begin(), selector.conditions.end(), [](const Condition& condition) {
+    return std::ranges::all_of(selector.conditions, [](const Condition& condition) {
         if (condition.kind == Kind::group && condition.entries)
-            return std::all_of(condition.entries->begin(), condition.entries->end(), holds_from_the_start);
+            return std::ranges::all_of(*condition.entries, holds_from_the_start);
         return is_lasting(condition) || contains(std::array{Kind::word, Kind::port, Kind::group}, condition.kind);
     });
 }
@@ -179,7 +179,7 @@ bool identifies_hardware(const Selector& selector) {
         return c.kind != Kind::name && (is_lasting(c) || c.kind == Kind::port);
     };
     const auto& all = selector.conditions;
-    return std::any_of(all.begin(), all.end(), identifies) && std::all_of(all.begin(), all.end(), is_other);
+    return std::ranges::any_of(all, identifies) && std::ranges::all_of(all, is_other);
 }
 
 std::span<const Selector> entries_of(const DeviceSection& section, const Config& config) {
@@ -197,8 +197,7 @@ void drop_name(Config& config, DeviceSection& section, const std::string& cause)
 }
 
 void check_name(Config& config, DeviceSection& section, const std::string& name, std::span<const Selector> entries) {
-    if (const auto vague = std::find_if_not(entries.begin(), entries.end(), identifies_hardware);
-        vague != entries.end())
+    if (const auto vague = std::ranges::find_if_not(entries, identifies_hardware); vague != entries.end())
         return drop_name(
             config, section,
             cat("a name needs a device that is chosen by PCI address or GUID, not by ", quote(vague->text)));
@@ -227,7 +226,7 @@ void check_device_keys(Config& config, DeviceSection& section) {
     const bool describes = (section.format || section.manage) && is_for_this_machine(written, config);
     if (describes && contains(config.broken_groups, written.name))
         config.descriptions_in_doubt = true;
-    const auto late = std::find_if_not(entries.begin(), entries.end(), holds_from_the_start);
+    const auto late = std::ranges::find_if_not(entries, holds_from_the_start);
     if (late == entries.end())
         return;
     Origins origins = std::exchange(section.origins, {});

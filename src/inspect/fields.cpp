@@ -33,10 +33,9 @@ std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& gids, const Sele
     std::optional<GidEntry> best;
     int best_rank = -1;
     for (const GidEntry& entry : gids) {
-        if (!std::all_of(conditions.begin(), conditions.end(), [&](const auto& each) { return allows(each, entry); }))
+        if (!std::ranges::all_of(conditions, [&](const auto& each) { return allows(each, entry); }))
             continue;
-        const bool named =
-            std::any_of(conditions.begin(), conditions.end(), [&](const auto& each) { return names(each, entry); });
+        const bool named = std::ranges::any_of(conditions, [&](const auto& each) { return names(each, entry); });
         const int rank = (named ? 8 : 0) + (entry.type == "roce-v2" ? 4 : 0) + (entry.gid.is_link_local() ? 0 : 2) +
                          (entry.gid.is_ipv4() ? 1 : 0);
         if (rank > best_rank) {

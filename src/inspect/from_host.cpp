@@ -82,7 +82,7 @@ bool is_for_pods(const Root& root, const DeviceStatus& device) {
 }
 
 bool is_beside_gpu(PciTree& tree, const std::string& address) {
-    return std::any_of(tree.gpus().begin(), tree.gpus().end(), [&](const Gpu& gpu) {
+    return std::ranges::any_of(tree.gpus(), [&](const Gpu& gpu) {
         return tree.distance(gpu.address, address).value_or(Distance::sys) <= Distance::pxb;
     });
 }

@@ -65,7 +65,7 @@ void arp_flux(const Facts& facts, Findings& findings) {
             std::ranges::find_if(subnets, [&](const std::vector<Rail>& rails) { return share_subnet(rails[0], rail); });
         if (subnet == subnets.end())
             subnets.push_back({rail});
-        else if (std::none_of(subnet->begin(), subnet->end(), [&](const Rail& other) { return other.arp == rail.arp; }))
+        else if (std::ranges::none_of(*subnet, [&](const Rail& other) { return other.arp == rail.arp; }))
             subnet->push_back(rail);
     };
     for (const DeviceFacts& device : facts.devices)

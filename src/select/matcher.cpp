@@ -21,7 +21,7 @@ bool fits(const std::string& pattern, const std::optional<std::string>& value) {
 
 bool has_pkey(const Root& root, const PortId& port, std::uint16_t pkey) {
     const auto table = read_pkeys(root, port);
-    return std::any_of(table.begin(), table.end(), [&](PkeyEntry entry) { return same_partition(entry.pkey, pkey); });
+    return std::ranges::any_of(table, [&](PkeyEntry entry) { return same_partition(entry.pkey, pkey); });
 }
 
 // With an LMC, a port answers to several LIDs from its base on.
@@ -170,7 +170,7 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, Adm
     if (open.empty() && !with_ports)
         return true;
     // A group brings its own ports.
-    if (std::none_of(tests.begin(), tests.end(), [](const Test& test) { return test.is(Kind::group); }))
+    if (std::ranges::none_of(tests, [](const Test& test) { return test.is(Kind::group); }))
         device.ports = read_once(ports_, device.name, [&] { return list_ports(root_, device.name); });
     if (device.ports.empty())
         return open.empty();
@@ -192,7 +192,7 @@ bool Matcher::narrow(SelectedDevice& device, const std::vector<Test>& tests, Adm
     const auto names_own_link = [&](const Test* test) {
         return !test->negated && !test->links.empty() && overlap(test->links, own_links_of(device.name));
     };
-    return !device.ports.empty() || (!open.empty() && std::all_of(open.begin(), open.end(), names_own_link));
+    return !device.ports.empty() || (!open.empty() && std::ranges::all_of(open, names_own_link));
 }
 
 // Nothing if it depends on the port.

@@ -43,8 +43,7 @@ bool lists_what_exists(Matcher& matcher, const Selector& selector) {
         return condition.is_one_of({Kind::word, Kind::name, Kind::group, Kind::pci, Kind::guid}) &&
                !matcher.devices({"", {condition}}).empty();
     };
-    return selector.conditions.size() > 1 &&
-           std::all_of(selector.conditions.begin(), selector.conditions.end(), identifies);
+    return selector.conditions.size() > 1 && std::ranges::all_of(selector.conditions, identifies);
 }
 
 Hint keyword_hint(const std::string& word) {
@@ -63,8 +62,8 @@ Hint keyword_hint(const std::string& word) {
 }
 
 Hint name_hint(const Root& root, const Strings& devices, const Condition& condition) {
-    const bool is_device = std::any_of(devices.begin(), devices.end(),
-                                       [&](const std::string& name) { return glob_matches(condition.text, name); });
+    const bool is_device =
+        std::ranges::any_of(devices, [&](const std::string& name) { return glob_matches(condition.text, name); });
     const Strings links = links_named_by(root, {Kind::netdev, condition.text});
     if (condition.kind == Kind::netdev)
         return is_device && links.empty() ? meant("name=" + condition.text) : Hint();

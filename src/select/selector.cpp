@@ -37,7 +37,7 @@ bool is_lasting(const Condition& condition) {
 }
 
 bool depends_on_other_devices(const Selector& selector) {
-    return std::any_of(selector.conditions.begin(), selector.conditions.end(), [](const Condition& condition) {
+    return std::ranges::any_of(selector.conditions, [](const Condition& condition) {
         return condition.kind == Kind::group || condition.chooses_by_distance();
     });
 }
@@ -66,7 +66,7 @@ bool asks_for_group(std::span<const Selector> selectors, std::string_view name) 
 Strings select_devices(const Root& root, const Strings& devices, std::span<const Selector> selectors) {
     if (selectors.empty())
         return devices;
-    const bool needs_all = std::any_of(selectors.begin(), selectors.end(), depends_on_other_devices);
+    const bool needs_all = std::ranges::any_of(selectors, depends_on_other_devices);
     Matcher matcher(root, needs_all ? list_devices(root) : devices);
     std::set<std::string> matched;
     for (const Selector& selector : selectors)

@@ -20,7 +20,7 @@ Parsed numeric(Kind kind, const std::optional<Number>& number) {
 // A name becomes part of a path, so it must not lead out of its directory.
 template <Kind kind>
 Parsed name_value(std::string_view text) {
-    const bool odd = std::any_of(text.begin(), text.end(), [](unsigned char c) { return c <= ' ' || c == '/'; });
+    const bool odd = std::ranges::any_of(text, [](unsigned char c) { return c <= ' ' || c == '/'; });
     return odd || text.empty() || text == "." || text == ".." ? std::nullopt : Parsed({kind, std::string(text)});
 }
 
