@@ -1,6 +1,5 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/status_output.h"
 #include "inspect/link_details.h"
 

@@ -6,7 +6,6 @@
 #include "host/net/ethernet_ports.h"
 #include "host/rdma/device_files.h"
 #include "host/system/hostname.h"
-#include "host/system/processes.h"
 #include "inspect/link_facts.h"
 
 #include <linux/capability.h>
