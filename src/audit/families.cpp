@@ -34,7 +34,7 @@ void add_cables(Host& host, const Node& adapter, const Fabric& fabric) {
 
 std::vector<Host> sort_into_hosts(const Fabric& fabric, std::span<const Node* const> adapters) {
     std::vector<Host> hosts;
-    std::unordered_map<std::string_view, std::size_t> by_name;
+    std::unordered_map<std::string_view, std::size_t> by_name(adapters.size());
     for (const Node* adapter : adapters) {
         const std::string_view name = host_word(adapter->newest_description());
         const auto [entry, is_new] = by_name.try_emplace(name, hosts.size());
