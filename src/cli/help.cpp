@@ -85,6 +85,18 @@ void print_options(std::span<const Option> own) {
     print_table(rows);
 }
 
+void print_find_help() {
+    print_line("\nA FIELD is one of:");
+    std::string line;
+    for (const std::string_view name : field_names()) {
+        if (line.size() + name.size() > 76)
+            print_line(std::exchange(line, ""));
+        append(line, "  ", name);
+    }
+    print_line(line);
+    print(selector_help);
+}
+
 } // namespace
 
 void print_program_help() {
@@ -98,18 +110,6 @@ void print_program_help() {
     print(selector_help);
     print(exit_code_help);
     print_line("\nSee rdma-stack COMMAND --help for examples, and rdma-stack(8).");
-}
-
-void print_find_help() {
-    print_line("\nA FIELD is one of:");
-    std::string line;
-    for (const std::string_view name : field_names()) {
-        if (line.size() + name.size() > 76)
-            print_line(std::exchange(line, ""));
-        append(line, "  ", name);
-    }
-    print_line(line);
-    print(selector_help);
 }
 
 void print_command_help(const Command& command) {
