@@ -57,20 +57,15 @@ std::string module_name(std::string_view name) {
     return result;
 }
 
-std::string real_module_name(std::string_view name) {
-    std::string real = module_name(name);
-    for (const auto& [alias, module] : known_aliases)
-        if (real == alias)
-            real = module;
-    return real;
-}
-
 std::string modules_directory(const Root& root) {
     return "/lib/modules/" + root.value("/proc/sys/kernel/osrelease").value_or("unknown");
 }
 
 bool is_module_loaded(const Root& root, const std::string& name) {
-    const std::string real = real_module_name(name);
+    std::string real = module_name(name);
+    for (const auto& [alias, module] : known_aliases)
+        if (real == alias)
+            real = module;
     // A module that is still "coming" does not count: inserting it waits until it is ready.
     if (root.live())
         return root.value(cat("/sys/module/", real, "/initstate")) == "live";

@@ -17,8 +17,6 @@ enum class ModuleState {
 
 // The kernel's spelling: underscores for hyphens.
 std::string module_name(std::string_view name);
-// The same, and for an alias in rdma-core's lists, its module.
-std::string real_module_name(std::string_view name);
 // /lib/modules/RELEASE
 std::string modules_directory(const Root& root);
 

@@ -21,14 +21,7 @@ constexpr std::uint8_t intel_not_changed = 1;
 constexpr std::uint8_t intel_changed = 2;
 
 std::string read_driver_name(const std::string& link) {
-    ethtool_drvinfo answer{.cmd = ETHTOOL_GDRVINFO};
-    ifreq request{};
-    link.copy(request.ifr_name, IFNAMSIZ - 1);
-    request.ifr_data = reinterpret_cast<char*>(&answer);
-    const Fd any_socket(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (ioctl(any_socket.get(), SIOCETHTOOL, &request) != 0)
-        throw Error("cannot tell the driver of " + link, errno);
-    return answer.driver;
+    return from_bytes<ethtool_drvinfo>(ask_ethtool(link, bytes_of(ethtool_drvinfo{.cmd = ETHTOOL_GDRVINFO}))).driver;
 }
 
 // Returns the reply's attributes.
@@ -84,6 +77,16 @@ auto order_of(const dcb_app& entry) {
 }
 
 } // namespace
+
+std::string ask_ethtool(const std::string& link, std::string buffer) {
+    ifreq request{};
+    link.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = buffer.data();
+    const Fd any_socket(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (ioctl(any_socket.get(), SIOCETHTOOL, &request) != 0)
+        throw Error("cannot ask the driver of " + link, errno);
+    return buffer;
+}
 
 bool is_same_entry(const dcb_app& one, const dcb_app& other) {
     return order_of(one) == order_of(other);

@@ -24,6 +24,9 @@ struct Dcb {
 
 bool is_same_entry(const dcb_app& one, const dcb_app& other);
 
+// ethtool's ioctl. Returns the buffer as the driver has filled it. Throws Error.
+std::string ask_ethtool(const std::string& link, std::string buffer);
+
 // These throw Error, with EOPNOTSUPP for a link that has no DCB.
 Dcb read_dcb(const std::string& link);
 // Takes DCB_ATTR_IEEE_* attributes. A driver may accept what it does not implement, so read them back.

@@ -1,12 +1,10 @@
 #include "restart/access/ethtool.h"
 
 #include "base/retry.h"
+#include "host/net/dcb.h"
 #include "restart/access/generic_netlink.h"
 
 #include <linux/ethtool.h>
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
 
 namespace rdma_stack {
 namespace {
@@ -80,56 +78,47 @@ void drop_negotiated(Link& link) {
         settings.erase(cat("ethtool link ", name));
 }
 
-// For what Linux 6.1 has not yet moved to netlink.
-class Ioctl {
-public:
-    explicit Ioctl(const std::string& link) { link.copy(request_.ifr_name, IFNAMSIZ - 1); }
+// For what Linux 6.1 has not yet moved to netlink. The answer has `more` bytes after its head, or is empty if the
+// driver refuses.
+std::string ask(const Link& link, const auto& head, std::size_t more = 0) {
+    std::string answer;
+    attempt([&] { answer = ask_ethtool(link.name, bytes_of(head) + std::string(more, '\0')); });
+    return answer;
+}
 
-    // The answer, with `more` bytes after its head. Empty if the driver refuses.
-    std::string ask(const auto& head, std::size_t more = 0) {
-        std::string buffer = bytes_of(head) + std::string(more, '\0');
-        request_.ifr_data = buffer.data();
-        return ioctl(socket_.get(), SIOCETHTOOL, &request_) == 0 ? buffer : "";
-    }
-
-private:
-    Fd socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-    ifreq request_{};
-};
-
-void add_receive_scaling(const Root& root, Ioctl& driver, Parameters& settings) {
-    const auto sizes = from_bytes<ethtool_rxfh>(driver.ask(ethtool_rxfh{.cmd = ETHTOOL_GRSSH}));
+void add_receive_scaling(const Root& root, Link& link) {
+    const auto sizes = from_bytes<ethtool_rxfh>(ask(link, ethtool_rxfh{.cmd = ETHTOOL_GRSSH}));
     const std::size_t table_size = sizes.indir_size * sizeof(uint32_t);
     const std::string answer =
-        driver.ask(ethtool_rxfh{.cmd = ETHTOOL_GRSSH, .indir_size = sizes.indir_size, .key_size = sizes.key_size},
-                   table_size + sizes.key_size);
+        ask(link, ethtool_rxfh{.cmd = ETHTOOL_GRSSH, .indir_size = sizes.indir_size, .key_size = sizes.key_size},
+            table_size + sizes.key_size);
     if (answer.empty())
         return;
-    settings["ethtool rxfh hfunc"] = cat(int{from_bytes<ethtool_rxfh>(answer).hfunc});
-    settings["ethtool rxfh table"] = answer.substr(sizeof(ethtool_rxfh), table_size);
+    link.driver_settings["ethtool rxfh hfunc"] = cat(int{from_bytes<ethtool_rxfh>(answer).hfunc});
+    link.driver_settings["ethtool rxfh table"] = answer.substr(sizeof(ethtool_rxfh), table_size);
     // Most drivers take the kernel's key. The others draw a new one with each probe, so only the kind can be compared.
     Strings key;
     for (const char byte : answer.substr(sizeof(ethtool_rxfh) + table_size))
         key.push_back(hex(static_cast<unsigned char>(byte), 2));
     const bool is_kernels = root.value("/proc/sys/net/core/netdev_rss_key").value_or("").starts_with(join(key, ":"));
-    settings["ethtool rxfh hkey"] = is_kernels ? "the kernel's" : "its own";
+    link.driver_settings["ethtool rxfh hkey"] = is_kernels ? "the kernel's" : "its own";
 }
 
-void add_flow_steering(Ioctl& driver, Parameters& settings) {
+void add_flow_steering(Link& link) {
     const std::map<uint32_t, const char*> flows{
         {TCP_V4_FLOW, "tcp4"}, {UDP_V4_FLOW, "udp4"}, {TCP_V6_FLOW, "tcp6"}, {UDP_V6_FLOW, "udp6"}};
     for (const auto& [flow, name] : flows)
-        if (const auto answer = driver.ask(ethtool_rxnfc{.cmd = ETHTOOL_GRXFH, .flow_type = flow}); !answer.empty())
-            settings[cat("ethtool rx-flow-hash ", name)] = cat(from_bytes<ethtool_rxnfc>(answer).data);
-    if (const std::string answer = driver.ask(ethtool_rxnfc{.cmd = ETHTOOL_GRXCLSRLCNT}); !answer.empty())
-        settings["ethtool ntuple rules"] = cat(from_bytes<ethtool_rxnfc>(answer).rule_cnt);
+        if (const auto answer = ask(link, ethtool_rxnfc{.cmd = ETHTOOL_GRXFH, .flow_type = flow}); !answer.empty())
+            link.driver_settings[cat("ethtool rx-flow-hash ", name)] = cat(from_bytes<ethtool_rxnfc>(answer).data);
+    if (const std::string answer = ask(link, ethtool_rxnfc{.cmd = ETHTOOL_GRXCLSRLCNT}); !answer.empty())
+        link.driver_settings["ethtool ntuple rules"] = cat(from_bytes<ethtool_rxnfc>(answer).rule_cnt);
 }
 
-void add_tunables(Ioctl& driver, Parameters& settings) {
+void add_tunables(Link& link) {
     const auto add = [&](const char* name, uint32_t id, uint32_t type, uint32_t size) {
-        const std::string answer = driver.ask(ethtool_tunable{ETHTOOL_GTUNABLE, id, type, size}, size);
+        const std::string answer = ask(link, ethtool_tunable{ETHTOOL_GTUNABLE, id, type, size}, size);
         if (!answer.empty())
-            settings[cat("ethtool ", name)] = attribute_text({0, answer.substr(sizeof(ethtool_tunable))});
+            link.driver_settings[cat("ethtool ", name)] = attribute_text({0, answer.substr(sizeof(ethtool_tunable))});
     };
     add("rx-copybreak", ETHTOOL_RX_COPYBREAK, ETHTOOL_TUNABLE_U32, 4);
     add("tx-copybreak", ETHTOOL_TX_COPYBREAK, ETHTOOL_TUNABLE_U32, 4);
@@ -149,10 +138,9 @@ void add_ethtool_settings(const Root& root, const std::vector<Link*>& links) {
         for (const Group& group : port_groups)
             add_group(*kernel, group, *link);
         drop_negotiated(*link);
-        Ioctl driver(link->name);
-        add_receive_scaling(root, driver, link->driver_settings);
-        add_flow_steering(driver, link->driver_settings);
-        add_tunables(driver, link->driver_settings);
+        add_receive_scaling(root, *link);
+        add_flow_steering(*link);
+        add_tunables(*link);
     }
 }
 

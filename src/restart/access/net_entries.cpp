@@ -173,10 +173,6 @@ Likeness likeness(const NetEntry& one, const NetEntry& other) {
     return a.header.rtm_protocol == b.header.rtm_protocol ? Likeness::protocol : Likeness::tuning;
 }
 
-bool is_default_route(const NetEntry& entry) {
-    return entry.kind == Kind::route && is_default_route(Route::parse(entry.message));
-}
-
 bool same_details(const NetEntry& one, const NetEntry& other) {
     return lasting_bytes(one) == lasting_bytes(other);
 }

@@ -44,8 +44,6 @@ bool same_details(const NetEntry&, const NetEntry&);
 // An address's own IP address, or a route's preferred source, as bytes. Otherwise empty.
 std::string local_address(const NetEntry&);
 
-bool is_default_route(const NetEntry&);
-
 // The IPv6 address that the kernel makes when a link comes up. Before Linux 5.18 it cannot be told from others.
 bool is_link_local_address(const NetEntry&);
 // A route that the kernel makes for an address's subnet.

@@ -127,14 +127,8 @@ Route as_request(Route route) {
     return route;
 }
 
-Route without_next_hop_id(Route route) {
-    route.attributes.erase(rta_nh_id);
-    return route;
-}
-
-bool has_dead_hop(const Route& route) {
-    Route working = route;
-    return drop_dead_hops(working);
+bool has_dead_hop(Route route) {
+    return drop_dead_hops(route);
 }
 
 bool is_daemon_or_router(uint8_t protocol) {

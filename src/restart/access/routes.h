@@ -13,16 +13,14 @@ using Route = Message<rtmsg>;
 std::vector<int> links_of(const Route&);
 Route with_new_indexes(Route, const IndexMap&);
 std::string route_text(const Route&, const LinkNames&);
-bool is_default_route(const Route&);
 bool needs_restoring(const Route&);
 // Without what the kernel reports but refuses to be told, such as "link down".
 Route as_request(Route);
 
+bool is_default_route(const Route&);
 bool is_daemon_or_router(uint8_t protocol);
 // A hop on a link that is down outlives that, but cannot be added.
-bool has_dead_hop(const Route&);
-// For when its next-hop object cannot return. The kernel spells out the hops too.
-Route without_next_hop_id(Route);
+bool has_dead_hop(Route);
 
 // IPv4 routes with the same key stand in a row, and the kernel uses the first.
 std::string row_key(const Route&);

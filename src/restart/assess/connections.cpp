@@ -183,7 +183,7 @@ Strings default_route_links(const Root& root) {
     Strings names;
     if (root.live()) {
         for (const NetEntry& entry : read_net_entries())
-            if (is_default_route(entry))
+            if (entry.kind == NetEntry::Kind::route && is_default_route(Route::parse(entry.message)))
                 add_links(names, links_of(entry));
     } else {
         for (const LinkAddress& route : routes_from_files(root))

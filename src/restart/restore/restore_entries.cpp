@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "restart/access/newer_netlink.h"
 #include "restart/access/routes.h"
 #include "restart/restore/restore.h"
 #include "restart/verify/verify.h"
@@ -36,7 +37,10 @@ void add_entry(Recovery& host, const MissingEntry& missing, bool last_try) {
     } catch (const Error&) {
         if (!last_try || entry.kind != NetEntry::Kind::route || next_hop_ids_used(entry).empty())
             throw;
-        add({entry.kind, without_next_hop_id(Route::parse(entry.message)).bytes(), entry.is_first_in_row});
+        // Its next-hop object cannot return. The kernel spells out the hops too.
+        Route route = Route::parse(entry.message);
+        route.attributes.erase(rta_nh_id);
+        add({entry.kind, route.bytes(), entry.is_first_in_row});
     }
 }
 
