@@ -29,6 +29,15 @@ expect prints "$before" show_functions
 expect grep 02:00:00:00:0f:00 <(ethtool -P "$(basename $card/virtfn0/net/e*)")
 expect not grep -E 'Missing|Changed: (link|function)' <<<"$output"
 
+step "So it does where another program is quicker to make the functions"
+expect_exit 137 strike clone signal=KILL 4 --scope=hardware --force=virtual-functions ${card##*/}
+expect prints "create the virtual functions of ${card##*/}" jq -r .step /run/rdma-stack/restart.json
+echo 2 >$card/sriov_numvfs
+udevadm settle
+expect not grep 02:00:00:00:0f:00 <(ethtool -P "$(basename $card/virtfn0/net/e*)")
+expect_exit 0 rdma-stack-restart --resume
+expect grep 02:00:00:00:0f:00 <(ethtool -P "$(basename $card/virtfn0/net/e*)")
+
 step "One that is refused is missing, and another driver for a function is named"
 echo 0000:01:00.2 >/sys/bus/pci/drivers/labcore/unbind
 echo 1 >/sys/module/labcore/parameters/refuses_trust

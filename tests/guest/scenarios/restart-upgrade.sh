@@ -62,6 +62,19 @@ expect_no_restart() {
 }
 expect_no_restart
 
+step "A restart that brings the old file back says so"
+cp "$extra/labhca.ko" /tmp/old-labhca.ko
+python3 - "$extra/labhca.ko" /sys/module/labhca/notes/.note.gnu.build-id <<'END'
+import sys
+file, note = (open(path, "rb").read() for path in sys.argv[1:])
+open(sys.argv[1], "wb").write(file.replace(note, note[:-4] + b"next"))
+END
+# shellcheck disable=SC2154 # from restart.sh
+echo 'install labhca insmod /tmp/old-labhca.ko port_state=4 || test -e /sys/module/labhca' >>"$lab_options"
+expect_exit 1 rdma-stack-restart --if-needed
+expect_output 'Missing: the change that the restart was for: these modules were replaced.*labhca'
+mv /tmp/old-labhca.ko "$extra/labhca.ko"
+
 step "A changed option is picked up once, with the least scope"
 core=$(identity_of /sys/module/labcore)
 set_lab_options '' width=0x1

@@ -60,6 +60,14 @@ expect prints 'pfc=set' outcomes --force
 expect has_pfc 4
 expect described soft_rail0 'set by hand'
 
+step "A restart of the card's own RDMA device writes no pfc under the job either"
+cycles=$(link_cycles)
+configure "[device $(pci_address 6)]" 'pfc = 6'
+expect_exit 0 rdma-stack-restart "$(pci_address 6)"
+settle_settings
+expect has_pfc 4
+expect prints "$cycles" link_cycles
+
 step "A service of the stack is no user"
 declare_soft 'name = soft_rail0' 'pfc = 5' '[restart]' 'services = pingpong'
 expect prints 'pfc=set' outcomes
@@ -93,6 +101,12 @@ site_hook 10-log "echo three \$RDMA_DEVICE >>$log" 'exit 1'
 expect_exit 1 rdma-stack apply
 start_verbs_program soft_rail0
 expect_exit 1 rdma-stack apply
+expect prints 1 grep --count '^three soft_rail0' $log
+
+step "Nor does a hook run under a job once the device's record is lost"
+rm /run/rdma-stack/devices/*.json
+expect_exit 1 rdma-stack apply
+expect_output 'refused soft_rail0: the hook 10-log .in use by pid'
 expect prints 1 grep --count '^three soft_rail0' $log
 systemctl stop pingpong
 rm "$hooks/10-log"
