@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "restart/access/dcb_settings.h"
-#include "restart/access/link_tuning.h"
+#include "restart/access/setting_files.h"
 #include "restart/assess/affected.h"
 #include "restart/assess/obstacles.h"
 #include "restart/capture/capture.h"
@@ -10,9 +10,12 @@
 #include "restart/restore/matching.h"
 #include "restart/verify/differences.h"
 
+#include <cstdlib>
+#include <filesystem>
 #include <linux/rtnetlink.h>
 #include <random>
 #include <sys/socket.h>
+#include <unistd.h>
 
 using namespace rdma_stack;
 
@@ -306,6 +309,48 @@ TEST_CASE("DCB and virtual functions must return, and a driver's other settings 
           Strings{"not all of its settings could be read (I/O error)"});
     CHECK(driver_differences({}, false, now).changed.empty());
     CHECK(driver_differences({}, true, {.bus_device = "/sys/devices/a"}).changed.size() == 1);
+}
+
+TEST_CASE("a setting that could not be read is neither gone nor new") {
+    const Parameters whole{{"a", "1"}, {"b", "1"}}, part{{"a", "2"}, {unread_settings_key, "slow"}};
+    CHECK(fact_differences(whole, part) == Strings{"a: 1 -> 2", "not all of its settings could be read (slow)"});
+    CHECK(fact_differences(part, whole) == Strings{"a: 2 -> 1", "not all of its settings could be read (slow)"});
+}
+
+TEST_CASE("of a device's files, only its own settings in text are read") {
+    std::string directory = std::filesystem::temp_directory_path() / "rdma-stack-XXXXXX";
+    REQUIRE(mkdtemp(directory.data()) != nullptr);
+    const Root root(directory);
+    const auto put = [&](const std::string& path, std::string text, mode_t mode = 0644, int size = getpagesize()) {
+        root.make_directory(path.substr(0, path.rfind('/')));
+        text.resize(size);
+        root.replace(path, text, mode);
+    };
+    for (const std::string_view file :
+         words("ecn/roce_np/cnp_dscp mlx4_port1 sriov/0/config config resource0 power/control mtu sriov/0/stats "
+               "real_miss mr_cache/2/size ports/1/hw_counters/lifespan net/eth0/uevent net/eth0/threaded"))
+        put(cat("/sys/card/", file), "1\n");
+    put("/sys/card/tc/1/traffic_class", "Global tclass=106\ndst_ip=10.0.0.1,tclass=40\n");
+    put("/sys/card/tc/2/traffic_class", "Global tclass=106\n");
+    put("/sys/card/vendor", "1", 0444);
+    put("/sys/card/reset", "1", 0200);
+    put("/sys/card/binary", "1", 0600, 256);
+    put("/sys/driver/new_id", "1");
+    std::filesystem::create_directory_symlink("../driver", directory + "/sys/card/driver");
+    for (const std::string_view file : words("a/cc_params/rp_gd a/cmd/out b/cc_params/rp_ai_rate"))
+        put(cat("/sys/kernel/debug/mlx5/", file), "11", 0600, 2);
+    put("/sys/kernel/debug/mlx5/a/delay_drop/num_rqs", "1", 0400, 1);
+
+    Parameters settings;
+    add_sysfs_settings(root, "/sys/card", settings);
+    add_debugfs_settings(root, "a", settings);
+    std::filesystem::remove_all(directory);
+    CHECK(settings == Parameters{{"debugfs file cc_params/rp_gd", "11"},
+                                 {"file ecn/roce_np/cnp_dscp", "1"},
+                                 {"file mlx4_port1", "1"},
+                                 {"file sriov/0/config", "1"},
+                                 {"file tc/1/traffic_class", "dst_ip=10.0.0.1,tclass=40"},
+                                 {"file tc/2/traffic_class", ""}});
 }
 
 TEST_CASE("hooks run once, last, and neither undo a restart nor keep it pending") {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "host/modules/modules.h"
+#include "restart/access/setting_files.h"
 
 namespace rdma_stack {
 namespace {
@@ -34,15 +35,14 @@ BusDevice read_bus_device(const Root& root, const std::string& path) {
 void add_bus_device_facts(const Root& root, BusDevice& device) {
     int sub_functions = 0;
     for (const std::string& entry : root.list(device.path)) {
-        const std::string path = cat(device.path, '/', entry);
         if (entry.starts_with("virtfn"))
-            device.facts["the driver of " + entry] = root.link_name(path + "/driver").value_or("none");
-        else if (glob_matches("mlx4_port[0-9]", entry))
-            device.facts["the type of " + entry] = root.value(path).value_or("");
+            device.facts["the driver of " + entry] =
+                root.link_name(cat(device.path, '/', entry, "/driver")).value_or("none");
         else if (glob_matches("*.sf.[0-9]*", entry))
             ++sub_functions;
     }
     device.facts["the number of sub-functions"] = cat(sub_functions);
+    add_sysfs_settings(root, device.path, device.facts);
 }
 
 Strings auxiliary_children(const Root& root, const std::string& path) {

@@ -6,10 +6,7 @@ namespace rdma_stack {
 
 // Of the live host. What devlink or a driver does not offer is left out.
 
-// Among the facts: why the parameters could not be read.
-inline constexpr const char* unread_parameters_key = "not all devlink parameters could be read";
-
-// Adds the parameters and the e-switch's settings to the facts of those that are PCI functions.
+// Adds devlink's settings to the facts of those that are PCI functions.
 void add_devlink_facts(std::vector<BusDevice>& devices);
 bool devlink_says_switchdev(const BusDevice& function);
 

@@ -38,6 +38,8 @@ std::string attribute_text(const Attributes::Item& item) {
         return cat(from_bytes<uint16_t>(item.value));
     case 4:
         return cat(from_bytes<uint32_t>(item.value));
+    case 8:
+        return cat(from_bytes<uint64_t>(item.value));
     default:
         return item.value;
     }

@@ -20,7 +20,7 @@ private:
     uint16_t family_;
 };
 
-// An attribute does not tell its type. Up to four bytes are most likely a number.
+// An attribute does not tell its type. One of the size of a number most likely is one.
 std::string attribute_text(const Attributes::Item& item);
 
 } // namespace rdma_stack

@@ -5,6 +5,7 @@
 #include "restart/access/dcb_settings.h"
 #include "restart/access/ethtool.h"
 #include "restart/access/qdiscs.h"
+#include "restart/access/setting_files.h"
 #include "restart/access/virtual_functions.h"
 
 #include <linux/if_bridge.h>
@@ -54,10 +55,7 @@ void change_bridge_vlans(const Link& link, uint16_t type, const std::string& vla
 }
 
 // The files of all queues are one value for each name.
-void add_sysfs_settings(const Root& root, Link& port) {
-    for (const char* file : {"gro_flush_timeout", "napi_defer_hard_irqs", "threaded"})
-        if (const auto value = root.value(netdev_path(port.name, file)))
-            port.driver_settings[file] = *value;
+void add_queue_settings(const Root& root, Link& port) {
     const std::string queues = netdev_path(port.name, "queues");
     for (const std::string& queue : root.list(queues))
         for (const std::string_view file :
@@ -80,7 +78,8 @@ void add_driver_settings(const Root& root, const Links& links) {
         attempt(errors, [&] { add_function_settings(root, link); });
         if (!errors.empty())
             link.driver_settings[unread_settings_key] = join(errors, "; ");
-        add_sysfs_settings(root, link);
+        add_sysfs_settings(root, netdev_path(link.name, ""), link.driver_settings);
+        add_queue_settings(root, link);
     }
     add_ethtool_settings(root, all);
 }

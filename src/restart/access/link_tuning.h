@@ -8,8 +8,6 @@ namespace rdma_stack {
 // What the kernel keeps for a link outside the link's own message. All of this works on the live host.
 
 inline constexpr const char* learned_routes_key = "the number of routes from a daemon or a router";
-// Among the driver settings: why some of them could not be read.
-inline constexpr const char* unread_settings_key = "not all of its settings could be read";
 inline constexpr const char* dhcp_client_key = "the DHCP client that renews its address";
 
 // Fills in the sysctls, with keys such as "ipv4/conf/rp_filter", the driver settings, and the attachments, with keys

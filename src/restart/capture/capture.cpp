@@ -9,6 +9,7 @@
 #include "host/rdma/roles.h"
 #include "restart/access/devlink.h"
 #include "restart/access/link_tuning.h"
+#include "restart/access/setting_files.h"
 #include "restart/access/units.h"
 
 #include <set>
@@ -113,6 +114,7 @@ void add_facts(const Root& root, const std::vector<Adapter*>& adapters) {
         adapter->facts = {{"its GUID", adapter->is_software() ? "" : adapter->guid},
                           {"its firmware", root.value(device_path(adapter->name, "fw_ver")).value_or("")},
                           {"its device files", join(files[adapter->name], " ")}};
+        add_sysfs_settings(root, device_path(adapter->name, ""), adapter->setting_files);
         for (const int port : std::exchange(adapter->active_ports, {})) {
             const Role role = roles.of({adapter->name, port});
             if (role == Role::data)
@@ -140,8 +142,11 @@ std::vector<Adapter> read_adapters(NetNamespaces& namespaces) {
 
 void read_facts(NetNamespaces& namespaces, std::vector<Adapter>& adapters) {
     std::map<NamespaceId, std::vector<Adapter*>> adapters_in;
-    for (Adapter& adapter : adapters)
+    for (Adapter& adapter : adapters) {
         adapters_in[adapter.netns].push_back(&adapter);
+        if (!adapter.is_software())
+            add_debugfs_settings(namespaces.root(), base_name(adapter.bus_device), adapter.setting_files);
+    }
     for (const auto& here : adapters_in)
         namespaces.visit_if_there(here.first, [&] { add_facts(namespaces.root(), here.second); });
 }

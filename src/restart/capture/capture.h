@@ -8,7 +8,7 @@ namespace rdma_stack {
 // Of every namespace, without what is costly to read.
 std::vector<Adapter> read_adapters(NetNamespaces& namespaces);
 
-// Fills in their facts. It leaves among the active ports only those that a job can use.
+// Fills in their facts and setting files. It leaves among the active ports only those that a job can use.
 void read_facts(NetNamespaces& namespaces, std::vector<Adapter>& adapters);
 
 // On the live host.

@@ -28,6 +28,8 @@ struct Adapter {
     std::optional<std::string> our_description;
     // What is only compared, with keys for people, such as "its firmware".
     Parameters facts;
+    // Only compared too. A journal of version 1 may have facts, but has none of these.
+    Parameters setting_files;
     SettingsSnapshot settings;
     // For the plan: what the configuration declares otherwise. It is read anew when the device is back.
     std::optional<std::string> declared_name;

@@ -48,6 +48,7 @@ void members(auto& io, Adapter& adapter) {
     io.value("roce_defaults", adapter.settings);
     io.optional("our_description", adapter.our_description);
     io.optional("facts", adapter.facts);
+    io.optional("setting_files", adapter.setting_files);
     io.optional("declared_name", adapter.declared_name);
     io.optional("declared_settings", adapter.declared_settings);
 }

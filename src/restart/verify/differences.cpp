@@ -5,6 +5,7 @@
 #include "restart/access/generic_netlink.h"
 #include "restart/access/link_tuning.h"
 #include "restart/access/newer_netlink.h"
+#include "restart/access/setting_files.h"
 #include "restart/access/virtual_functions.h"
 
 #include <linux/if_link.h>
@@ -143,12 +144,7 @@ DriverDifferences driver_differences(const Parameters& wanted, bool wanted_is_wh
     }
     if (!wanted_is_whole)
         return differences;
-    Parameters unread;
-    unread.insert(before.extract(unread_settings_key));
-    unread.insert(found.extract(unread_settings_key));
     std::ranges::move(fact_differences(before, found), std::back_inserter(differences.changed));
-    for (const auto& [key, cause] : unread)
-        differences.changed.push_back(cat(key, " (", cause, ')'));
     if (now.is_port() && !wanted.contains(ethtool_features_key) && !found.contains(ethtool_features_key))
         differences.changed.emplace_back(
             "perhaps its ethtool settings, which this kernel does not report over netlink");
@@ -157,9 +153,14 @@ DriverDifferences driver_differences(const Parameters& wanted, bool wanted_is_wh
 
 Strings fact_differences(const Parameters& before, const Parameters& now) {
     const auto can_show = [](const std::string& text) { return !text.empty() && printable(text) == text; };
+    const bool before_is_whole = !before.contains(unread_settings_key),
+               now_is_whole = !now.contains(unread_settings_key);
     Strings differences;
     for (const auto& [name, value] : before) {
         const auto found = now.find(name);
+        // What was not read need not be gone, or new.
+        if (name == unread_settings_key || (found == now.end() && !now_is_whole))
+            continue;
         if (found == now.end())
             differences.push_back(name + " is gone");
         else if (found->second != value && value.starts_with(flags_prefix) && name.starts_with("ethtool "))
@@ -170,8 +171,11 @@ Strings fact_differences(const Parameters& before, const Parameters& now) {
             differences.push_back(name + " differs");
     }
     for (const auto& [name, value] : now)
-        if (!before.contains(name))
+        if (!before.contains(name) && name != unread_settings_key && before_is_whole)
             differences.push_back(name + " is new");
+    if (!before_is_whole || !now_is_whole)
+        differences.push_back(
+            cat(unread_settings_key, " (", (now_is_whole ? before : now).at(unread_settings_key), ')'));
     return differences;
 }
 

@@ -3,7 +3,6 @@
 #include "describe/describe.h"
 #include "host/system/processes.h"
 #include "restart/access/dcb_settings.h"
-#include "restart/access/devlink.h"
 #include "restart/access/link_tuning.h"
 #include "restart/access/units.h"
 #include "restart/assess/remote_storage.h"
@@ -26,6 +25,12 @@ void compare_modules(const Recovery& host, Shortfall& result) {
     }
 }
 
+// An older journal may have none.
+void compare_facts(const std::string& whose, const Parameters& saved, const Parameters& now, Shortfall& result) {
+    for (const std::string& change : saved.empty() ? Strings() : fact_differences(saved, now))
+        result.changes.push_back(cat(whose, ": ", change));
+}
+
 void compare_bus_devices(const Recovery& host, Shortfall& result) {
     const std::vector<BusDevice>& saved = host.job.unbound;
     std::vector<BusDevice> now;
@@ -36,11 +41,8 @@ void compare_bus_devices(const Recovery& host, Shortfall& result) {
     for (std::size_t i = 0; i < saved.size(); ++i) {
         if (saved[i].virtual_functions > now[i].virtual_functions)
             result.missing.push_back(cat(saved[i].virtual_functions, " virtual functions of ", saved[i].name()));
-        else if (!saved[i].facts.empty() && !now[i].driver.empty())
-            for (const std::string& change : fact_differences(saved[i].facts, now[i].facts))
-                result.changes.push_back(cat("function ", saved[i].name(), ": ", change));
-        if (saved[i].facts.contains(unread_parameters_key) && now[i].facts.contains(unread_parameters_key))
-            result.changes.push_back(cat("function ", saved[i].name(), ": ", unread_parameters_key));
+        else if (!now[i].driver.empty())
+            compare_facts(cat("function ", saved[i].name()), saved[i].facts, now[i].facts, result);
     }
 }
 
@@ -102,8 +104,8 @@ void compare_adapters(Recovery& host, Shortfall& result) {
             result.missing.push_back(cat("description ", quote(*saved.description), " of ", name));
         if (saved.our_description && now->description != saved.our_description)
             our_descriptions[now->name] = *saved.our_description;
-        for (const std::string& change : saved.facts.empty() ? Strings() : fact_differences(saved.facts, now->facts))
-            result.changes.push_back(cat("device ", name, ": ", change));
+        compare_facts("device " + name, saved.facts, now->facts, result);
+        compare_facts("device " + name, saved.setting_files, now->setting_files, result);
         compare_settings(host, saved, *now, result);
     }
     compare_our_descriptions(host, our_descriptions, result);

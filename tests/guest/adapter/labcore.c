@@ -182,6 +182,7 @@ static int probe(struct pci_dev* pci, const struct pci_device_id* id) {
     error = labdcb_attach(netdev) ?: labsettings_attach(pci, netdev, parent ? parent->netdev : NULL) ?: devm_register_netdev(&pci->dev, netdev);
     if (error)
         return error;
+    WARN_ON(sysfs_create_group(&netdev->dev.kobj, &ecn_directory));
 
     if (!switchdev || port->uplink == 0) {
         port->rdma = add_rdma_half(pci, netdev);

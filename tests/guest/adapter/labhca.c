@@ -2,6 +2,7 @@
 // An InfiniBand adapter with no wire, bound to QEMU's pci-testdev. It is enough of a verbs provider for the real
 // ib_core, ib_umad and ib_ipoib to attach. On a layered labcore it can be a RoCE adapter instead.
 // Tests steer it through /sys/module/labhca/parameters.
+#include <linux/debugfs.h>
 #include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/pci.h>
@@ -23,6 +24,9 @@ struct lab_hca {
     struct kobject *tc, *tc_port;
     struct kobj_attribute tc_file;
     int traffic_class;
+    // In debugfs, bnxt_re/FUNCTION/cc_config/tos_dscp.
+    struct dentry* debug_directory;
+    u8 tos_dscp;
 };
 
 struct lab_cq {
@@ -50,6 +54,7 @@ struct lab_ah {
     struct ib_ah ib;
 };
 
+static struct dentry* debug_root;
 static LIST_HEAD(adapters);
 static DEFINE_MUTEX(adapters_lock);
 static DEFINE_SPINLOCK(receives_lock);
@@ -448,6 +453,8 @@ static int add_adapter(struct device* bound, struct pci_dev* pci) {
     }
     if (roce)
         add_traffic_class(hca);
+    hca->debug_directory = debugfs_create_dir(pci_name(pci), debug_root);
+    debugfs_create_u8("tos_dscp", 0600, debugfs_create_dir("cc_config", hca->debug_directory), &hca->tos_dscp);
     dev_set_drvdata(bound, hca);
     mutex_lock(&adapters_lock);
     list_add_tail(&hca->link, &adapters);
@@ -462,6 +469,7 @@ static void remove_adapter(struct device* bound) {
     mutex_lock(&adapters_lock);
     list_del(&hca->link);
     mutex_unlock(&adapters_lock);
+    debugfs_remove_recursive(hca->debug_directory);
     kobject_put(hca->tc_port);
     kobject_put(hca->tc);
     ib_unregister_device(&hca->ib);
@@ -499,7 +507,13 @@ static struct auxiliary_driver half_driver = {
     .name = "rdma", .id_table = halves, .probe = probe_half, .remove = remove_half};
 
 static int __init start(void) {
-    return labcore_owns_pci() ? auxiliary_driver_register(&half_driver) : pci_register_driver(&function_driver);
+    int error;
+
+    debug_root = debugfs_create_dir("bnxt_re", NULL);
+    error = labcore_owns_pci() ? auxiliary_driver_register(&half_driver) : pci_register_driver(&function_driver);
+    if (error)
+        debugfs_remove_recursive(debug_root);
+    return error;
 }
 
 static void __exit stop(void) {
@@ -507,6 +521,7 @@ static void __exit stop(void) {
         auxiliary_driver_unregister(&half_driver);
     else
         pci_unregister_driver(&function_driver);
+    debugfs_remove_recursive(debug_root);
 }
 
 module_init(start);

@@ -69,10 +69,11 @@ echo 0 >$core/forgets_pfc
 expect_exit 0 rdma-stack-restart --resume
 expect grep 4:on <(dcb pfc show dev ens6 prio-pfc)
 
-step "lldpad's PFC is waited for, and not written"
+step "lldpad's PFC is waited for, and not written, also where another is declared"
 cp /bin/sleep /tmp/lldpad
 start_job lldpad /tmp/lldpad 999
 eventually pgrep -x lldpad
+configure "[device $card]" 'pfc = 3'
 old=$(</sys/class/net/ens6/ifindex)
 {
     eventually grep -q '"step": *"verify' /run/rdma-stack/restart.json
@@ -82,12 +83,13 @@ old=$(</sys/class/net/ens6/ifindex)
 } &
 expect_dcb_to_return
 wait $!
+configure ''
 restart_card 1 --timeout 1
 expect_output 'Missing: link ens6: DCB APP table, DCB PFC, which lldpad has not set again'
 expect test ! -e /run/rdma-stack/restart.json
 systemctl stop lldpad
 
-step "Settings of ethtool, devlink and sysfs are named"
+step "Settings of ethtool, devlink, sysfs and debugfs are named"
 ip link set ens6 up
 ethtool -G ens6 rx 4096
 ethtool -A ens6 rx on
@@ -96,18 +98,40 @@ ethtool -X ens6 equal 2 hkey 01:02:03:04:05:06:07:08
 ethtool --set-priv-flags ens6 dropless_rq on
 ethtool --set-tunable ens6 pfc-prevention-tout 100
 devlink dev param set pci/$card name steering value 7 cmode runtime
+devlink resource set pci/$card path /queues size 32
+devlink trap set pci/$card trap ingress_vlan_filter action trap
+devlink port function rate add pci/$card/pods tx_max 8mbit
+devlink port function rate add pci/$card/node_7
+devlink health set pci/$card reporter fw grace_period 9000
+mountpoint -q /sys/kernel/debug || mount -t debugfs debugfs /sys/kernel/debug
+echo 26 >/sys/kernel/debug/bnxt_re/$card/cc_config/tos_dscp
+echo 48 >/sys/class/net/ens6/ecn/cnp_dscp
 echo 1 >/sys/class/net/ens6/queues/rx-0/rps_cpus
 ip maddr add 01:00:5e:00:00:77 dev ens6
 ip neighbour add 192.0.2.6 lladdr 02:00:00:00:00:06 nud noarp dev ens6
 restart_card 0
 for change in 'ethtool ring rx: 4096 -> 1024' 'ethtool pause rx: 1 -> 0' 'ethtool features: rx-gro on' \
     'ethtool rxfh table differs' "ethtool rxfh hkey: its own -> the kernel's" 'ethtool priv-flags: dropless_rq off' \
-    'ethtool pfc-prevention-tout: 100 -> 0' 'rps_cpus of its queues differs' \
+    'ethtool pfc-prevention-tout: 100 -> 0' 'rps_cpus of its queues differs' 'file ecn/cnp_dscp: 48 -> 0' \
     'the multicast address 01005e000077 is gone' 'neighbour 192.0.2.6 on ens6 is gone'; do
     expect_output "Changed: link ens6: $change"
 done
-expect_output "Changed: function $card: devlink parameter steering \(runtime\): 7 -> 0"
-expect_output '11 things have changed'
+for change in 'parameter steering \(runtime\): 7 -> 0' 'resource /queues: size 16, size_new 32 -> size 16' \
+    'trap ingress_vlan_filter: action 1 -> action 0' 'rate pods is gone' \
+    'health reporter fw: grace_period 9000, auto_recover 1 -> grace_period 500, auto_recover 1'; do
+    expect_output "Changed: function $card: devlink $change"
+done
+expect_output 'Changed: device rocep0s6: debugfs file cc_config/tos_dscp: 26 -> 0'
+expect_output '17 things have changed'
+
+step "Settings that cannot be read, or only slowly, are said to be so"
+echo 1 >$core/hides_steering
+echo 5100 >$core/read_delay
+restart_card 0
+expect_output "Changed: function $card: not all of its settings could be read \(cannot ask devlink: Input/output error\)"
+expect_output 'Changed: link ens6: not all of its settings could be read \(file ecn/cnp_dscp took over 5 s\)'
+expect_output '2 things have changed'
+echo 0 >$core/hides_steering
 
 step "The restart waits for a hook, and compares after it"
 # shellcheck disable=SC2016 # for the hook's shell
