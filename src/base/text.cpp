@@ -140,6 +140,8 @@ std::string quote(std::string_view text) {
 }
 
 std::string_view closest(std::string_view word, const std::vector<std::string_view>& known, std::size_t most_edits) {
+    if (const auto same = std::ranges::find(known, word); same != known.end())
+        return *same;
     std::string_view best;
     std::size_t best_distance = std::min({word.size() / 4 + 2, word.size(), most_edits + 1});
     for (const std::string_view candidate : known) {
