@@ -340,12 +340,14 @@ TEST_CASE("of a device's files, only its own settings in text are read") {
     for (const std::string_view file : words("a/cc_params/rp_gd a/cmd/out b/cc_params/rp_ai_rate"))
         put(cat("/sys/kernel/debug/mlx5/", file), "11", 0600, 2);
     put("/sys/kernel/debug/mlx5/a/delay_drop/num_rqs", "1", 0400, 1);
+    put("/sys/kernel/debug/bnxt_re/a/cc_config/tos_dscp", "26", 0400, 2);
 
     Parameters settings;
     add_sysfs_settings(root, "/sys/card", settings);
     add_debugfs_settings(root, "a", settings);
     std::filesystem::remove_all(directory);
-    CHECK(settings == Parameters{{"debugfs file cc_params/rp_gd", "11"},
+    CHECK(settings == Parameters{{"debugfs file cc_config/tos_dscp", "26"},
+                                 {"debugfs file cc_params/rp_gd", "11"},
                                  {"file ecn/roce_np/cnp_dscp", "1"},
                                  {"file mlx4_port1", "1"},
                                  {"file sriov/0/config", "1"},

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <cerrno>
 #include <unistd.h>
 
 namespace rdma_stack {
@@ -23,8 +24,14 @@ constexpr const char* left_out[] = {
 };
 
 // Elsewhere in debugfs, a read may dump the card's tables or send it a command.
-constexpr std::pair<const char*, const char*> debugfs_directories[] = {
-    {"mlx5", "cc_params"}, {"mlx5", "delay_drop"}, {"bnxt_re", "cc_config"}};
+struct DebugfsDirectory {
+    const char* driver;
+    const char* name;
+    // What tells a setting from a counter. bnxt_re's have mode 0400, and root writes them all the same.
+    mode_t mode = S_IRUSR | S_IWUSR;
+};
+constexpr DebugfsDirectory debugfs_directories[] = {
+    {"mlx5", "cc_params"}, {"mlx5", "delay_drop"}, {"bnxt_re", "cc_config", S_IRUSR}};
 
 // Firmware that is stuck would take a minute over each of many files.
 constexpr Milliseconds slowest_read = 5000;
@@ -37,13 +44,15 @@ bool is_left_out(const std::string& path) {
     return false;
 }
 
-bool is_readable_and_writable(const std::optional<FileStatus>& file) {
-    return file && S_ISREG(file->st_mode) && (file->st_mode & S_IRUSR) != 0 && (file->st_mode & S_IWUSR) != 0;
+bool is_file_with(const std::optional<FileStatus>& file, mode_t mode) {
+    return file && S_ISREG(file->st_mode) && (file->st_mode & mode) == mode;
 }
 
 void add_file(const Root& root, const std::string& path, const std::string& key, Parameters& settings) {
     const Milliseconds start = monotonic_now();
-    std::string value = root.value(path).value_or("");
+    errno = 0;
+    const auto text = root.value(path);
+    std::string value = text.value_or(errno == 0 ? "" : "unreadable");
     if (monotonic_now() - start >= slowest_read)
         settings[unread_settings_key] = cat(key, " took over ", slowest_read / 1000, " s");
     // This line is among the RoCE settings, which are put back. Rules for single addresses may follow it.
@@ -61,7 +70,7 @@ void add_sysfs_settings(const Root& root, const std::string& directory, Paramete
         paths.pop_back();
         const auto status = is_left_out(path) ? std::nullopt : root.status(whole_path);
         // sysfs gives every text file the size of a page, and a binary one its own.
-        if (is_readable_and_writable(status) && status->st_size == getpagesize())
+        if (is_file_with(status, S_IRUSR | S_IWUSR) && status->st_size == getpagesize())
             add_file(root, whole_path, "file " + path, found);
         // A link, or a directory with a uevent file, leads to another device.
         if (status && S_ISDIR(status->st_mode) && !root.link_target(whole_path) && !root.exists(whole_path + "/uevent"))
@@ -72,10 +81,10 @@ void add_sysfs_settings(const Root& root, const std::string& directory, Paramete
 }
 
 void add_debugfs_settings(const Root& root, std::string_view function, Parameters& settings) {
-    for (const auto& [driver, name] : debugfs_directories) {
+    for (const auto& [driver, name, mode] : debugfs_directories) {
         const std::string directory = cat("/sys/kernel/debug/", driver, '/', function, '/', name, '/');
         for (const std::string& file : root.list(directory))
-            if (is_readable_and_writable(root.status(directory + file)) && !settings.contains(unread_settings_key))
+            if (is_file_with(root.status(directory + file), mode) && !settings.contains(unread_settings_key))
                 add_file(root, directory + file, cat("debugfs file ", name, '/', file), settings);
     }
 }
