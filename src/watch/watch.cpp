@@ -238,8 +238,8 @@ private:
         const bool has_taken_over = root_.exists(watcher_ready_path);
         take_over_from_udev(false);
         const auto is_known = [&](const DeviceEntry& device) { return changes_.knows(device); };
-        if (has_taken_over &&
-            !(std::ranges::all_of(list_device_entries(root_), is_known) && waiting_.empty() && loader_.is_idle()))
+        const bool is_idle = news_.devices.empty() && waiting_.empty() && loader_.is_idle();
+        if (has_taken_over && !(is_idle && std::ranges::all_of(list_device_entries(root_), is_known)))
             start_background_pass(root_);
     }
 
