@@ -5,10 +5,12 @@
 namespace rdma_stack {
 namespace {
 
+constexpr const char* replayed = "udev has replayed its event";
+
 void queue_name_again(WorkRecord& record, std::string_view name_before) {
     if (record.is_due(piece::name))
         return;
-    record.pieces[piece::name] = {};
+    record.pieces[piece::name] = {.cause = replayed};
     if (record.given_name.empty())
         record.given_name = name_before;
 }
@@ -61,6 +63,11 @@ void queue_for_event(WorkRecord& record, const UdevEvent& event) {
         record.pieces[piece::link + event.link_index] = {};
     else if (event.subsystem == "module" && is_news)
         record.pieces[piece::rdma_cm] = {};
+}
+
+bool is_name_due_after_replay(const WorkRecord& record) {
+    const auto name = record.pieces.find(piece::name);
+    return name != record.pieces.end() && name->second.cause == replayed && !record.given_name.empty();
 }
 
 void queue_after_late_name(WorkRecord& record) {

@@ -100,3 +100,14 @@ TEST_CASE("an event queues what it has undone") {
         CHECK(due_in(record) == row.due);
     }
 }
+
+TEST_CASE("a replayed event puts back the earlier name, but not one from before the configuration could be read") {
+    WorkRecord record{.last_event = 7};
+    queue_for_event(record, {.action = "add", .subsystem = "infiniband", .path = "/devices/x/infiniband/ibp0s6"});
+    CHECK((is_name_due_after_replay(record) && record.given_name == "ibp0s6"));
+
+    settle_work(record, {.unknown = true});
+    record.end(piece::name);
+    settle_work(record, {.names = true});
+    CHECK((record.is_due(piece::name) && !is_name_due_after_replay(record)));
+}
