@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#include <cerrno>
 #include <unistd.h>
 
 namespace rdma_stack {
@@ -50,9 +49,7 @@ bool is_file_with(const std::optional<FileStatus>& file, mode_t mode) {
 
 void add_file(const Root& root, const std::string& path, const std::string& key, Parameters& settings) {
     const Milliseconds start = monotonic_now();
-    errno = 0;
-    const auto text = root.value(path);
-    std::string value = text.value_or(errno == 0 ? "" : "unreadable");
+    std::string value = root.read(path).value_or("unreadable");
     if (monotonic_now() - start >= slowest_read)
         settings[unread_settings_key] = cat(key, " took over ", slowest_read / 1000, " s");
     // This line is among the RoCE settings, which are put back. Rules for single addresses may follow it.
