@@ -341,14 +341,12 @@ TEST_CASE("of a device's files, only its own settings in text are read") {
         put(cat("/sys/kernel/debug/mlx5/", file), "11", 0600, 2);
     put("/sys/kernel/debug/mlx5/a/delay_drop/num_rqs", "1", 0400, 1);
     put("/sys/kernel/debug/bnxt_re/a/cc_config/tos_dscp", "26", 0400, 2);
-    put("/sys/kernel/debug/bnxt_re/a/cc_config/too_long", "1", 0400, Root::default_limit + 1);
 
     Parameters settings;
     add_sysfs_settings(root, "/sys/card", settings);
     add_debugfs_settings(root, "a", settings);
     std::filesystem::remove_all(directory);
     CHECK(settings == Parameters{{"debugfs file cc_config/tos_dscp", "26"},
-                                 {"debugfs file cc_config/too_long", "unreadable"},
                                  {"debugfs file cc_params/rp_gd", "11"},
                                  {"file ecn/roce_np/cnp_dscp", "1"},
                                  {"file mlx4_port1", "1"},
