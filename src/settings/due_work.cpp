@@ -5,12 +5,11 @@
 namespace rdma_stack {
 namespace {
 
-constexpr const char* replayed = "udev has replayed its event";
-
 void queue_name_again(WorkRecord& record, std::string_view name_before) {
-    if (record.is_due(piece::name))
+    // Until the configuration can be read, its name is not one to keep.
+    if (record.state_of(piece::name) != WorkState::ended)
         return;
-    record.pieces[piece::name] = {.cause = replayed};
+    record.pieces[piece::name] = {};
     if (record.given_name.empty())
         record.given_name = name_before;
 }
@@ -63,11 +62,6 @@ void queue_for_event(WorkRecord& record, const UdevEvent& event) {
         record.pieces[piece::link + event.link_index] = {};
     else if (event.subsystem == "module" && is_news)
         record.pieces[piece::rdma_cm] = {};
-}
-
-bool is_name_due_after_replay(const WorkRecord& record) {
-    const auto name = record.pieces.find(piece::name);
-    return name != record.pieces.end() && name->second.cause == replayed && !record.given_name.empty();
 }
 
 void queue_after_late_name(WorkRecord& record) {

@@ -25,8 +25,6 @@ DeclaredWork read_declared_work(const Root& root, const Config& config);
 void settle_work(WorkRecord& record, DeclaredWork declared);
 // Queues what the kernel or rdma-core has undone with this event.
 void queue_for_event(WorkRecord& record, const UdevEvent& event);
-// Then only its earlier name is to be put back.
-bool is_name_due_after_replay(const WorkRecord& record);
 // All that was done while the device had another name than the declared one.
 void queue_after_late_name(WorkRecord& record);
 

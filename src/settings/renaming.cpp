@@ -59,8 +59,8 @@ private:
                 continue;
             const WorkRecord record = pass_.record(device.id);
             const bool is_first = record.is_new && record.is_due(piece::name);
-            // rdma-core has renamed it, and a name that was declared since is left to `apply`.
-            if (is_name_due_after_replay(record) && !pass_.caller.does_everything && device.wanted &&
+            // rdma-core has renamed it in a replayed event, and a name that was declared since is left to `apply`.
+            if (!is_first && !pass_.caller.does_everything && device.wanted && !record.given_name.empty() &&
                 std::ranges::count(devices, record.given_name, &NamedDevice::wanted) == 0)
                 device.wanted = record.given_name;
             device.has_right_of_way = device.wanted && (is_first || device.wanted == record.given_name);

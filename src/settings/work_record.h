@@ -20,7 +20,7 @@ enum class WorkState {
 
 struct Piece {
     WorkState state = WorkState::queued;
-    // Why it is queued again, is blocked, or has failed.
+    // Why it is blocked, or has failed.
     std::string cause;
     // How often a hook has been started.
     int starts = 0;

@@ -102,12 +102,15 @@ TEST_CASE("an event queues what it has undone") {
 }
 
 TEST_CASE("a replayed event puts back the earlier name, but not one from before the configuration could be read") {
-    WorkRecord record{.last_event = 7};
-    queue_for_event(record, {.action = "add", .subsystem = "infiniband", .path = "/devices/x/infiniband/ibp0s6"});
-    CHECK((is_name_due_after_replay(record) && record.given_name == "ibp0s6"));
+    const UdevEvent replayed{.action = "add", .subsystem = "infiniband", .path = "/devices/x/infiniband/ibp0s6"};
+    WorkRecord named{.last_event = 7};
+    queue_for_event(named, replayed);
+    CHECK((named.is_due(piece::name) && named.given_name == "ibp0s6"));
 
-    settle_work(record, {.unknown = true});
-    record.end(piece::name);
-    settle_work(record, {.names = true});
-    CHECK((record.is_due(piece::name) && !is_name_due_after_replay(record)));
+    WorkRecord waiting = new_device_record(7);
+    settle_work(waiting, {.unknown = true});
+    waiting.end(piece::name);
+    queue_for_event(waiting, replayed);
+    settle_work(waiting, {.names = true});
+    CHECK((waiting.is_due(piece::name) && waiting.given_name.empty()));
 }
