@@ -58,9 +58,8 @@ Counters read_sampled_counters(const Root& root, Netdevs& netdevs, const Config&
     return counters;
 }
 
-std::vector<PortSample> read_samples(const Root& root, const Config& config) {
+std::vector<PortSample> read_samples(const Root& root, const Config& config, const std::vector<DeviceEntry>& entries) {
     Netdevs netdevs(root);
-    const std::vector<DeviceEntry> entries = list_device_entries(root);
     const std::vector<DeviceStatus> devices = read_watched_ports(root, netdevs, config, entries);
     std::vector<PortSample> samples;
     for (std::size_t index = 0; index < entries.size(); ++index) {
@@ -75,6 +74,16 @@ std::vector<PortSample> read_samples(const Root& root, const Config& config) {
         }
     }
     return samples;
+}
+
+// A device that is renamed while it is read would be recorded as gone.
+std::vector<PortSample> read_steady_samples(const Root& root, const Config& config) {
+    for (int tries_left = 2;; --tries_left) {
+        const std::vector<DeviceEntry> entries = list_device_entries(root);
+        std::vector<PortSample> samples = read_samples(root, config, entries);
+        if (tries_left == 0 || list_device_entries(root) == entries)
+            return samples;
+    }
 }
 
 } // namespace
@@ -113,7 +122,7 @@ SampleResult take_sample(const Root& root, const Config& config) {
     if (!lock)
         throw Error("an earlier sample has not ended; look for a stuck driver in dmesg");
     StoredHistory stored = read_history(root);
-    const std::vector<PortSample> samples = read_samples(root, config);
+    const std::vector<PortSample> samples = read_steady_samples(root, config);
     const auto now = read_uptime(root);
     if (!now)
         throw Error(cat("cannot read the time from ", root.outside("/proc/uptime")));

@@ -10,6 +10,8 @@ namespace rdma_stack {
 struct DeviceEntry {
     std::string name;
     std::uint64_t id = 0;
+
+    bool operator==(const DeviceEntry&) const = default;
 };
 
 using DeviceIds = std::unordered_set<std::uint64_t>;

@@ -58,6 +58,18 @@ look_at_findings
 expect found warning counter-saturated 'symbol_error is stuck at its maximum of 65535'
 adapter_knob symbol_error 0
 
+step "A device that is renamed during a sample has not gone"
+defer 'adapter_knob stuck_slot 0'
+adapter_knob stuck_slot 6
+rdma-stack sample >/run/sampled 2>&1 &
+eventually pgrep --full --runstates D 'rdma-stack sample'
+rdma dev set ibp0s6 name renamed
+adapter_knob stuck_slot 0
+wait $!
+rdma dev set renamed name ibp0s6
+expect not grep -E 'is gone|appeared' /run/sampled
+sample_after 60
+
 step "The card comes back as a RoCE adapter, and is restarted"
 unplug_adapter 6
 sample_after 60
