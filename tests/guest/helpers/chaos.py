@@ -206,6 +206,9 @@ class Chaos:
     def rename(self):
         device = self.random.choice(self.devices)
         if device.slot:
+            # The settings service would wait for room until the burst ends.
+            if (RUN / "ballast").exists():
+                return False
             settle_settings()
         device.former_names.add(device.name)
         name = self.fresh("dev")
