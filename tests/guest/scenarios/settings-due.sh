@@ -120,7 +120,7 @@ settle_settings
 old=$(stat -c %i /sys/class/infiniband/rxe0)
 ibv_asyncwatch -d rxe0 >/dev/null &
 program=$!
-eventually compgen -G "/proc/$program/fd/4"
+eventually sh -c "ls -l /proc/$program/fd | grep infinibandevent"
 # It returns only when the old device has gone.
 ip link delete d-soft &
 eventually test ! -e /sys/class/net/d-soft
