@@ -30,6 +30,11 @@ std::optional<std::string> read_link(int directory, const std::string& path) {
     return std::string(target, size);
 }
 
+// tar fills a file of sysfs with NULs, up to the size that it claims to have.
+std::string_view without_padding(std::string_view text) {
+    return text.substr(0, text.find_last_not_of('\0') + 1);
+}
+
 [[noreturn]] void fail(const char* verb, const Root& root, const std::string& path) {
     const int code = errno;
     const bool lacks_privilege = code == EACCES && root.live() && geteuid() != 0;
@@ -90,12 +95,18 @@ std::optional<std::string> Root::read(const std::string& path, std::size_t limit
     }
 }
 
-std::optional<std::string> Root::value(const std::string& path) const {
-    // One read is enough for sysfs, and an exception for each unused GID slot would be slow.
-    char buffer[4096];
+std::optional<std::string> Root::read_once(const std::string& path) const {
+    std::string page(getpagesize(), '\0');
     const Fd file = open(path, O_RDONLY);
-    const ssize_t size = file ? ::read(file.get(), buffer, sizeof buffer) : 0;
-    const std::string_view text = trim(without_padding({buffer, static_cast<std::size_t>(std::max<ssize_t>(size, 0))}));
+    const ssize_t size = file ? ::read(file.get(), page.data(), page.size()) : -1;
+    if (size < 0)
+        return std::nullopt;
+    return std::string(without_padding({page.data(), static_cast<std::size_t>(size)}));
+}
+
+std::optional<std::string> Root::value(const std::string& path) const {
+    const std::string whole = read_once(path).value_or("");
+    const std::string_view text = trim(whole);
     return text.empty() ? std::nullopt : std::optional<std::string>(text);
 }
 
@@ -246,10 +257,6 @@ void write_once(const Fd& file, std::string_view text, const std::string& name) 
     const ssize_t size = pwrite(file.get(), text.data(), text.size(), 0);
     if (const int code = size < 0 ? errno : ENOSPC; size != static_cast<ssize_t>(text.size()))
         throw Error(cat("cannot write ", name), code);
-}
-
-std::string_view without_padding(std::string_view text) {
-    return text.substr(0, text.find_last_not_of('\0') + 1);
 }
 
 std::string_view base_name(std::string_view path) {

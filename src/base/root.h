@@ -32,6 +32,8 @@ public:
 
     // These give nothing when they fail, since any file may be missing or refuse to be read.
     std::optional<std::string> read(const std::string& path, std::size_t limit = default_limit) const;
+    // Up to a page, in one read(2): each read may ask the firmware, and debugfs refuses pread. A failure sets errno.
+    std::optional<std::string> read_once(const std::string& path) const;
     // A sysfs value, trimmed. An empty one is nothing, too.
     std::optional<std::string> value(const std::string& path) const;
     // In natural order.
@@ -69,9 +71,6 @@ std::optional<FileStatus> status_of(const Fd& file);
 std::string read_all(const Fd& file, std::size_t limit, const std::string& name);
 // In one write(2) at the file's start. Throws Error.
 void write_once(const Fd& file, std::string_view text, const std::string& name);
-
-// tar fills a file of sysfs with NULs, up to the size that it claims to have.
-std::string_view without_padding(std::string_view text);
 
 std::string_view base_name(std::string_view path);
 

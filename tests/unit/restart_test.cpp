@@ -317,6 +317,14 @@ TEST_CASE("a setting that could not be read is neither gone nor new") {
     CHECK(fact_differences(part, whole) == Strings{"a: 2 -> 1", "not all of its settings could be read (slow)"});
 }
 
+TEST_CASE("a file that refuses a read is not taken for an empty one") {
+    const Root root;
+    CHECK(root.read_once("/dev/null") == "");
+    const bool has_text = root.read_once("/dev").has_value();
+    const int code = errno;
+    CHECK((!has_text && code == EISDIR));
+}
+
 TEST_CASE("of a device's files, only its own settings in text are read") {
     std::string directory = std::filesystem::temp_directory_path() / "rdma-stack-XXXXXX";
     REQUIRE(mkdtemp(directory.data()) != nullptr);

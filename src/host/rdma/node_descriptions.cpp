@@ -57,15 +57,13 @@ std::optional<std::string> name_now(const Root& root, const DeviceEntry& device)
 }
 
 std::optional<std::string> read_node_description(const Root& root, std::string_view device) {
-    const Fd file = root.open(device_path(device, "node_desc"), O_RDONLY);
-    char buffer[128];
-    const ssize_t size = file ? read(file.get(), buffer, sizeof buffer) : -1;
-    if (const int code = errno; size < 0 && !is_gone(code))
+    const std::string path = device_path(device, "node_desc");
+    std::optional<std::string> text = root.read_once(path);
+    if (const int code = errno; !text && !is_gone(code))
         throw Error("cannot read the description", code);
-    if (size < 0)
-        return std::nullopt;
-    const std::string_view text = without_padding({buffer, static_cast<std::size_t>(size)});
-    return std::string(text.substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)));
+    if (text && text->ends_with('\n'))
+        text->pop_back();
+    return text;
 }
 
 void write_node_description(const Root& root, std::string_view device, std::string_view text) {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace rdma_stack {
@@ -48,20 +47,9 @@ bool is_file_with(const std::optional<FileStatus>& file, mode_t mode) {
     return file && S_ISREG(file->st_mode) && (file->st_mode & mode) == mode;
 }
 
-// Each read may ask the firmware, and debugfs refuses the pread that Root::read uses.
-std::optional<std::string> read_once(const Root& root, const std::string& path) {
-    std::string text(getpagesize(), '\0');
-    const Fd file = root.open(path, O_RDONLY);
-    const ssize_t size = file ? read(file.get(), text.data(), text.size()) : -1;
-    if (size < 0)
-        return std::nullopt;
-    text.resize(size);
-    return std::string(without_padding(text));
-}
-
 void add_file(const Root& root, const std::string& path, const std::string& key, Parameters& settings) {
     const Milliseconds start = monotonic_now();
-    std::string value = read_once(root, path).value_or("unreadable");
+    std::string value = root.read_once(path).value_or("unreadable");
     if (monotonic_now() - start >= slowest_read)
         settings[unread_settings_key] = cat(key, " took over ", slowest_read / 1000, " s");
     // This line is among the RoCE settings, which are put back. Rules for single addresses may follow it.
