@@ -21,6 +21,9 @@ cm_default() {
     rmdir "$directory"
 }
 
+# The dcb of iproute2 6.1 fails with "Protocol error" if a new second begins between its read and its write.
+dcb() { command dcb "$@" || command dcb "$@"; }
+
 # site_hook NAME LINE...
 site_hook() {
     mkdir -p $hooks

@@ -124,7 +124,7 @@ expect_new 1
 step "Its interface alone, which comes back with other settings"
 ip netns add pod
 ip link set ens7 netns pod
-ip netns exec pod dcb pfc set dev ens7 prio-pfc 3:off
+dcb -n pod pfc set dev ens7 prio-pfc 3:off
 ip -netns pod link set ens7 netns 1
 expect_new
 
