@@ -18,7 +18,9 @@ rdma dev set ibp0s7 name ibp0s6
 rdma dev set spare name ibp0s7
 rdma dev set ibp0s8 name storage
 echo 0x8001 >/sys/class/net/ibs8/create_child
+echo connected >/sys/class/net/ibs8/mode
 udevadm settle
+defer udevadm control --start-exec-queue
 # Or udev would hold on to the old names, as alternatives.
 udevadm control --stop-exec-queue
 ip -batch - <<END
@@ -32,11 +34,10 @@ link set bond0 type bond primary ibs7
 link set bond0 up
 address add 10.1.0.1/24 dev bond0
 link set ibs8.8001 name legacy
-link set ibs8 type ipoib mode connected
 link set ibs8 mtu 60000 txqueuelen 777 alias fabric up
 link add blue link ibs8 type ipoib pkey 0x8001
 link add inpod link ibs8 netns pod type ipoib pkey 0x8001
-link add green link ibs8 type ipoib pkey 0x8001 mode connected
+link add green link ibs8 type ipoib pkey 0x8001
 link set blue mtu 1500 up
 address add 10.2.0.1/24 dev ibs8
 address add 10.2.0.2/24 dev ibs8 label ibs8:two
@@ -70,6 +71,9 @@ rdma link add soft1 type rxe netdev uplink
 eventually described storage 'node07 storage'
 set_description storage 'set by hand'
 eventually ip route add fd00:21::/48 via fd00:9::fe src fd00:9::1
+settle
+# This child has no mode file, and through netlink the kernel says "busy" if anything else wants its network lock.
+eventually ip link set green type ipoib mode connected
 remember_state
 
 expect_all_back() {
