@@ -286,8 +286,8 @@ Protocol Matcher::protocol_of(const PortId& port) {
 }
 
 bool Matcher::has_gid_in(const PortId& port, const Subnet& subnet) {
-    const auto& gids = read_once(gids_, port_name(port), [&] { return read_gids(root_, port); });
-    return std::ranges::any_of(gids, [&](const GidEntry& entry) { return subnet.holds(entry.gid); });
+    return std::ranges::any_of(read_once(gids_, port_name(port), [&] { return read_gids(root_, port); }),
+                               [&](const GidEntry& entry) { return subnet.holds(entry.gid); });
 }
 
 void Matcher::keep_usable(std::vector<SelectedDevice>& found) {
