@@ -118,6 +118,22 @@ def host(tmp_path):
     return Host(tmp_path / "root")
 
 
+@pytest.fixture(scope="session")
+def refusing_tools(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("refusing-tools")
+    for name in ("strace", "clush", "nodeset", "promtool"):
+        (directory / name).write_text(f"#!/bin/sh\necho '{name} needs pytest.mark.tools' >&2\nexit 127\n")
+        (directory / name).chmod(0o755)
+    return directory
+
+
+@pytest.fixture(autouse=True)
+def only_marked_tests_have_tools(request, refusing_tools, monkeypatch):
+    """Or a test passes for a developer, who has them, and fails in a clean package build."""
+    if not any(map(request.node.get_closest_marker, ("tools", "fabric"))):
+        monkeypatch.setenv("PATH", str(refusing_tools), prepend=os.pathsep)
+
+
 def pytest_sessionfinish(session):
     """A skip is counted, and is never a pass."""
     if session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped"):

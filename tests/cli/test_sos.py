@@ -132,6 +132,7 @@ def make_report(root, padded=False):
     return report
 
 
+@pytest.mark.tools
 def test_each_file_that_root_looks_for_is_saved(root):
     """Also those that this host lacks, by putting them there."""
     calls = [call for reader in READERS
