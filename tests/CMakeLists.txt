@@ -27,11 +27,12 @@ find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
 set(binary $<TARGET_FILE:rdma-stack>)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     # The emulator's command ends in glibc's loader, which hands on the wrapper's path.
-    # That is how `rdma-stack restart` finds the other wrapper.
+    # That is how `rdma-stack restart` finds the other wrapper. Dash cannot start with as few file descriptors
+    # as some tests leave.
     list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
     foreach(name rdma-stack-restart rdma-stack)
         file(GENERATE OUTPUT ${name}
-             CONTENT "#!/bin/sh\nexec ${emulator} --argv0 \"$0\" $<TARGET_FILE:${name}> \"$@\"\n"
+             CONTENT "#!/bin/bash\nexec ${emulator} --argv0 \"$0\" $<TARGET_FILE:${name}> \"$@\"\n"
              FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
     endforeach()
     set(binary ${CMAKE_CURRENT_BINARY_DIR}/rdma-stack)
